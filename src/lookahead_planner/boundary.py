@@ -1,0 +1,138 @@
+"""Where a user's float64 states enter the search and its actions leave. The clamp comes last."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.optimizers.base import Best, Optimizer
+from lookahead_planner.rollout.compiler import bind, compiled
+from lookahead_planner.rollout.interface import Batch
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.task import Task
+
+Doubles = NDArray[np.float64]
+
+MAX_STATE_SIZE = 100_000
+
+
+def numbers(name: str, given: Any) -> Doubles:
+    """A float64 copy of a list, an array or a torch tensor."""
+    try:
+        return np.array(given.detach().cpu().numpy() if hasattr(given, "detach") else given, float, order="C")
+    except (TypeError, ValueError):
+        raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
+
+
+def states(given: ArrayLike, size: int) -> Doubles:
+    """One state, (size,), or many, (n, size)."""
+    array = numbers("state", given)
+    if array.ndim not in (1, 2) or array.shape[-1] != size or not array.size:
+        raise LookaheadError(
+            f"a state has shape ({size},), positions then velocities, or (n, {size}) for many; "
+            f"this one has shape {array.shape}"
+        )
+    return array
+
+
+class Boundary:
+    """Holds each row's last command exactly, so that limits hold whatever float32 rounds to."""
+
+    def __init__(self, task: Task, optimizer: Optimizer) -> None:
+        self._task, self._optimizer = task, optimizer
+        self.rows = len(optimizer.batch.states)
+        joints = [joint for joint in task.joints.values() if joint.command]
+        changes = [(joint.command_rate or math.inf) / task.rate for joint in joints]
+        self._limits = np.column_stack([list(task.commanded.values()), changes])
+        self._last = np.zeros((self.rows, len(joints)))
+        self._states = np.zeros(optimizer.batch.states.shape)
+        self._fresh: NDArray[np.bool_] | None = np.ones(self.rows, bool)
+        self._inward = (optimizer.rollout.objective, optimizer.batch, self._last)
+        self._outward = (optimizer.best, self._limits, self._last)
+        self._enter = bind(_enter, *self._inward, self._states)
+        self._leave = bind(_leave, *self._outward)
+
+    def restart(self, rows: Any = None) -> None:
+        """Mark rows, by numbers or a mask, as starting a new episode."""
+        fresh = np.zeros(self.rows, bool) if self._fresh is None else self._fresh
+        try:
+            fresh[slice(None) if rows is None else rows] = True
+        except IndexError as error:
+            raise LookaheadError(f"cannot reset these rows of {self.rows}: {error}") from None
+        self._fresh = fresh
+
+    def continue_from(self, other: "Boundary") -> None:
+        """Take over another's last commands and plans, cut or extended to this horizon."""
+        theirs = other._optimizer.best.plans
+        steps = np.minimum(np.arange(self._optimizer.horizon), theirs.shape[1] - 1)
+        self._optimizer.best.plans[:] = theirs[:, steps]
+        self._last[:], self._fresh = other._last, other._fresh
+
+    def enter(self, states: Doubles) -> None:
+        """Put states into the batch. If one is not finite, nothing changes."""
+        table = states.reshape(self.rows, -1)
+        if self._fresh is not None and np.isfinite(table).all():
+            joints = len(self._task.joints)
+            for row in np.flatnonzero(self._fresh):
+                self._last[row] = self._task.stop_command(np.resize(table[row], joints))
+            self._optimizer.batch.previous[:] = self._last
+            self._optimizer.reset(self._fresh)
+            self._fresh = None
+        bad = self._enter(*self._inward, table)
+        if bad >= 0:
+            where = "the state" if states.ndim == 1 else f"state {bad}"
+            raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
+        self._states = states
+
+    def leave(self) -> Doubles | None:
+        """Each best plan's first action, inside its limits; None if a row has no finite plan."""
+        if not self._leave(*self._outward):
+            return None
+        return (self._last[0] if self._states.ndim == 1 else self._last).copy()
+
+    def plan(self) -> tuple[Doubles, Doubles, Any]:
+        """The last decision's actions, predicted states and cost; see `Plan`."""
+        batch, plans = self._optimizer.batch, self._optimizer.best.plans
+        rows = zip(batch.states, batch.previous, plans, strict=True)
+        paths, costs = zip(*(self._optimizer.rollout.predict(*row) for row in rows), strict=True)
+        actions = plans.astype(float).clip(self._limits[:, 0], self._limits[:, 1])
+        actions[:, 0] = self._last
+        path = np.array(paths, float)
+        path = (path - path[:, :1]) + self._states.reshape(self.rows, 1, -1)
+        if self._states.ndim == 1:
+            return actions[0], path[0], costs[0]
+        return actions, path, np.array(costs)
+
+
+@compiled
+def _enter(objective: Objective, batch: Batch, last: Doubles, states: Doubles) -> int:
+    """Return the first row that is not finite, or -1."""
+    for row in range(len(states)):
+        for x in states[row]:
+            if not math.isfinite(x):
+                return row
+    for row in range(len(states)):
+        for i in range(states.shape[1]):
+            x = states[row, i]
+            # An angle of many turns has no precision left in float32, so it is wrapped first.
+            turns = np.rint(x / math.tau) if objective.states[i].wraps else 0.0
+            batch.states[row, i] = x - math.tau * turns
+        for a in range(last.shape[1]):
+            batch.previous[row, a] = last[row, a]
+    return -1
+
+
+@compiled
+def _leave(best: Best, limits: Doubles, last: Doubles) -> bool:
+    """limits: (actions, 3), the lowest and highest command, and its largest change."""
+    for row in range(len(last)):
+        if not math.isfinite(best.costs[row]):
+            return False
+    for row in range(len(last)):
+        for a in range(last.shape[1]):
+            low, high, change = limits[a, 0], limits[a, 1], limits[a, 2]
+            u = min(max(best.plans[row, 0, a], last[row, a] - change), last[row, a] + change)
+            last[row, a] = min(max(u, low), high)
+    return True

@@ -1,0 +1,1 @@
+"""Learn a model from transitions, in torch. `train.py` has the steps in order."""

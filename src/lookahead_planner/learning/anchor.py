@@ -1,0 +1,91 @@
+"""Linear-quadratic control around the world model's cheapest state of rest.
+
+A fitted network is never exact at the goal, and a robot that follows one settles beside the goal
+or hunts around it. Near the goal, the guide uses this closed form instead.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lookahead_planner.models.model import Anchor, Network
+from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
+from lookahead_planner.rollout.objective import Objective
+
+Matrix = NDArray[np.float64]
+
+# The model is taken as linear up to this share of each state number's spread in the data.
+LINEAR_SHARE = 0.1
+# A drift under this share of that spread in a step counts as rest.
+REST = 1e-4
+
+
+def find_anchor(
+    network: Network, objective: Objective, space: StateSpace, spread: Matrix
+) -> tuple[Anchor, float] | None:
+    """The anchor and the cost of a step there; None if no command holds the robot near its goal.
+
+    spread: (state,), each state number's standard deviation in the data.
+    """
+    x, u = objective
+    size = len(x)
+    world = WorldModule(space, to_module(network).double())
+    goal = np.concatenate([x["goal"], u["goal"]]).astype(float)
+    weights = np.concatenate([x["weight"], u["weight"]]).astype(float)
+    # A little weight on everything keeps the equations solvable when the task leaves some at 0.
+    units = np.concatenate([spread, np.maximum(objective.reach, 1e-6)])
+    padded = weights + 1e-7 * (np.max(weights * units**2) or 1.0) / units**2
+
+    point = goal.copy()
+    try:
+        for _ in range(30):  # Newton's method on: least cost, such that the state stays as it is
+            after, jacobian = _linearise(world, point, size)
+            still = jacobian - np.eye(size, len(point))
+            system = np.block([[np.diag(2 * padded), still.T], [still, np.zeros((size, size))]])
+            drift = after - point[:size]
+            solution = np.linalg.solve(system, np.concatenate([2 * padded * (goal - point), -drift]))
+            point += solution[: len(point)]
+        curvature, gain = _riccati(jacobian[:, :size], jacobian[:, size:], padded)
+    except np.linalg.LinAlgError:
+        return None
+
+    state, action = point[:size], point[size:]
+    room = np.minimum(action - u["low"], u["high"] - action)
+    inside = (x["low"] - REST * spread <= state) & (state <= x["high"] + REST * spread)
+    if not ((np.abs(drift) < REST * spread).all() and (room > 0).all() and inside.all()):
+        return None
+    # Stay short of the errors at which the feedback would run into a command's limit.
+    unsaturated = (room[:, None] / (np.abs(gain) + 1e-12)).min(0)
+    radius = np.minimum(LINEAR_SHARE * spread, unsaturated)
+    # The multipliers are the slope of a value that counts its own state's cost; ours does not.
+    slope = solution[len(point) :] - 2 * (weights * (point - goal))[:size]
+    parts = (state, radius, slope, curvature - np.diag(padded[:size]), action, gain)
+    return Anchor(*(part.astype(np.float32) for part in parts)), weights @ (point - goal) ** 2
+
+
+def _linearise(world: WorldModule, point: Matrix, size: int) -> tuple[Matrix, Matrix]:
+    """The next state at a state and action, and its derivative by both."""
+
+    def step(both: torch.Tensor) -> torch.Tensor:
+        return world.forward(both[:size], both[size:])
+
+    at = torch.tensor(point)
+    jacobian = torch.autograd.functional.jacobian(step, at)  # type: ignore[no-untyped-call]
+    return step(at).numpy(), jacobian.numpy()
+
+
+def _riccati(a: Matrix, b: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
+    """Cost to go and feedback gain for `x' = a x + b u`. Each round doubles the horizon."""
+    size = len(a)
+    cost, r = np.diag(weights[:size]), np.diag(weights[size:])
+    power, control = a, b @ np.linalg.solve(r, b.T)
+    with np.errstate(all="ignore"):
+        for _ in range(40):
+            inverse = np.linalg.inv(np.eye(size) + control @ cost)
+            control = control + power @ inverse @ control @ power.T
+            cost = cost + power.T @ cost @ inverse @ power
+            power = power @ inverse @ power
+    gain = np.linalg.solve(r + b.T @ cost @ b, b.T @ cost @ a)
+    if not np.abs(np.linalg.eigvals(a - b @ gain)).max() < 1:
+        raise np.linalg.LinAlgError("no feedback makes this state stable")
+    return cost, gain

@@ -1,0 +1,114 @@
+"""Fit the value and experience networks to the results of planning inside the world model."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
+
+from lookahead_planner.learning.anchor import find_anchor
+from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
+from lookahead_planner.learning.transitions import Episodes, Track
+from lookahead_planner.models.model import Guide, Network
+from lookahead_planner.models.modules import GuideModule, StateSpace, WorldModule, to_module
+from lookahead_planner.optimizers.gradient import Gradient
+from lookahead_planner.rollout.numba_backend import KernelRollout
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.settings import Settings
+from lookahead_planner.task import Task
+
+STATES = 6000
+UPDATES = 500
+BATCH = 512
+LEARNING_RATE = 0.004
+# Each round looks this far ahead, so the value sees that much further than in the round before.
+BACKUP_SECONDS = 0.5
+BACKUP_STEPS = (10, 50)
+REMEMBERED_ROUNDS = 3
+
+
+def fit_guide(
+    world: Network, episodes: Episodes, space: StateSpace, task: Task, track: Track
+) -> Guide | None:
+    """Fitted value iteration, with the planner as its backup. None if the goal cannot be held."""
+    objective = Objective.of(task)
+    seen = torch.tensor(episodes.states).flatten(0, 1)
+    scale = spread(space.difference(seen, torch.tensor(objective.states["goal"].copy())))
+    found = find_anchor(world, objective, space, scale.double().numpy())
+    if found is None:
+        return None
+    anchor, cost_of_rest = found
+    horizon = int(np.clip(round(BACKUP_SECONDS * task.rate), *BACKUP_STEPS))
+    teacher = Settings(horizon=horizon, samples=8, iterations=12, tolerance=0.001)
+    count = STATES * BACKUP_STEPS[0] // horizon
+    low, high = (torch.tensor(objective.actions[side].copy()) for side in ("low", "high"))
+    centre, dynamics = torch.tensor(anchor.state), WorldModule(space, to_module(world))
+
+    def plan(states: Tensor, guide: Guide | None) -> tuple[Tensor, Tensor]:
+        """The cost to go from each state, and its plan."""
+        optimizer = Gradient(KernelRollout(world, free, guide), teacher, task.rate, len(states))
+        optimizer.batch.states[:], optimizer.batch.previous[:] = states, anchor.action
+        optimizer.reset(np.ones(len(states), bool))
+        optimizer.decide()
+        costs = torch.tensor(optimizer.best.costs) - horizon * cost_of_rest
+        return costs, torch.tensor(optimizer.best.plans)
+
+    # These networks do not see the previous command, so they learn as if it could change freely.
+    free = Objective(objective.states, objective.actions.copy())
+    free.actions["change"], free.actions["change_weight"] = np.inf, 0
+
+    def fresh_states(count: int) -> Tensor:
+        """States from the data, a third of them drawn in towards the anchor."""
+        states = seen[torch.randint(len(seen), (count,))]
+        near = centre + space.difference(states, centre) * 30 ** -torch.rand(count, 1)
+        return torch.where(torch.rand(count, 1) < 1 / 3, near, states)
+
+    states = fresh_states(count)
+    costs, plans = plan(states, None)
+    features, width = space.features(seen), 32 * math.ceil(math.sqrt(len(task.joints)))
+    value = Normalised(features, [2 * width] * 3, _root(costs[costs.isfinite()])[:, None])
+    experience = Normalised(features, [width] * 2, torch.stack([low, high]))
+    module = GuideModule(space, value, experience, anchor)
+    step, memory = descent(module), []
+
+    rounds = task.training.rounds
+    for number in track(range(rounds), "Fitting value and experience"):
+        usable = costs.isfinite()
+        memory = [*memory, (states[usable], _root(costs[usable]), plans[usable, 0])]
+        memory = memory[-(1 if number < rounds / 2 else REMEMBERED_ROUNDS) :]
+        known, roots, actions = (torch.cat(part) for part in zip(*memory, strict=True))
+        for update in range(UPDATES):
+            picked = torch.randint(len(known), (BATCH,))
+            batch, taken = known[picked], actions[picked]
+            error = (_root(module.value(batch)) - roots[picked]) / value.output_scale
+            miss = module.propose(batch) - taken
+            # Past a limit that the plan used is as good as on it: the proposal gets clamped.
+            miss = miss * ~((miss > 0) & (taken >= high) | (miss < 0) & (taken <= low))
+            loss = _loss(error) + _loss(miss / experience.output_scale)
+            step(loss, LEARNING_RATE * cosine((number + update / UPDATES) / rounds))
+        guide = Guide(value.export(), experience.export(), anchor)
+        if number + 1 < rounds:
+            states = torch.cat([fresh_states(count // 2), _visited(dynamics, states, plans, seen)])
+            costs, plans = plan(states, guide)
+    return guide
+
+
+def _visited(dynamics: WorldModule, states: Tensor, plans: Tensor, seen: Tensor) -> Tensor:
+    """One state along each of half the plans: the value is asked about where plans lead."""
+    picked = torch.randperm(len(states))[: len(states) // 2]
+    path = [states[picked]]
+    for actions in plans[picked].unbind(1):
+        path.append(dynamics(path[-1], actions))
+    reached = torch.stack(path)[torch.randint(1, len(path), picked.shape), range(len(picked))]
+    bounded = reached.nan_to_num().clamp(seen.amin(0), seen.amax(0))
+    return torch.where(dynamics.space.wraps, reached.nan_to_num(), bounded)
+
+
+def _root(costs: Tensor) -> Tensor:
+    """Errors are judged on the square root, so that cheap states count beside dear ones."""
+    return (costs.clamp(min=0) + 1e-4).sqrt()
+
+
+def _loss(errors: Tensor) -> Tensor:
+    return smooth_l1_loss(errors, torch.zeros_like(errors), beta=0.05)

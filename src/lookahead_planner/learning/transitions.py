@@ -1,0 +1,65 @@
+"""Experience to learn from, and collecting it from a simulator."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.models.model import Floats
+from lookahead_planner.simulators import Simulator
+from lookahead_planner.task import Task
+
+# Wraps a loop, given a label for it, to show its progress.
+Track = Callable[[range, str], Iterable[int]]
+
+EPISODE_SECONDS = 2.5
+MIN_EPISODE_STEPS = 30
+MIN_EPISODES = 20
+# Training episodes keep clear of the small seeds that people evaluate on.
+FIRST_SEED = 1 << 40
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """states: (episodes, steps + 1, state). actions: (episodes, steps, actions)."""
+
+    states: Floats
+    actions: Floats
+
+    def split(self, share: float) -> tuple["Episodes", "Episodes"]:
+        """Whole episodes to fit on, and this share of them held out."""
+        cut = max(1, round(share * len(self.states)))
+        parts = slice(cut, None), slice(cut)
+        kept, held_out = (Episodes(self.states[part], self.actions[part]) for part in parts)
+        return kept, held_out
+
+
+def collect(simulator: Simulator, task: Task, rng: np.random.Generator, track: Track) -> Episodes:
+    """Run episodes of random commands from the simulator's own starts."""
+    wanted = task.training.transitions
+    steps = max(MIN_EPISODE_STEPS, min(round(EPISODE_SECONDS * task.rate), wanted // MIN_EPISODES))
+    count = -(-wanted // steps)
+    states = np.empty((count, steps + 1, 2 * len(task.joints)), np.float32)
+    actions = np.empty((count, steps, len(task.commanded)), np.float32)
+    low, high = np.transpose(list(task.commanded.values()))
+    for episode in track(range(count), "Collecting"):
+        actions[episode] = low + (high - low) * _held_commands(rng, steps, len(low), task.rate)
+        states[episode, 0] = simulator.reset(FIRST_SEED + int(rng.integers(FIRST_SEED)))
+        for step, action in enumerate(actions[episode].astype(float)):
+            states[episode, step + 1] = simulator.step(action)[0]
+    if not np.isfinite(states).all():
+        raise LookaheadError("the simulator gave a state that is not finite")
+    return Episodes(states, actions)
+
+
+def _held_commands(rng: np.random.Generator, steps: int, actions: int, rate: float) -> np.ndarray:
+    """(steps, actions) from 0 to 1: random levels, often at a limit, each held for a while.
+
+    Commands that change at every step cancel out, and never show the robot at speed.
+    """
+    levels = rng.uniform(-0.25, 1.25, (steps, actions)).clip(0, 1)
+    mean_hold = max(rate, 2) ** rng.random()  # from one step to one second
+    changes = rng.random((steps, actions)) < 1 / mean_hold
+    latest = np.maximum.accumulate(changes * np.arange(steps)[:, None])
+    return np.take_along_axis(levels, latest, 0)

@@ -1,0 +1,1 @@
+"""What was learned, and the file that holds it. Inference only."""

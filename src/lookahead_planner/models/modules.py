@@ -1,0 +1,100 @@
+"""The learned parts as torch modules, for training and for the torch back end."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lookahead_planner.models.model import Anchor, Network
+
+ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
+
+
+def dense_layers(widths: list[int], activation: str = "silu") -> nn.Sequential:
+    """Untrained layers of these widths, from the inputs to the outputs."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), ACTIVATIONS[activation]()]
+    return nn.Sequential(*layers[:-1])
+
+
+def to_module(network: Network) -> nn.Sequential:
+    """A frozen torch copy of a network."""
+    widths = [network.weights[0].shape[1], *(len(bias) for bias in network.biases)]
+    module = dense_layers(widths, network.activation).requires_grad_(False)
+    for layer, weight, bias in zip(module[::2], network.weights, network.biases, strict=True):
+        layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    return module
+
+
+class StateSpace(nn.Module):
+    """Knows which of a state's numbers are angles that wrap."""
+
+    wraps: Tensor
+    angles: Tensor
+
+    def __init__(self, wraps: Any) -> None:
+        super().__init__()
+        self.register_buffer("wraps", torch.tensor(wraps, dtype=torch.bool))
+        self.register_buffer("angles", self.wraps.nonzero()[:, 0])
+
+    def features(self, states: Tensor, *extra: Tensor) -> Tensor:
+        """What a network reads; see `Network`."""
+        sines = torch.where(self.wraps, states.sin(), states)
+        return torch.cat([sines, states.index_select(-1, self.angles).cos(), *extra], -1)
+
+    def difference(self, states: Tensor, others: Tensor) -> Tensor:
+        """`states - others`, with angles taken the short way round."""
+        error = states - others
+        return error - math.tau * (error.detach() / math.tau).round() * self.wraps
+
+
+class WorldModule(nn.Module):
+    """(states, actions) -> next states."""
+
+    def __init__(self, space: StateSpace, network: nn.Module) -> None:
+        super().__init__()
+        self.space, self.network = space, network
+
+    def forward(self, states: Tensor, actions: Tensor) -> Tensor:
+        change: Tensor = self.network(self.space.features(states, actions))
+        return states + change
+
+
+class GuideModule(nn.Module):
+    """The value and experience networks, blended with their anchor; see `Anchor`."""
+
+    state: Tensor
+    radius: Tensor
+    slope: Tensor
+    curvature: Tensor
+    action: Tensor
+    gain: Tensor
+
+    def __init__(
+        self, space: StateSpace, value: nn.Module, experience: nn.Module, anchor: Anchor
+    ) -> None:
+        super().__init__()
+        self.space, self.value_network, self.experience_network = space, value, experience
+        for name, array in vars(anchor).items():
+            self.register_buffer(name, torch.tensor(array))
+
+    def value(self, states: Tensor) -> Tensor:
+        """(batch, state) -> cost to go, (batch,)."""
+        error, share = self._near(states)
+        exact = ((error @ self.curvature + self.slope) * error).sum(-1, keepdim=True)
+        learned = self.value_network(self.space.features(states)).square()
+        return torch.lerp(learned, exact, share)[..., 0]
+
+    def propose(self, states: Tensor) -> Tensor:
+        """(batch, state) -> actions, not yet clamped, (batch, actions)."""
+        error, share = self._near(states)
+        learned = self.experience_network(self.space.features(states))
+        return torch.lerp(learned, self.action - error @ self.gain.T, share)
+
+    def _near(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        error = self.space.difference(states, self.state)
+        reach = (error / self.radius).square().sum(-1, keepdim=True)
+        return error, 1 / (1 + reach.square())

@@ -1,0 +1,12 @@
+"""Optimisers improve plans through a `Rollout`. `OPTIMIZERS` has them by their task-file names."""
+
+from lookahead_planner.optimizers.base import Optimizer
+from lookahead_planner.optimizers.cem import CrossEntropy
+from lookahead_planner.optimizers.gradient import Gradient
+from lookahead_planner.optimizers.mppi import PathIntegral
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    "gradient": Gradient,
+    "mppi": PathIntegral,
+    "cem": CrossEntropy,
+}

@@ -1,0 +1,148 @@
+"""What every optimiser shares: the starting plans, the passes, the best plan and the deadline."""
+
+import math
+from abc import ABC, abstractmethod
+from time import perf_counter
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookahead_planner.models.model import Floats
+from lookahead_planner.rollout.compiler import bind, compiled, part
+from lookahead_planner.rollout.interface import Batch, Indices, Rollout
+from lookahead_planner.settings import Settings
+
+Mask = NDArray[np.bool_]
+
+MAX_DEFAULT_HORIZON = 100
+
+
+class Budget(NamedTuple):
+    """Default sizes of a search. It looks `seconds` ahead, but never under `steps` steps."""
+
+    seconds: float
+    steps: int
+    samples: int
+    iterations: int
+
+
+class Best(NamedTuple):
+    """The cheapest plan found for each row. plans: (rows, horizon, actions). costs: (rows,)."""
+
+    plans: Floats
+    costs: Floats
+
+
+class Optimizer(ABC):
+    """Searches for a plan from each of `batch.states`, starting from its last result, shifted.
+
+    A subclass says how large its search is, and how one pass's costs lead to the next plans.
+    """
+
+    gradients: ClassVar[bool] = False
+    guided_budget: ClassVar[Budget]
+    unguided_budget: ClassVar[Budget]
+    most_starts: ClassVar[int]
+
+    def __init__(self, rollout: Rollout, settings: Settings, rate: float, rows: int = 1) -> None:
+        budget = self.guided_budget if rollout.guided else self.unguided_budget
+        horizon = min(max(budget.steps, round(budget.seconds * rate)), MAX_DEFAULT_HORIZON)
+        self.rollout, self.settings = rollout, settings
+        self.horizon = settings.horizon or horizon
+        self.samples = settings.samples or budget.samples
+        self.iterations = settings.iterations or budget.iterations
+        self.batch = Batch.zeros(rollout.objective, rows, self.horizon, self.samples)
+        self.best = Best(np.zeros(self.batch.plans.shape[:3], np.float32), np.zeros(rows, "f4"))
+        self.reach = rollout.objective.reach
+        self.passes = 0
+        self._rows = np.arange(rows)
+        self._starts = self._starting_plans(min(self.samples, self.most_starts))
+        self._start = bind(_start, self.batch, self.best, self._starts, self._rows)
+        self.prepare()
+
+    def reset(self, rows: Mask) -> None:
+        """Forget these rows' last plans: they start again from holding `batch.previous`."""
+        self.best.plans[rows] = self.batch.previous[rows, None]
+
+    def decide(self, until: float = math.inf) -> bool:
+        """Put the best plans in `best`. Return False if the time `until` cut the search short."""
+        rows = self._rows
+        self._start(self.batch, self.best, self._starts, rows)
+        self.begin()
+        now = perf_counter()
+        for iteration in range(self.iterations):
+            self.rollout.evaluate(self.batch, rows, self.gradients, iteration == 0)
+            self.passes = iteration + 1
+            rows = rows[: self.update(iteration, rows)]
+            if not len(rows) or self.passes == self.iterations:
+                break
+            before, now = now, perf_counter()
+            if now + (now - before) > until:
+                return False
+        return True
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Allocate and compile whatever `begin` and `update` need."""
+
+    def begin(self) -> None:  # noqa: B027
+        """Fill the first pass's plans that come after the starting plans."""
+
+    @abstractmethod
+    def update(self, iteration: int, rows: Indices) -> int:
+        """Learn from a pass: update `best`, and write the next pass's plans.
+
+        Move the rows that need another pass to the front of `rows`, and return their number.
+        """
+
+    def _starting_plans(self, count: int) -> Floats:
+        """(horizon, actions, count). The first is a placeholder for the last plan, shifted.
+
+        The second is the experience network's plan, or does nothing. The others come in opposite
+        pairs that push fully one way, and then hand over to that network or push the other way.
+        A gradient cannot find a swing that starts away from the goal; one of these can.
+        """
+        limits, horizon = self.rollout.objective.actions, self.horizon
+        rng, pairs = np.random.default_rng(self.settings.seed), max(1, (count - 1) // 2)
+        plans = np.empty((horizon, len(limits), count), np.float32)
+        plans[:] = limits["goal"][:, None]
+        self.batch.handover[:2] = (horizon - 1, 0)[:count]
+        for k in range(2, count):
+            if k % 2 == 0:
+                upwards = rng.random(len(limits)) < 0.5
+            upwards = ~upwards
+            switch = max(1, round(horizon * (k // 2) / (pairs + 1)))
+            plans[:switch, :, k] = np.where(upwards, limits["high"], limits["low"])
+            plans[switch:, :, k] = np.where(upwards, limits["low"], limits["high"])
+            self.batch.handover[k] = switch
+        return plans
+
+
+@compiled
+def _start(batch: Batch, best: Best, starts: Floats, rows: Indices) -> None:
+    horizon, actions, count = starts.shape
+    for row in range(len(rows)):
+        rows[row] = row
+        for t in range(horizon):
+            for a in range(actions):
+                for k in range(count):
+                    batch.plans[row, t, a, k] = starts[t, a, k]
+                last = best.plans[row, min(t + 1, horizon - 1), a]
+                batch.plans[row, t, a, 0] = best.plans[row, t, a] = last
+        best.costs[row] = np.inf
+
+
+@part
+def keep_best(batch: Batch, best: Best, row: int) -> int:
+    """Return a pass's cheapest plan, the first of equals, and keep it if it is the best so far."""
+    leader = 0
+    for k in range(batch.costs.shape[1]):
+        if batch.costs[row, k] < batch.costs[row, leader]:
+            leader = k
+    if batch.costs[row, leader] < best.costs[row]:
+        best.costs[row] = batch.costs[row, leader]
+        for t in range(batch.plans.shape[1]):
+            for a in range(batch.plans.shape[2]):
+                best.plans[row, t, a] = batch.plans[row, t, a, leader]
+    return leader

@@ -1,0 +1,91 @@
+"""What the sampling optimisers share: a bank of noise, and drawing plans from it."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from lookahead_planner.models.model import Floats
+from lookahead_planner.optimizers.base import Mask, Optimizer
+from lookahead_planner.rollout.compiler import bind, compiled
+from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.lanes import LANES, floats, load, skip, store
+
+SPARE_NOISE = 1024
+
+
+class Spread(NamedTuple):
+    """The distribution that plans are drawn from. Each is (rows, horizon, actions)."""
+
+    mean: Floats
+    deviation: Floats
+
+
+class Sampler(Optimizer):
+    """Noise is made once, as in Nav2's controller, and each pass reads another window of it.
+
+    `colour` is the exponent of the noise's 1/f spectrum: 0 is white, and more is smoother.
+    """
+
+    most_starts = 8
+    colour: ClassVar[float]
+
+    def prepare(self) -> None:
+        self.spread = Spread(np.zeros_like(self.best.plans), np.zeros_like(self.best.plans))
+        self._noise = coloured_noise(
+            np.random.default_rng(self.settings.seed),
+            (self.horizon, len(self.reach), self.samples + SPARE_NOISE),
+            self.colour,
+        )
+        # Some samples are timid, so that a plan that is nearly right can still be refined.
+        self._scales = np.ones(self.samples, np.float32)
+        timid = self._scales[self.samples * 3 // 4 :]
+        timid[:] = np.geomspace(1, 0.001, len(timid))
+        self._job = (self.batch, self.spread, self._noise, self._scales)
+        self._draw = bind(_draw, *self._job, self._rows, 0, 0)
+        self._window = 0
+
+    def reset(self, rows: Mask) -> None:
+        super().reset(rows)
+        if rows.all():
+            self._window = 0
+
+    def begin(self) -> None:
+        self.spread.mean[:] = self.best.plans
+        self.spread.deviation[:] = self.settings.noise * self.reach
+        self.draw(self._rows, self.most_starts)
+
+    def draw(self, rows: Indices, first: int) -> None:
+        """Fill the plans from number `first` on with samples of `spread`."""
+        self._window = (self._window + 633) % SPARE_NOISE  # odd, so every window comes up
+        self._draw(*self._job, rows, first, self._window)
+
+
+def coloured_noise(rng: np.random.Generator, shape: tuple[int, ...], colour: float) -> Floats:
+    """Gaussian noise of unit variance whose power along the first axis falls as 1/f**colour."""
+    noise, steps = rng.standard_normal(shape, np.float32), shape[0]
+    gains = np.maximum(np.abs(np.fft.fftfreq(steps)), 1 / steps) ** (-colour / 2)
+    gains = (gains / np.sqrt(np.mean(gains**2)))[: steps // 2 + 1, None].astype(np.float32)
+    for action in range(shape[1]):
+        noise[:, action] = np.fft.irfft(np.fft.rfft(noise[:, action], axis=0) * gains, steps, 0)
+    return noise
+
+
+@compiled
+def _draw(
+    batch: Batch,
+    spread: Spread,
+    noise: Floats,
+    scales: Floats,
+    rows: Indices,
+    first: int,
+    window: int,
+) -> None:
+    _, horizon, actions, samples = batch.plans.shape
+    for row in rows:
+        for t in range(horizon):
+            for a in range(actions):
+                mean, deviation = spread.mean[row, t, a], spread.deviation[row, t, a]
+                plans, bank = floats(batch.plans[row, t, a]), skip(floats(noise[t, a]), window)
+                for k in range(first, samples, LANES):
+                    step = load(skip(bank, k), samples - k) * load(skip(floats(scales), k), samples - k)
+                    store(skip(plans, k), samples - k, mean + deviation * step)

@@ -1,0 +1,1 @@
+"""Cost and gradient of a batch of plans: a numba kernel, and a torch back end."""

@@ -1,0 +1,106 @@
+"""A network in the kernel: its weights packed for streaming, and its two passes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.models.model import Floats, Network
+from lookahead_planner.rollout.compiler import part, routine
+from lookahead_planner.rollout.functions import Pointer, exp
+from lookahead_planner.rollout.interface import Indices
+from lookahead_planner.rollout.lanes import BLOCK, above, floats, keep_as_written, maximum, skip, splat
+
+
+class Packed(NamedTuple):
+    """A network as the kernel reads it.
+
+    layers: for each, its inputs, its outputs, and where its matrix and its transpose start in
+    `weights`. units: hidden units in all.
+    """
+
+    weights: Floats
+    layers: Indices
+    units: int
+    relu: bool
+
+    @classmethod
+    def of(cls, network: Network | None) -> "Packed":
+        """Pack a network. `None` gives one with no layers."""
+        chunks, layers, size = [np.zeros(0, np.float32)], [], 0
+        for weight, bias in zip(network.weights, network.biases, strict=True) if network else ():
+            ahead, back = _blocks(weight, bias), _blocks(weight.T, np.zeros(weight.shape[1]))
+            layers.append((weight.shape[1], weight.shape[0], size, size + ahead.size))
+            chunks += [ahead, back]
+            size += ahead.size + back.size
+        table = np.array(layers, np.int64).reshape(-1, 4)
+        relu = network is not None and network.activation == "relu"
+        return cls(np.concatenate(chunks), table, int(table[:-1, 1].sum()), relu)
+
+
+def _blocks(weight: Floats, bias: np.ndarray) -> Floats:
+    """For each block of outputs: their biases, then their weights for each input in turn."""
+    rows = np.pad(np.column_stack([bias, weight]), ((0, -len(bias) % BLOCK), (0, 0)))
+    return rows.reshape(-1, BLOCK, rows.shape[1]).transpose(0, 2, 1).astype(np.float32).ravel()
+
+
+@routine
+def dense(w: Pointer, x: Pointer, inputs: int, y: Pointer, outputs: int) -> None:
+    """`y = w @ x + bias`. Writes whole blocks, so `y` needs room for the last one's padding."""
+    keep_as_written()
+    for j in range(0, outputs, BLOCK):
+        a, b, c, d = splat(w[0]), splat(w[1]), splat(w[2]), splat(w[3])
+        e, f, g, h = splat(w[4]), splat(w[5]), splat(w[6]), splat(w[7])
+        w = skip(w, BLOCK)
+        for i in range(inputs):
+            v = x[i]
+            a, b, c, d = a + w[0] * v, b + w[1] * v, c + w[2] * v, d + w[3] * v
+            e, f, g, h = e + w[4] * v, f + w[5] * v, g + w[6] * v, h + w[7] * v
+            w = skip(w, BLOCK)
+        y[j], y[j + 1], y[j + 2], y[j + 3] = a, b, c, d
+        y[j + 4], y[j + 5], y[j + 6], y[j + 7] = e, f, g, h
+
+
+@part
+def activate(x: Pointer, slopes: Pointer, count: int, relu: bool) -> None:
+    if relu:
+        for i in range(count):
+            slopes[i] = above(x[i], 0.0)
+            x[i] = maximum(x[i], 0.0)
+    else:
+        for i in range(count):
+            slopes[i] = 1 + exp(-x[i])
+        for i in range(count):
+            gate = 1 / slopes[i]
+            y = x[i] * gate
+            x[i], slopes[i] = y, gate + y - y * gate
+
+
+@part
+def forward(network: Packed, x: Pointer, slopes: Pointer, y: Pointer, spare: Pointer) -> Pointer:
+    """Run the network on `x`, in `y` and `spare`; return whichever holds the outputs.
+
+    `slopes` receives each hidden unit's derivative, for `backward`.
+    """
+    layers, weights = network.layers, floats(network.weights)
+    for k in range(len(layers)):
+        dense(skip(weights, layers[k, 2]), x, layers[k, 0], y, layers[k, 1])
+        if k + 1 < len(layers):
+            activate(y, slopes, layers[k, 1], network.relu)
+            slopes = skip(slopes, layers[k, 1])
+        x, y, spare = y, spare, y
+    return x
+
+
+@part
+def backward(network: Packed, x: Pointer, slopes: Pointer, y: Pointer, spare: Pointer) -> Pointer:
+    """Carry the outputs' gradient `x` back to the inputs, in `y` and `spare` as `forward` does."""
+    layers, weights = network.layers, floats(network.weights)
+    slopes = skip(slopes, network.units)
+    for k in range(len(layers) - 1, -1, -1):
+        dense(skip(weights, layers[k, 3]), x, layers[k, 1], y, layers[k, 0])
+        if k > 0:
+            slopes = skip(slopes, -layers[k, 0])
+            for i in range(layers[k, 0]):
+                y[i] *= slopes[i]
+        x, y, spare = y, spare, y
+    return x

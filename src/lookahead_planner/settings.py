@@ -1,0 +1,99 @@
+"""Settings of the planner and of training: the `planner` and `training` parts of a task file."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from lookahead_planner.errors import suggest
+
+T = TypeVar("T")
+AnyCase = Annotated[T, BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)]
+
+MAX_HORIZON = 2000
+MAX_WIDTH = 4096
+
+
+class Section(BaseModel):
+    """A frozen mapping of a task file. Keys may be in any case, and empty ones count as absent."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        keys: dict[str, Any] = {}
+        for key, value in given.items():
+            name = str(key).lower()
+            if name not in cls.model_fields:
+                raise fault(key, f"unknown key; {suggest(name, cls.model_fields)}")
+            if name in keys:
+                raise fault(key, "this key is given twice")
+            keys[name] = value
+        return {name: value for name, value in keys.items() if value is not None}
+
+
+def fault(key: object, message: str) -> PydanticCustomError:
+    """A validation error that points at one key of the section being checked."""
+    return PydanticCustomError("key", "{message}", {"message": message, "key": str(key)})
+
+
+class Settings(Section):
+    """How the planner searches. What is left out is chosen to suit the optimiser and model."""
+
+    optimizer: AnyCase[Literal["gradient", "mppi", "cem"]] = Field(
+        "gradient", description="How plans are improved."
+    )
+    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON, description="Steps in a plan.")
+    samples: int | None = Field(
+        None, ge=1, le=1_000_000, description="Plans unrolled side by side for one state."
+    )
+    iterations: int | None = Field(
+        None, ge=1, le=10_000, description="Most passes over those plans in one decision."
+    )
+    step_size: float = Field(
+        0.5, ge=0, le=10, description="`gradient`: first step, in half command ranges."
+    )
+    tolerance: float = Field(
+        0.01,
+        ge=0,
+        description="`gradient`: stop once a step promises under this share of the cost.",
+    )
+    noise: float = Field(
+        1.0, ge=0, le=10, description="`mppi`, `cem`: spread of samples, in half command ranges."
+    )
+    temperature: float = Field(
+        0.01, gt=0, description="`mppi`: cost that makes a sample e times less important."
+    )
+    deadline: float | None = Field(
+        None, gt=0, description="Seconds for one decision. Half the control period if left out."
+    )
+    threads: int | None = Field(
+        None, ge=1, le=1024, description="Cores that a large job may use. All if left out."
+    )
+    seed: int = Field(0, ge=0, description="Seeds the starting plans and the samples.")
+
+
+class Training(Section):
+    """How `lookahead train` learns."""
+
+    transitions: int = Field(
+        60_000, ge=1000, le=5_000_000, description="Steps collected from the simulator."
+    )
+    hidden: tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...] | None = Field(
+        None,
+        min_length=1,
+        max_length=8,
+        description="The world model's hidden layers. Two, sized by the joints, if left out.",
+    )
+    updates: int = Field(
+        16_000, ge=10, le=10_000_000, description="Gradient steps that fit the world model."
+    )
+    rounds: int = Field(
+        40,
+        ge=0,
+        le=10_000,
+        description="Rounds of planning that fit the value and experience networks. 0 fits none.",
+    )

@@ -1,0 +1,17 @@
+"""The pendulum of Gymnasium's Pendulum-v1, in Gymnasium itself and in PyBullet.
+
+A uniform rod of 1 kg and 1 m turns about one end, `hinge`, under a gravity of 10 m/s^2. Its angle
+is 0 when upright. Torque is limited to 2 N m and speed to 8 rad/s. A step's reward is
+`-(angle**2 + 0.1 * velocity**2 + 0.001 * torque**2)`, of the state before the step.
+"""
+
+from lookahead_planner.simulators import World
+from pendulum_sim.gym_pendulum import GymPendulum
+from pendulum_sim.pybullet_pendulum import PyBulletPendulum
+
+WORLD = World(
+    joints=("hinge",),
+    commanded=("hinge",),
+    interface="effort",
+    engines={"gym": GymPendulum, "pybullet": PyBulletPendulum},
+)

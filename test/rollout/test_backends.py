@@ -1,0 +1,122 @@
+import copy
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from builders import random_batch, random_problem
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lookahead_planner.rollout.numba_backend import KernelRollout
+from lookahead_planner.rollout.torch_backend import TorchRollout
+
+BACKENDS = [KernelRollout, TorchRollout]
+
+
+def evaluated(rollout, batch, rows=None, gradients=True, propose=True):
+    batch = copy.deepcopy(batch)
+    rows = np.arange(len(batch.states)) if rows is None else np.array(rows)
+    rollout.evaluate(batch, rows, gradients, propose)
+    return batch
+
+
+def assert_close(ours, theirs, share):
+    np.testing.assert_allclose(ours, theirs, rtol=share, atol=share * np.abs(theirs).max())
+
+
+@settings(max_examples=150)
+@given(
+    seed=st.integers(0, 2**32),
+    joints=st.integers(1, 8),
+    hidden=st.lists(st.integers(1, 70), max_size=3),
+    activation=st.sampled_from(["silu", "relu"]),
+    shape=st.tuples(st.integers(1, 3), st.integers(1, 20), st.integers(1, 40)),
+    guided=st.booleans(),
+    propose=st.booleans(),
+)
+def test_kernel_agrees_with_autograd(seed, joints, hidden, activation, shape, guided, propose):
+    rng = np.random.default_rng(seed)
+    problem = random_problem(rng, joints, hidden, activation, guided)
+    batch = random_batch(rng, problem[1], *shape)
+    ours, theirs = (evaluated(kind(*problem), batch, propose=propose) for kind in BACKENDS)
+    assert_close(ours.plans, theirs.plans, 1e-4)
+    assert_close(ours.costs, theirs.costs, 1e-4)
+    assert_close(ours.gradients, theirs.gradients, 1e-3)
+
+
+@pytest.mark.parametrize("kind", BACKENDS)
+def test_costs_are_the_same_with_and_without_gradients(kind):
+    rng = np.random.default_rng(0)
+    problem = random_problem(rng, 3, [20, 20])
+    rollout, batch = kind(*problem), random_batch(rng, problem[1], 2, 9, 11)
+    with_them, without = (evaluated(rollout, batch, gradients=g).costs for g in (True, False))
+    np.testing.assert_array_equal(with_them, without)
+
+
+@pytest.mark.parametrize("kind", BACKENDS)
+def test_only_the_given_rows_are_touched(kind):
+    rng = np.random.default_rng(1)
+    problem = random_problem(rng, 2, [16])
+    batch = random_batch(rng, problem[1], 3, 5, 3)
+    after = evaluated(kind(*problem), batch, rows=[1])
+    for name in ("plans", "gradients", "costs"):
+        np.testing.assert_array_equal(getattr(after, name)[::2], getattr(batch, name)[::2])
+    assert after.costs[1].all()
+
+
+@pytest.mark.parametrize("kind", BACKENDS)
+@pytest.mark.parametrize("activation", ["silu", "relu"])
+def test_a_rollout_that_goes_nan_ranks_last_and_spares_its_neighbours(kind, activation):
+    rng = np.random.default_rng(2)
+    problem = random_problem(rng, 2, [16], activation)
+    batch = random_batch(rng, problem[1], 1, 5, 6)
+    batch.plans[0, 2, 0, 3] = np.nan
+    costs = evaluated(kind(*problem), batch, propose=False).costs[0]
+    assert costs[3] == np.inf
+    assert np.isfinite(np.delete(costs, 3)).all()
+
+
+def test_both_back_ends_predict_the_same_path():
+    rng = np.random.default_rng(3)
+    problem = random_problem(rng, 4, [24, 12])
+    batch = evaluated(KernelRollout(*problem), random_batch(rng, problem[1], 1, 12, 1))
+    plan = (batch.states[0], batch.previous[0], batch.plans[0, :, :, 0])
+    (ours, our_cost), (theirs, their_cost) = (kind(*problem).predict(*plan) for kind in BACKENDS)
+    assert ours.shape == (13, 8)
+    assert_close(ours, theirs, 1e-4)
+    assert our_cost == batch.costs[0, 0] == pytest.approx(their_cost, rel=1e-4)
+
+
+def test_threads_do_not_change_the_answer():
+    rng = np.random.default_rng(4)
+    problem = random_problem(rng, 3, [64, 64])
+    batch = random_batch(rng, problem[1], 7, 15, 101)
+    one, four = (evaluated(KernelRollout(*problem, threads=n), batch) for n in (1, 4))
+    for ours, theirs in zip(one, four, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def answers():
+    rng = np.random.default_rng(5)
+    problem = random_problem(rng, 3, [33, 20])
+    return evaluated(KernelRollout(*problem), random_batch(rng, problem[1], 2, 12, 21))
+
+
+def runs_avx2():
+    return "avx2" in Path("/proc/cpuinfo").read_text()
+
+
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
+def test_kernel_gives_the_same_answers_on_other_processors(cpu, features, tmp_path):
+    if features and not runs_avx2():
+        pytest.skip("this processor has no AVX2")
+    script = "import sys, numpy, test_backends as t; numpy.savez(sys.argv[1], *t.answers())"
+    here = Path(__file__).parent
+    env = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    env["PYTHONPATH"] = os.pathsep.join([str(here), str(here.parent), *sys.path])
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a"], env=os.environ | env, check=True)
+    for ours, theirs in zip(answers(), np.load(tmp_path / "a.npz").values(), strict=True):
+        assert_close(ours, theirs, 1e-4)
