@@ -21,7 +21,7 @@ from lookahead_planner.task import Task
 STATES = 6000
 UPDATES = 500
 BATCH = 512
-LEARNING_RATE = 0.004
+LEARNING_RATE = 0.012
 # Each round looks this far ahead, so the value sees that much further than in the round before.
 BACKUP_SECONDS = 0.5
 BACKUP_STEPS = (10, 50)

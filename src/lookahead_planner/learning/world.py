@@ -13,13 +13,12 @@ from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
 from lookahead_planner.settings import Training
 
 BATCH = 512
-LEARNING_RATE = 0.01
+LEARNING_RATE = 0.05
 # The last part of the fit feeds the model its own predictions, as planning will.
 UNROLLED_SHARE = 0.25
 UNROLLED_STEPS = 5
-# Above this error, in typical changes of one step, the loss is linear: rare jolts, such as a
-# joint meeting its limit, then cost little accuracy elsewhere.
-QUADRATIC_UP_TO = 0.005
+# Above this error, in typical changes of one step, the loss is linear, so outliers count less.
+QUADRATIC_UP_TO = 0.2
 MAX_ERROR_SAMPLES = 20_000
 
 

@@ -112,7 +112,7 @@ class Optimizer(ABC):
             if k % 2 == 0:
                 upwards = rng.random(len(limits)) < 0.5
             upwards = ~upwards
-            switch = max(1, round(horizon * (k // 2) / (pairs + 1)))
+            switch = max(1, round(horizon * (k // 2) / pairs))
             plans[:switch, :, k] = np.where(upwards, limits["high"], limits["low"])
             plans[switch:, :, k] = np.where(upwards, limits["low"], limits["high"])
             self.batch.handover[k] = switch

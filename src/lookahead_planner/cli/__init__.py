@@ -1,0 +1,1 @@
+"""The `lookahead` command, one file for each subcommand. Heavy imports wait until needed."""

@@ -1,0 +1,43 @@
+"""The entry point: turns errors into one line, and Ctrl-C into a quiet exit."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+import typer
+
+from lookahead_planner.cli import evaluate, node, run, train
+from lookahead_planner.errors import LookaheadError
+
+app = typer.Typer(
+    help="Control a robot by planning through a learned world model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("run")(run.run)
+app.command("eval")(evaluate.evaluate)
+app.command("train")(train.train)
+app.command("node", hidden=True)(node.node)
+
+
+def main() -> None:
+    """Run the command line. Everything from `--ros-args` on goes to ROS."""
+    signal.signal(signal.SIGINT, _quit)
+    logging.basicConfig(format="%(message)s")
+    words = sys.argv[1:]
+    split = words.index("--ros-args") if "--ros-args" in words else len(words)
+    try:
+        app(words[:split], prog_name="lookahead", obj=words[split:])
+    except LookaheadError as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+
+
+def _quit(number: int, frame: Any) -> None:
+    """Until nodes run there is nothing to tidy, and compilers swallow a KeyboardInterrupt."""
+    if sys.stderr.isatty():
+        os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
+    os._exit(128 + number)

@@ -1,0 +1,118 @@
+"""`lookahead run`: simulator, planner and logger in one process, talking over ROS topics."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lookahead_planner.cli import terminal
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.ros.install import require_ros
+from lookahead_planner.ros.options import LoggerOptions, PlannerOptions, SimulatorOptions
+from lookahead_planner.task import MAX_STEPS
+from lookahead_planner.task_file import load_task
+
+if TYPE_CHECKING:
+    from lookahead_planner.planner import Planner
+    from lookahead_planner.ros.simulator_node import SimulatorNode
+
+
+def run(
+    context: typer.Context,
+    task: terminal.TaskArgument,
+    sim: Annotated[
+        str, typer.Option(metavar="gym|pybullet|none", help="Simulator engine; none for a robot.")
+    ] = "",
+    model: terminal.ModelOption = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=MAX_STEPS, metavar="N", help="Steps to run.")
+    ] = None,
+    seed: terminal.SeedOption = 0,
+    bag: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Bag to create. By default, under bags/.")
+    ] = None,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="Wait for each command: repeatable, and fast.")
+    ] = False,
+    enable: Annotated[
+        bool, typer.Option("--enable", help="With --sim none, command the robot at once.")
+    ] = False,
+    gui: Annotated[bool, typer.Option("--gui", help="Show the simulator's window.")] = False,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Control a simulator or a robot over ROS topics, and record a bag.
+
+    Arguments from --ros-args on go to ROS, to remap topics or set a namespace.
+    """
+    load_task(task)  # so that a bad task is reported before anything slow starts
+    simulated = sim.lower() != "none"
+    if gui and not simulated:
+        raise LookaheadError("--gui shows a simulator, and --sim none has none")
+    if simulated and "ROS_LOCALHOST_ONLY" not in os.environ:
+        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    output = terminal.claim_stdout()
+    require_ros()
+    from lookahead_planner.bags.writer import check_new
+    from lookahead_planner.ros.logger_node import LoggerNode
+    from lookahead_planner.ros.process import Process
+    from lookahead_planner.ros.simulator_node import SimulatorNode
+
+    if bag:
+        check_new(bag)
+    with Process(context.obj) as process:
+        simulator = None
+        if simulated:  # first, so that it discovers its neighbours while the planner loads
+            scene = {"sim": sim, "steps": steps or 0, "seed": seed, "gui": gui}
+            options = {"task": task, "lockstep": lockstep, "wait_for": "planner logger"}
+            simulator = process.add(SimulatorNode(SimulatorOptions.model_validate(options | scene)))
+        from lookahead_planner.ros.planner_node import PlannerNode
+
+        node = PlannerNode(
+            PlannerOptions(
+                task=task,
+                model=str(model or ""),
+                enable=enable or simulated,
+                simulated=simulated,
+                lockstep=lockstep,
+                wait_for="simulator logger" if simulated else "logger",
+            )
+        )
+        if simulator:
+            simulator.check_alone()
+        process.catch_signals()
+        planner = process.add(node).planner
+        logger = process.add(
+            LoggerNode(LoggerOptions(task=task, bag=str(bag or ""), reliable=simulated))
+        )
+        node.last_decision = None if simulator else steps
+        with terminal.Meter(Path(task).stem, simulator.steps if simulator else steps) as meter:
+            logger.every(0.1, lambda: meter.show(*_progress(planner, simulator)))
+            process.spin()
+            meter.show(*_progress(planner, simulator))
+
+    result: dict[str, Any] = {"steps": planner.decisions, "return": None, "success": None}
+    result |= simulator.score.summary() if simulator else {}
+    result |= {
+        "decisions": planner.decisions,
+        "missed_deadlines": planner.missed_deadlines,
+        "mean_decision_time": node.total_time / max(1, planner.decisions),
+        "bag": str(logger.bag.path),
+    }
+    words = terminal.verdict(result) if simulator else f"{planner.decisions} decisions"
+    words += (
+        f"\n{result['mean_decision_time'] * 1e6:.0f} us a decision, "
+        f"{planner.missed_deadlines} deadlines missed\nbag: {logger.bag.path}"
+    )
+    print(json.dumps(result) if as_json else words, file=output)
+    if process.signal:
+        raise typer.Exit(128 + process.signal)
+
+
+def _progress(planner: "Planner", simulator: "SimulatorNode | None") -> tuple[int, str]:
+    if simulator is None:
+        return planner.decisions, f"{planner.missed_deadlines} deadlines missed"
+    score = simulator.score
+    command = " ".join(f"{u:+.2f}" for u in simulator.command[:3])
+    return score.steps, f"error {score.error:.3f}  command {command}  return {score.total:.1f}"

@@ -1,0 +1,66 @@
+"""Run nodes in this process until one finishes, one fails, or a signal comes."""
+
+import gc
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.ros.node import BaseNode
+
+N = TypeVar("N", bound=BaseNode)
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Process:
+    """A context manager. On leaving, nodes are closed in the order in which they were added."""
+
+    def __init__(self, ros_arguments: Sequence[str]) -> None:
+        # rclpy's own handler would shut the context down before the stop command could go out.
+        try:
+            rclpy.init(args=["", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
+        except Exception as error:
+            raise LookaheadError(f"cannot start ROS: {' '.join(str(error).split())}") from None
+        self.signal = 0
+        self._nodes: list[BaseNode] = []
+        self._executor = SingleThreadedExecutor()
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with ExitStack() as steps:  # runs backwards, and goes on if a step fails
+            steps.callback(rclpy.shutdown)
+            for node in self._nodes:
+                steps.callback(node.destroy_node)
+            for node in reversed(self._nodes):
+                steps.callback(node.close)
+
+    def add(self, node: N) -> N:
+        """Take charge of a node."""
+        self._nodes.append(node)
+        self._executor.add_node(node)
+        return node
+
+    def catch_signals(self) -> None:
+        """From now on, a signal asks for an orderly stop. Under launch, Ctrl-C arrives twice."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._on_signal)
+
+    def spin(self) -> None:
+        """Handle messages and timers until it is time to stop."""
+        self.catch_signals()
+        if self._nodes:  # a signal is noticed only once the executor wakes
+            self._nodes[0].every(0.05, lambda: None)
+        gc.freeze()  # a full collection over numba's objects would outlast a control period
+        while not self.signal and not any(node.finished for node in self._nodes):
+            self._executor.spin_once()
+
+    def _on_signal(self, number: int, frame: Any) -> None:
+        self.signal = self.signal or number
