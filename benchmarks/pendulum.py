@@ -23,7 +23,9 @@ def step(angle, velocity, torque):
     """The next angle and velocity, and the step's cost. Takes numbers or arrays."""
     wrapped = (angle + math.pi) % math.tau - math.pi
     cost = wrapped**2 + 0.1 * velocity**2 + 0.001 * torque**2
-    velocity = np.minimum(8.0, np.maximum(-8.0, velocity + 0.05 * (15 * np.sin(angle) + 3 * torque)))
+    velocity = np.minimum(
+        8.0, np.maximum(-8.0, velocity + 0.05 * (15 * np.sin(angle) + 3 * torque))
+    )
     return (angle + 0.05 * velocity + math.pi) % math.tau - math.pi, velocity, cost
 
 
@@ -73,7 +75,9 @@ def play_each(act: Callable, reset: Callable[[], object], states: np.ndarray) ->
     for state in states:
         reset()
         runs.append(play(lambda batch: act(batch[0]), state[None]))
-    return Episodes(*(np.concatenate(p, -1) for p in zip(*(vars(r).values() for r in runs), strict=True)))
+    return Episodes(
+        *(np.concatenate(p, -1) for p in zip(*(vars(r).values() for r in runs), strict=True))
+    )
 
 
 def optimum(states: np.ndarray) -> np.ndarray:

@@ -8,4 +8,6 @@ from launch.actions import IncludeLaunchDescription
 
 def generate_launch_description():
     nodes = str(Path(__file__).with_name("simulation.launch.py"))
-    return LaunchDescription([IncludeLaunchDescription(nodes, launch_arguments=[("task", "balance")])])
+    return LaunchDescription(
+        [IncludeLaunchDescription(nodes, launch_arguments=[("task", "balance")])]
+    )

@@ -1,13 +1,16 @@
-"""Random networks and tasks for the tests."""
+"""Networks, tasks, robots and episodes for the tests."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
 
+from lookahead_planner import Planner
 from lookahead_planner.models.model import Anchor, Guide, Network
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task_file import load_task
+from pendulum_sim.gym_pendulum import GymPendulum
 
 
 def random_network(rng, widths, activation="silu", scale=1.0):
@@ -52,7 +55,7 @@ def random_problem(rng, joints, hidden, activation="silu", guided=True):
     ]
     value = random_network(rng, [features, *hidden[::-1], 1], activation)
     experience = random_network(rng, [features, 9, actions], activation)
-    return world, objective, Guide(value, experience, Anchor(*(a.astype("f4") for a in arrays)))
+    return world, objective, Guide(value, experience, Anchor(*(a.astype("f4") for a in arrays)), 5)
 
 
 def random_batch(rng, objective, rows, horizon, plans):
@@ -61,3 +64,71 @@ def random_batch(rng, objective, rows, horizon, plans):
         array[:] = rng.normal(size=array.shape)
     batch.handover[:] = rng.integers(0, horizon + 1, plans)
     return batch
+
+
+class Cart:
+    """A force-driven cart that carries a passive, damped pole: two joints, one command."""
+
+    def __init__(self, time_step=0.05, gui=False):
+        self.time_step = time_step
+
+    def reset(self, seed, state=None):
+        own = np.random.default_rng(seed).uniform([-1, -np.pi, -1, -1], [1, np.pi, 1, 1])
+        self.state = own if state is None else np.array(state, float)
+        return self.state.copy()
+
+    def step(self, action):
+        x, angle, speed, spin = self.state
+        sine, cosine = np.sin(angle), np.cos(angle)
+        push = (action[0] - speed + 0.05 * spin**2 * sine) / 1.1
+        turn = (9.8 * sine - cosine * push) / (0.5 * (4 / 3 - cosine**2 / 11)) - 0.05 * spin
+        speed += self.time_step * (push - 0.05 * turn * cosine / 1.1)
+        spin += self.time_step * turn
+        self.state = np.array(
+            [x + self.time_step * speed, angle + self.time_step * spin, speed, spin]
+        )
+        return self.state.copy(), 0.0
+
+
+CART = {
+    "rate": 20,
+    "joints": {
+        "rail": {"command": [-10, 10], "position": [-2.4, 2.4], "cost": {"position": 0.3}},
+        "pole": {"continuous": True, "cost": {"velocity": 0.02}},
+    },
+}
+
+
+def pendulum_planner(joint=None, **settings):
+    """The shipped model with no deadline, for a task whose hinge has these keys as well."""
+    task = load_task("swingup").model_dump(exclude_unset=True)
+    task["joints"]["hinge"] |= joint or {}
+    planner = Planner.load(task, **settings)
+    planner.deadline = math.inf
+    return planner
+
+
+def play(planner, starts, steps=200, simulator=GymPendulum):
+    """Episodes side by side: states (steps, n, state), actions (steps, n, actions), returns (n,).
+
+    A start is a seed or a state.
+    """
+    robots = [simulator(1 / planner.task.rate) for _ in starts]
+    state = [
+        r.reset(s) if np.isscalar(s) else r.reset(0, s) for r, s in zip(robots, starts, strict=True)
+    ]
+    states, actions, returns = [], [], np.zeros(len(robots))
+    planner.reset()
+    for _ in range(steps):
+        actions.append(planner.act(state))
+        state, rewards = zip(
+            *(r.step(u) for r, u in zip(robots, actions[-1], strict=True)), strict=True
+        )
+        states.append(state)
+        returns += rewards
+    return np.array(states), np.array(actions), returns
+
+
+def final_degrees(states, joint=0):
+    """The furthest that any episode is from 0 over its last 20 steps."""
+    return np.degrees(np.abs((states[-20:, :, joint] + math.pi) % math.tau - math.pi).max())

@@ -21,19 +21,26 @@ MAX_STATE_SIZE = 100_000
 def numbers(name: str, given: Any) -> Doubles:
     """A float64 copy of a list, an array or a torch tensor."""
     try:
-        return np.array(given.detach().cpu().numpy() if hasattr(given, "detach") else given, float, order="C")
+        return np.array(
+            given.detach().cpu().numpy() if hasattr(given, "detach") else given, float, order="C"
+        )
     except (TypeError, ValueError):
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
 
 
 def states(given: ArrayLike, size: int) -> Doubles:
-    """One state, (size,), or many, (n, size)."""
+    """One finite state, (size,), or many, (n, size)."""
     array = numbers("state", given)
     if array.ndim not in (1, 2) or array.shape[-1] != size or not array.size:
         raise LookaheadError(
             f"a state has shape ({size},), positions then velocities, or (n, {size}) for many; "
             f"this one has shape {array.shape}"
         )
+    if not np.isfinite(array).all():
+        table = array.reshape(-1, size)
+        bad = np.isfinite(table).all(1).argmin()
+        where = "the state" if array.ndim == 1 else f"state {bad}"
+        raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
     return array
 
 
@@ -71,19 +78,16 @@ class Boundary:
         self._last[:], self._fresh = other._last, other._fresh
 
     def enter(self, states: Doubles) -> None:
-        """Put states into the batch. If one is not finite, nothing changes."""
+        """Put states into the batch, each with its last command."""
         table = states.reshape(self.rows, -1)
-        if self._fresh is not None and np.isfinite(table).all():
+        if self._fresh is not None:
             joints = len(self._task.joints)
             for row in np.flatnonzero(self._fresh):
                 self._last[row] = self._task.stop_command(np.resize(table[row], joints))
             self._optimizer.batch.previous[:] = self._last
             self._optimizer.reset(self._fresh)
             self._fresh = None
-        bad = self._enter(*self._inward, table)
-        if bad >= 0:
-            where = "the state" if states.ndim == 1 else f"state {bad}"
-            raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
+        self._enter(*self._inward, table)
         self._states = states
 
     def leave(self) -> Doubles | None:
@@ -107,12 +111,7 @@ class Boundary:
 
 
 @compiled
-def _enter(objective: Objective, batch: Batch, last: Doubles, states: Doubles) -> int:
-    """Return the first row that is not finite, or -1."""
-    for row in range(len(states)):
-        for x in states[row]:
-            if not math.isfinite(x):
-                return row
+def _enter(objective: Objective, batch: Batch, last: Doubles, states: Doubles) -> None:
     for row in range(len(states)):
         for i in range(states.shape[1]):
             x = states[row, i]
@@ -121,7 +120,6 @@ def _enter(objective: Objective, batch: Batch, last: Doubles, states: Doubles) -
             batch.states[row, i] = x - math.tau * turns
         for a in range(last.shape[1]):
             batch.previous[row, a] = last[row, a]
-    return -1
 
 
 @compiled

@@ -115,9 +115,12 @@ class Planner:
         limits = boundary.numbers("command", command)
         if limits.shape[-1:] != (2,) or not 1 <= state_size <= boundary.MAX_STATE_SIZE:
             raise LookaheadError(
-                f"give [low, high] for each command, and a state size up to {boundary.MAX_STATE_SIZE}"
+                "give [low, high] for each command, "
+                f"and a state size from 1 to {boundary.MAX_STATE_SIZE}"
             )
-        joints = {str(i): {"command": pair} for i, pair in enumerate(limits.reshape(-1, 2).tolist())}
+        joints = {
+            str(i): {"command": pair} for i, pair in enumerate(limits.reshape(-1, 2).tolist())
+        }
         keys = {"rate": rate or 20, "joints": joints, "planner": {"optimizer": "mppi"} | settings}
         parts = {"cost": cost, "terminal_cost": terminal_cost, "device": device}
         planner = cls(load_task(keys), model, state_size, **parts)
@@ -191,7 +194,7 @@ class Planner:
         if isinstance(self._model, Model):
             own_cost = self._torch_parts.keys() & {"cost", "terminal_cost"}
             guide = None if own_cost else self._model.guide_for(task)
-            was_guided = task is self.task or self._rollout.guided
+            was_guided = task is self.task or self._rollout.guide
             if self._model.guide and not guide and was_guided:
                 log.warning(
                     "the value and experience networks were fitted for another cost, goal or "
@@ -207,7 +210,9 @@ class Planner:
 
     def _resize(self, rows: int) -> None:
         settings = self.task.planner
-        self._optimizer = OPTIMIZERS[settings.optimizer](self._rollout, settings, self.task.rate, rows)
+        self._optimizer = OPTIMIZERS[settings.optimizer](
+            self._rollout, settings, self.task.rate, rows
+        )
         self._boundary = boundary.Boundary(self.task, self._optimizer)
         self._plan: Plan | None = None
         self._decided = False

@@ -65,7 +65,7 @@ class Settings(Section):
         1.0, ge=0, le=10, description="`mppi`, `cem`: spread of samples, in half command ranges."
     )
     temperature: float = Field(
-        0.01, gt=0, description="`mppi`: cost that makes a sample e times less important."
+        0.001, gt=0, description="`mppi`: cost that makes a sample e times less important."
     )
     deadline: float | None = Field(
         None, gt=0, description="Seconds for one decision. Half the control period if left out."

@@ -48,7 +48,9 @@ def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> 
     names = [task.simulator] if task.simulator else sorted(points)
     worlds: dict[str, World] = {name: points[name].load() for name in names}
     robot = (tuple(task.joints), tuple(task.commanded), task.interface)
-    world = next((w for w in worlds.values() if (w.joints, w.commanded, w.interface) == robot), None)
+    world = next(
+        (w for w in worlds.values() if (w.joints, w.commanded, w.interface) == robot), None
+    )
     if world is None:
         offered = "; ".join(
             f"'{name}' has {list(w.joints)} with {w.interface} commands for {list(w.commanded)}"

@@ -50,7 +50,9 @@ class BagWriter:
         """Declare a topic of a type such as `std_msgs/msg/Float64`; return its channel."""
         definition, _ = self._types.generate_msgdef(kind, ros_version=2)
         schema = self._mcap.register_schema(kind, "ros2msg", definition.encode())
-        channel: int = self._mcap.register_channel(name, "cdr", schema, {"offered_qos_profiles": ""})
+        channel: int = self._mcap.register_channel(
+            name, "cdr", schema, {"offered_qos_profiles": ""}
+        )
         about = {
             "name": name,
             "type": kind,

@@ -65,6 +65,6 @@ def _parse(seeds: str) -> range:
     chosen = range(int(match[1]), int(match[2] or int(match[1]) + 1)) if match else range(0)
     if not 1 <= len(chosen) <= MAX_SEEDS:
         raise LookaheadError(
-            f"--seeds takes one seed or a range such as 0:100, of up to {MAX_SEEDS:,}; not '{seeds}'"
+            f"--seeds takes a seed or a range of up to {MAX_SEEDS:,}, such as 0:100; not '{seeds}'"
         )
     return chosen

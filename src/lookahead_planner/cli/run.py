@@ -63,7 +63,7 @@ def run(
         check_new(bag)
     with Process(context.obj) as process:
         simulator = None
-        if simulated:  # first, so that it discovers its neighbours while the planner loads
+        if simulated:
             scene = {"sim": sim, "steps": steps or 0, "seed": seed, "gui": gui}
             options = {"task": task, "lockstep": lockstep, "wait_for": "planner logger"}
             simulator = process.add(SimulatorNode(SimulatorOptions.model_validate(options | scene)))
@@ -79,8 +79,6 @@ def run(
                 wait_for="simulator logger" if simulated else "logger",
             )
         )
-        if simulator:
-            simulator.check_alone()
         process.catch_signals()
         planner = process.add(node).planner
         logger = process.add(

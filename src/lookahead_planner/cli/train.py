@@ -41,7 +41,9 @@ def train(
 
     names = [f"{joint} {part}" for part in ("position", "velocity") for joint in wanted.joints]
     rows = [["held-out error (rms)", *(f"{n} step{'s' * (n > 1)}" for n in trained.errors)]]
-    rows += [[name, *(f"{e[i]:.5f}" for e in trained.errors.values())] for i, name in enumerate(names)]
+    rows += [
+        [name, *(f"{e[i]:.5f}" for e in trained.errors.values())] for i, name in enumerate(names)
+    ]
     width = max(len(row[0]) for row in rows)
     for first, *figures in rows:
         print(first.ljust(width), *(figure.rjust(10) for figure in figures), file=output)

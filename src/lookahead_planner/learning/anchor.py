@@ -43,7 +43,9 @@ def find_anchor(
             still = jacobian - np.eye(size, len(point))
             system = np.block([[np.diag(2 * padded), still.T], [still, np.zeros((size, size))]])
             drift = after - point[:size]
-            solution = np.linalg.solve(system, np.concatenate([2 * padded * (goal - point), -drift]))
+            solution = np.linalg.solve(
+                system, np.concatenate([2 * padded * (goal - point), -drift])
+            )
             point += solution[: len(point)]
         curvature, gain = _riccati(jacobian[:, :size], jacobian[:, size:], padded)
     except np.linalg.LinAlgError:

@@ -26,6 +26,7 @@ LEARNING_RATE = 0.012
 BACKUP_SECONDS = 0.5
 BACKUP_STEPS = (10, 50)
 REMEMBERED_ROUNDS = 3
+DEAREST = 4.0
 
 
 def fit_guide(
@@ -33,7 +34,7 @@ def fit_guide(
 ) -> Guide | None:
     """Fitted value iteration, with the planner as its backup. None if the goal cannot be held."""
     objective = Objective.of(task)
-    seen = torch.tensor(episodes.states).flatten(0, 1)
+    seen = torch.tensor(objective.allowed(episodes.states.reshape(-1, len(objective.states))))
     scale = spread(space.difference(seen, torch.tensor(objective.states["goal"].copy())))
     found = find_anchor(world, objective, space, scale.double().numpy())
     if found is None:
@@ -52,6 +53,8 @@ def fit_guide(
         optimizer.reset(np.ones(len(states), bool))
         optimizer.decide()
         costs = torch.tensor(optimizer.best.costs) - horizon * cost_of_rest
+        # States that cannot avoid a limit cost so much that they would drown all the others.
+        costs = costs.clamp(max=DEAREST * float(costs.quantile(0.7, interpolation="lower")))
         return costs, torch.tensor(optimizer.best.plans)
 
     # These networks do not see the previous command, so they learn as if it could change freely.
@@ -87,7 +90,7 @@ def fit_guide(
             miss = miss * ~((miss > 0) & (taken >= high) | (miss < 0) & (taken <= low))
             loss = _loss(error) + _loss(miss / experience.output_scale)
             step(loss, LEARNING_RATE * cosine((number + update / UPDATES) / rounds))
-        guide = Guide(value.export(), experience.export(), anchor)
+        guide = Guide(value.export(), experience.export(), anchor, horizon)
         if number + 1 < rounds:
             states = torch.cat([fresh_states(count // 2), _visited(dynamics, states, plans, seen)])
             costs, plans = plan(states, guide)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from lookahead_planner.learning.guide import fit_guide
+from lookahead_planner.learning.rehearsal import rehearse
 from lookahead_planner.learning.transitions import Track, collect
 from lookahead_planner.learning.world import fit_world, prediction_errors
 from lookahead_planner.models.model import Floats, Model, describe_purpose, describe_robot
@@ -34,15 +35,18 @@ def train(
 ) -> Trained:
     """Collect transitions, fit the world model, then fit the guide inside it."""
     torch.manual_seed(seed)
-    episodes, held_out = collect(simulator, task, np.random.default_rng(seed), track).split(HELD_OUT)
-    space = StateSpace(Objective.of(task).states["wraps"] > 0)
+    episodes, held_out = collect(simulator, task, np.random.default_rng(seed), track).split(
+        HELD_OUT
+    )
+    objective = Objective.of(task)
+    space = StateSpace(objective.states["wraps"] > 0)
     world = fit_world(episodes, space, task.training, track)
     errors = prediction_errors(world, held_out, space, max(STEPS_AHEAD))
     guide = fit_guide(world, episodes, space, task, track) if task.training.rounds else None
-    if task.training.rounds and guide is None:
-        log.warning(
-            "no command inside the limits holds the learned robot at its goal, "
-            "so the model has no value or experience network"
-        )
     model = Model(world, guide, describe_robot(task), describe_purpose(task))
+    if guide:
+        model = rehearse(model, task, objective.allowed(episodes.states[:, 0]), track)
+    if task.training.rounds and not model.guide:
+        reason = "they controlled worse than plain planning" if guide else "the goal cannot be held"
+        log.warning("the model has no value or experience network: %s", reason)
     return Trained(model, {ahead: errors[ahead - 1] for ahead in STEPS_AHEAD})

@@ -46,7 +46,9 @@ def fit_world(episodes: Episodes, space: StateSpace, settings: Training, track: 
     return network.export()
 
 
-def prediction_errors(network: Network, episodes: Episodes, space: StateSpace, ahead: int) -> Floats:
+def prediction_errors(
+    network: Network, episodes: Episodes, space: StateSpace, ahead: int
+) -> Floats:
     """Root mean square error of each state number, 1 to `ahead` steps on: (ahead, state)."""
     states, actions = torch.tensor(episodes.states), torch.tensor(episodes.actions)
     world = WorldModule(space, to_module(network))

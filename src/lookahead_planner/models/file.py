@@ -15,6 +15,7 @@ from safetensors.numpy import save
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.model import Anchor, Floats, Guide, Model, Network, describe_robot
+from lookahead_planner.settings import MAX_HORIZON
 from lookahead_planner.task import Task
 
 FORMAT_VERSION = 1
@@ -34,6 +35,7 @@ def save_model(model: Model, path: Path, overwrite: bool = False) -> None:
     facts = model.robot | {
         "format_version": FORMAT_VERSION,
         "purpose": model.purpose,
+        "horizon": model.guide.horizon if model.guide else None,
         "activations": {name: network.activation for name, network in networks.items()},
     }
     metadata = {key: json.dumps(value) for key, value in facts.items()}
@@ -55,17 +57,17 @@ def save_model(model: Model, path: Path, overwrite: bool = False) -> None:
 
 def check_destination(path: Path, overwrite: bool) -> None:
     """Refuse a path that `save_model` could not or must not write."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise LookaheadError(f"{path} is a folder; name a file, such as robot.safetensors")
     if os.path.lexists(path) and not overwrite:
         raise LookaheadError(f"{path} exists already; name another file or pass --overwrite")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+    if not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)):
         raise LookaheadError(f"cannot write {path}: {path.parent} is not a writable folder")
 
 
 def load_model(path: Path, task: Task) -> Model:
     """Read a model file, and check that it is whole and was made for the task's robot."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise LookaheadError(f"model file {path} does not exist or is not a file")
     if path.stat().st_size > MAX_BYTES:
         raise LookaheadError(f"{path} is too large for a model file (over 1 GiB)")
@@ -144,8 +146,9 @@ def _assemble(tensors: dict[str, Floats], facts: dict[str, Any], task: Task) -> 
     if "value" in facts["activations"]:
         shapes = {"curvature": (size, size), "action": (actions,), "gain": (actions, size)}
         anchor = [tensor(f"anchor.{f.name}", *shapes.get(f.name, (size,))) for f in fields(Anchor)]
-        guide = Guide(
-            network("value", features, 1), network("experience", features, actions), Anchor(*anchor)
-        )
+        if not (isinstance(facts["horizon"], int) and 1 <= facts["horizon"] <= MAX_HORIZON):
+            raise ValueError(f"its horizon is {facts['horizon']!r}")
+        networks = network("value", features, 1), network("experience", features, actions)
+        guide = Guide(*networks, Anchor(*anchor), facts["horizon"])
     world = network("world", features + actions, size)
     return Model(world, guide, describe_robot(task), facts["purpose"])

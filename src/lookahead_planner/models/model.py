@@ -52,11 +52,13 @@ class Guide:
     """What planning has taught about one cost: it is of no use for another.
 
     value: the square root of the cost to go. experience: the first action of the best plan.
+    horizon: the length of plan that they need to control well.
     """
 
     value: Network
     experience: Network
     anchor: Anchor
+    horizon: int
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,13 @@ from lookahead_planner.settings import Settings
 
 Mask = NDArray[np.bool_]
 
-MAX_DEFAULT_HORIZON = 100
+# With no value network, a plan looks a second ahead, within these numbers of steps.
+UNGUIDED_STEPS = (10, 100)
 
 
 class Budget(NamedTuple):
-    """Default sizes of a search. It looks `seconds` ahead, but never under `steps` steps."""
+    """Default size of a search."""
 
-    seconds: float
-    steps: int
     samples: int
     iterations: int
 
@@ -46,8 +45,8 @@ class Optimizer(ABC):
     most_starts: ClassVar[int]
 
     def __init__(self, rollout: Rollout, settings: Settings, rate: float, rows: int = 1) -> None:
-        budget = self.guided_budget if rollout.guided else self.unguided_budget
-        horizon = min(max(budget.steps, round(budget.seconds * rate)), MAX_DEFAULT_HORIZON)
+        budget = self.guided_budget if rollout.guide else self.unguided_budget
+        horizon = rollout.guide.horizon if rollout.guide else int(np.clip(rate, *UNGUIDED_STEPS))
         self.rollout, self.settings = rollout, settings
         self.horizon = settings.horizon or horizon
         self.samples = settings.samples or budget.samples

@@ -19,8 +19,8 @@ class CrossEntropy(Sampler):
     The cheapest elites take part in the next pass as well, and, shifted, in the next decision.
     """
 
-    guided_budget = Budget(seconds=0, steps=10, samples=64, iterations=3)
-    unguided_budget = Budget(seconds=1, steps=10, samples=128, iterations=4)
+    guided_budget = Budget(samples=64, iterations=3)
+    unguided_budget = Budget(samples=128, iterations=4)
     colour = 2.0
 
     def prepare(self) -> None:

@@ -44,14 +44,16 @@ class Gradient(Optimizer):
     """
 
     gradients = True
-    guided_budget = Budget(seconds=0, steps=10, samples=8, iterations=8)
-    unguided_budget = Budget(seconds=1, steps=10, samples=16, iterations=12)
+    guided_budget = Budget(samples=8, iterations=8)
+    unguided_budget = Budget(samples=16, iterations=8)
     most_starts = 1 << 30
 
     def prepare(self) -> None:
         self._adam = Adam(np.zeros_like(self.batch.plans), np.zeros_like(self.batch.plans))
-        self._sizes = (self.settings.step_size * np.geomspace(1, LAST_STEP, self.iterations)).tolist()
-        self._tolerance = self.settings.tolerance if self.rollout.guided else -1.0
+        self._sizes = (
+            self.settings.step_size * np.geomspace(1, LAST_STEP, self.iterations)
+        ).tolist()
+        self._tolerance = self.settings.tolerance if self.rollout.guide else -1.0
         self._job = (self.rollout.objective, self.batch, self.best, self._adam)
         self._step = bind(_step, *self._job, self._rows, 0, 0.0, 0.0)
 

@@ -15,8 +15,8 @@ NEGLIGIBLE = 14.0
 class PathIntegral(Sampler):
     """Moves the plan to the mean of its samples, weighted by `exp(-cost / temperature)`."""
 
-    guided_budget = Budget(seconds=0, steps=10, samples=128, iterations=1)
-    unguided_budget = Budget(seconds=1, steps=10, samples=512, iterations=1)
+    guided_budget = Budget(samples=128, iterations=1)
+    unguided_budget = Budget(samples=512, iterations=1)
     colour = 2.0
 
     def prepare(self) -> None:
@@ -51,4 +51,6 @@ def _average(batch: Batch, best: Best, mean: Floats, temperature: float, rows: I
                 total += weight
                 for t in range(horizon):
                     for a in range(actions):
-                        mean[row, t, a] += weight / total * (batch.plans[row, t, a, k] - mean[row, t, a])
+                        mean[row, t, a] += (
+                            weight / total * (batch.plans[row, t, a, k] - mean[row, t, a])
+                        )

@@ -87,5 +87,7 @@ def _draw(
                 mean, deviation = spread.mean[row, t, a], spread.deviation[row, t, a]
                 plans, bank = floats(batch.plans[row, t, a]), skip(floats(noise[t, a]), window)
                 for k in range(first, samples, LANES):
-                    step = load(skip(bank, k), samples - k) * load(skip(floats(scales), k), samples - k)
+                    step = load(skip(bank, k), samples - k) * load(
+                        skip(floats(scales), k), samples - k
+                    )
                     store(skip(plans, k), samples - k, mean + deviation * step)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 
 
 def available_cores() -> int:
@@ -26,7 +27,7 @@ def spread(job: Callable[[int, int, int], object], items: int, workers: int) -> 
     while edges[-1] < items:
         share = max((items - edges[-1]) // (2 * workers), items // (16 * workers), 1)
         edges.append(min(items, edges[-1] + share))
-    ranges = iter(list(zip(edges, edges[1:], strict=False)))
+    ranges = iter(list(pairwise(edges)))  # the GIL makes taking from a list's iterator safe
 
     def work(worker: int) -> None:
         for first, last in ranges:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Floats
+from lookahead_planner.models.model import Floats, Guide
 from lookahead_planner.rollout.objective import Objective
 
 Indices = NDArray[np.int64]
@@ -50,10 +50,10 @@ class Batch(NamedTuple):
 
 
 class Rollout(Protocol):
-    """Unrolls a world model. `guided` says whether it has value and experience networks."""
+    """Unrolls a world model, and uses the guide's value and experience networks if it has one."""
 
     objective: Objective
-    guided: bool
+    guide: Guide | None
 
     def evaluate(self, batch: Batch, rows: Indices, gradients: bool, propose: bool) -> None:
         """Fill in `batch.costs`, and `batch.gradients` if asked, for these rows.

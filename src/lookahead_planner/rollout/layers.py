@@ -8,7 +8,15 @@ from lookahead_planner.models.model import Floats, Network
 from lookahead_planner.rollout.compiler import part, routine
 from lookahead_planner.rollout.functions import Pointer, exp
 from lookahead_planner.rollout.interface import Indices
-from lookahead_planner.rollout.lanes import BLOCK, above, floats, keep_as_written, maximum, skip, splat
+from lookahead_planner.rollout.lanes import (
+    BLOCK,
+    above,
+    floats,
+    keep_as_written,
+    maximum,
+    skip,
+    splat,
+)
 
 
 class Packed(NamedTuple):

@@ -27,7 +27,7 @@ class KernelRollout:
         guide: Guide | None = None,
         threads: int | None = None,
     ) -> None:
-        self.objective, self.guided = objective, guide is not None
+        self.objective, self.guide = objective, guide
         self._world, self._guide = Packed.of(world), _pack(guide)
         self._threads = threads or available_cores()
         self._step_work = self._world.weights.size // 2 + 16 * self._world.units

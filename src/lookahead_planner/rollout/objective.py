@@ -43,9 +43,12 @@ class Objective(NamedTuple):
             terms = [(0.0, 0.0, None, False)] * state_size
         far = sum(w * (np.ptp(limits) / 2 if limits else math.pi) ** 2 for _, w, limits, _ in terms)
         states = [
-            (math.remainder(goal, math.tau) if wraps else goal, weight)
-            + _wall(limits, goal, SEVERITY * (far or 1.0))
-            + (wraps,)
+            (
+                math.remainder(goal, math.tau) if wraps else goal,
+                weight,
+                *_wall(limits, goal, SEVERITY * (far or 1.0)),
+                wraps,
+            )
             for goal, weight, limits, wraps in terms
         ]
         actions = [
@@ -60,6 +63,11 @@ class Objective(NamedTuple):
             if joint.command
         ]
         return cls(np.array(states, STATE_TERM), np.array(actions, ACTION_TERM))
+
+    def allowed(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Those of some states, (n, state), that are inside the limits; all, if under two are."""
+        inside = ((self.states["low"] <= states) & (states <= self.states["high"])).all(1)
+        return states[inside] if inside.sum() > 1 else states
 
     @property
     def reach(self) -> NDArray[np.float32]:

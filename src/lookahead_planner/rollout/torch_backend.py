@@ -42,7 +42,7 @@ class TorchRollout:
         guide: Guide | None = None,
         parts: TorchParts | None = None,
     ) -> None:
-        self.objective, self.guided = objective, guide is not None
+        self.objective, self.guide = objective, guide
         self._parts = parts or TorchParts()
         self._like = _placement(world, self._parts.device)
         self._space = StateSpace(objective.states["wraps"] > 0).to(self._like["device"])
@@ -146,7 +146,9 @@ def _placement(world: object, device: str | torch.device | None) -> dict[str, An
     try:
         found = torch.zeros(0, device=device or sample.device).device
     except (RuntimeError, AssertionError) as error:
-        raise LookaheadError(f"cannot use device '{device}': {str(error).splitlines()[0]}") from None
+        raise LookaheadError(
+            f"cannot use device '{device}': {str(error).splitlines()[0]}"
+        ) from None
     return {"device": found, "dtype": sample.dtype}
 
 

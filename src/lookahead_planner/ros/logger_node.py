@@ -31,7 +31,9 @@ class LoggerNode(BaseNode):
     def __init__(self, defaults: LoggerOptions) -> None:
         super().__init__("logger")
         options = self.read_parameters(defaults)
-        path = Path(options.bag).expanduser() if options.bag else new_bag_path(options.task or "run")
+        path = (
+            Path(options.bag).expanduser() if options.bag else new_bag_path(options.task or "run")
+        )
         self.bag = BagWriter(path)
         self._group, self._channels = _NeverRun(), []
         # A simulator starts once `joint_states` is heard, so that subscription comes last.

@@ -1,8 +1,10 @@
 """The simulator node: any `Simulator` behind a robot's topics, in real time or in lockstep."""
 
 import math
+import socket
 from array import array
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from rclpy.time import Time
@@ -27,6 +29,7 @@ class SimulatorNode(BaseNode):
         self.options = options = self.read_parameters(defaults)
         self.task = load_task(options.task)
         self.steps = options.steps or self.task.steps
+        self._claim_topics()
         self._simulator = make_simulator(self.task, options.sim, options.gui)
         self._message = JointState(name=list(self.task.joints))
         self._episode = self._ticks = 0
@@ -41,16 +44,29 @@ class SimulatorNode(BaseNode):
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.when_heard(options.wait_for, self._outputs, self._start)
 
-    def check_alone(self) -> None:
-        """Two runs on the same topics would each act on the other's states and commands."""
-        if self.count_publishers(self._rewards.topic_name) > 1:
-            raise LookaheadError(
-                f"another simulator is using {self._states.topic_name}; stop it, or give this run "
-                "another ROS_DOMAIN_ID or namespace"
-            )
+    def _claim_topics(self) -> None:
+        """Two runs on the same topics would each act on the other's states and commands.
+
+        Discovery can take a second, so on this host a name that only one socket can have decides.
+        """
+        topic = self.resolve_topic_name(topics.REWARD[1])
+        taken = LookaheadError(
+            f"another simulator is publishing {topic}; stop it, or give this run "
+            "another ROS_DOMAIN_ID or namespace"
+        )
+        self._claim = socket.socket(socket.AF_UNIX)
+        try:
+            self._claim.bind(f"\0lookahead {self.context.get_domain_id()} {crc32(topic.encode())}")
+        except OSError:
+            raise taken from None
+
+        def check_other_hosts() -> None:
+            if self.count_publishers(topic) > 1:
+                raise taken
+
+        self.every(0.5, check_other_hosts)
 
     def _start(self) -> None:
-        self.check_alone()
         self._started = True
         self._episodes.publish(Int32(data=0))
         self._publish_state()
@@ -77,7 +93,9 @@ class SimulatorNode(BaseNode):
 
     def _on_reset(self, request: Any, response: Any) -> Any:
         # In lockstep a command for the old state may be on its way, and must not move the new one.
-        driven = self.options.lockstep and self.count_publishers(self.resolve_topic_name("commands"))
+        driven = self.options.lockstep and self.count_publishers(
+            self.resolve_topic_name("commands")
+        )
         self._reset_wanted = response.success = self._started
         response.message = f"episode {self._episode + 1}" if self._started else "not started yet"
         if self._started and not driven:
@@ -116,3 +134,4 @@ class SimulatorNode(BaseNode):
         for publisher in self._outputs:
             publisher.wait_for_all_acked(DELIVERY_TIME)
         self._simulator.close()
+        self._claim.close()

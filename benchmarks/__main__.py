@@ -1,0 +1,60 @@
+"""Print the table of docs/performance.md. Run it with nothing else running."""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+# Either makes BLAS slower than it can be, which would flatter us.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = "17"
+
+import torch
+from llvmlite.binding import get_host_cpu_name
+from threadpoolctl import threadpool_limits
+
+from benchmarks import control, speed, topics
+from lookahead_planner.rollout.cores import available_cores
+from lookahead_planner.rollout.lanes import LANES
+
+
+def main() -> None:
+    parts = {
+        "control": lambda: control.control(given.plot, given.optimum),
+        "mppi": speed.mppi,
+        "thesis": speed.thesis,
+        "flops": speed.flops,
+        "cores": speed.cores,
+        "scaling": speed.scaling,
+        "latency": topics.latency,
+        "soak": topics.soak,
+        "startup": topics.startup,
+    }
+    everything = parts | {"tune": control.tune}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", help=f"from {', '.join(everything)}; all but tune if none"
+    )
+    parser.add_argument("--plot", type=Path, help="image of regret against time to write")
+    parser.add_argument("--optimum", type=Path, help="JSON of best returns by seed, if not our own")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - everything.keys():
+        parser.error(f"no part {', '.join(unknown)}")
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "torch", "pytorch_mppi"))
+    print(
+        f"{platform.machine()} {get_host_cpu_name()}, {available_cores()} cores, {LANES} lanes; "
+        f"Python {platform.python_version()}, {libraries}\n\n"
+        "| what | target | measured | met |\n|---|---|---|---|"
+    )
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        for name in given.parts or parts:
+            for row in everything[name]():
+                print(row, flush=True)
+
+
+main()

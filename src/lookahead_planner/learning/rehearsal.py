@@ -1,0 +1,61 @@
+"""Try a guide out inside the world model, to choose its horizon or to reject it."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from lookahead_planner.learning.transitions import Track
+from lookahead_planner.models.model import Floats, Model
+from lookahead_planner.models.modules import StateSpace
+from lookahead_planner.planner import Planner
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.torch_backend import TorchRollout
+from lookahead_planner.settings import Settings
+from lookahead_planner.task import Task
+
+HORIZONS = (5, 10, 20)
+SECONDS = 10
+MAX_STEPS = 3000
+DECISIONS = 20_000
+SETTLED_SHARE = 0.98
+
+
+def rehearse(model: Model, task: Task, starts: Floats, track: Track) -> Model:
+    """The model with the shortest horizon that settles from these starts.
+
+    A good value network needs only a short plan, and a rough one a longer plan. If no horizon
+    settles, the cheapest choice wins, and that may be to plan with no guide.
+    """
+    assert model.guide
+    guides = [replace(model.guide, horizon=horizon) for horizon in HORIZONS]
+    candidates, costs = [replace(model, guide=guide) for guide in (*guides, None)], []
+    for candidate in candidates:
+        label = f"a horizon of {candidate.guide.horizon}" if candidate.guide else "no guide"
+        cost, settled = _closed_loop(candidate, task, starts, track, f"Trying {label}")
+        if settled >= SETTLED_SHARE and candidate.guide:
+            return candidate
+        costs.append(cost)
+    return candidates[int(np.argmin(costs))]
+
+
+def _closed_loop(
+    model: Model, task: Task, starts: Floats, track: Track, label: str
+) -> tuple[float, float]:
+    """Mean cost of an episode, and the share of episodes that end at the goal."""
+    steps = int(np.clip(SECONDS * task.rate, 50, MAX_STEPS))
+    states, objective = torch.tensor(starts[: DECISIONS // steps]), Objective.of(task)
+    planner = Planner(task.model_copy(update={"planner": Settings()}), model)
+    planner.deadline = np.inf
+    robot, costs = TorchRollout(model.world, objective), torch.zeros(len(states))
+    for _ in track(range(steps), label):
+        try:
+            actions = torch.tensor(planner.act(states), dtype=torch.float32)
+        except ValueError:  # the learned robot ran away
+            return np.inf, 0.0
+        cost, path = robot.unroll(states, actions, actions[None])
+        costs, states = costs + cost, path[-1]
+    space, goal = StateSpace(objective.states["wraps"] > 0), objective.states["goal"].copy()
+    errors = space.difference(states, torch.tensor(goal)).abs()[:, : len(task.joints)]
+    allowed = [joint.tolerance if joint.cost.position else np.inf for joint in task.joints.values()]
+    return float(costs.mean()), float((errors.numpy() <= allowed).all(1).mean())

@@ -1,0 +1,58 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from processes import assert_one_line_error, lookahead, started
+
+from lookahead_planner.task_file import shipped_tasks
+
+QUICK = """
+rate: 20
+joints: {hinge: {continuous: true, command: [-2, 2]}}
+training: {transitions: 10000, updates: 2000, rounds: 6}
+"""
+
+
+@pytest.mark.parametrize("task", shipped_tasks())
+def test_every_shipped_task_succeeds(task):
+    result = json.loads(lookahead("eval", task, "--seeds", "200:220", "--json").stdout)
+    assert result["success"] == [True] * 20
+    assert len(result["returns"]) == 20
+
+
+def test_train_writes_a_model_that_swings_up():
+    Path("quick.yaml").write_text(QUICK)
+    trained = lookahead("train", "quick.yaml", "--out", "m.safetensors")
+    assert trained.stdout.split()[3:9] == ["1", "step", "10", "steps", "25", "steps"]
+    assert "Fitting the world model" in trained.stderr
+    result = lookahead("eval", "quick.yaml", "--model", "m.safetensors", "--seeds", "0:10")
+    assert result.stdout.startswith("10 of 10")
+
+
+def test_ctrl_c_in_training_leaves_nothing_and_prints_no_traceback():
+    with started("train", "swingup", "--out", "m") as process:
+        process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        _, log = process.communicate(timeout=30)
+    assert (process.returncode, "Traceback" in log, os.listdir()) == (130, False, [])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train swingup --out mine", "exists already"),
+        ("train swingup --out no/folder/m", "not a writable folder"),
+        ("eval swingup --model mine", "damaged or is not a model file"),
+        ("eval swingup --seeds 5:2", "--seeds"),
+        ("eval swing-up", "did you mean 'swingup'"),
+        ("eval quick.yaml", "names no model file"),
+        (f"eval swingup --model {'x' * 300}", "does not exist"),
+    ],
+)
+def test_bad_input_gives_one_line(words, message):
+    Path("mine").write_text("mine")
+    Path("quick.yaml").write_text(QUICK)
+    assert_one_line_error(lookahead(*words.split()), message)
+    assert Path("mine").read_text() == "mine"

@@ -1,0 +1,118 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from mcap.reader import make_reader
+from processes import assert_one_line_error, lookahead, read_bag, started, trajectory
+
+from pendulum_sim import GymPendulum
+
+pytest.importorskip("rclpy")
+
+
+def run(*words):
+    result = lookahead("run", *words, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def wait_for_steps(process):
+    while (line := process.stderr.readline()) and not line.startswith("swingup"):
+        pass
+
+
+def test_a_lockstep_run_repeats_and_its_bag_holds_every_state_and_command():
+    first, second = (run("swingup", "--lockstep", "--seed", 3, "--bag", bag) for bag in "ab")
+    assert first["success"] and first["steps"] == 200 and first["return"] == second["return"]
+    bag = read_bag("a")
+    states, torques = trajectory(bag)
+    assert (states, torques) == trajectory(read_bag("b"))
+
+    robot = GymPendulum(0.05)
+    replayed = [robot.reset(3)] + [robot.step(np.array([u]))[0] for u in torques[:-1]]
+    np.testing.assert_array_equal(states, replayed)
+    assert torques[-1] == 0
+    assert sum(m.data for m in bag["/reward"]) == pytest.approx(first["return"])
+    assert len(bag["/plan"]) == 200
+    assert bag["/plan"][7].points[1].positions[0] == pytest.approx(states[8][0], abs=1e-3)
+    assert json.loads(lookahead("eval", "swingup", "--seeds", 3, "--json").stdout)["returns"] == [
+        first["return"]
+    ]
+
+    about = yaml.safe_load(Path("a/metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    with Path("a", *about["relative_file_paths"]).open("rb") as file:
+        assert make_reader(file).get_summary().statistics.message_count == about["message_count"]
+
+
+def test_a_long_lockstep_run_loses_nothing():
+    run("swingup", "--lockstep", "--steps", 6000, "--bag", "b")
+    assert [len(part) for part in trajectory(read_bag("b"))] == [6001, 6001]
+
+
+def test_real_time_run_swings_up_and_leaves_a_bag():
+    result = run("swingup", "--steps", 120)
+    states = read_bag(result["bag"])["/joint_states"]
+    stamps = [m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in states]
+    assert result["success"]
+    assert np.median(np.diff(stamps)) == pytest.approx(0.05, rel=0.1)
+
+
+def test_pybullet_in_a_namespace():
+    pytest.importorskip("pybullet")
+    words = ["balance", "--sim", "pybullet", "--lockstep", "--bag", "b", "--json"]
+    result = lookahead("run", *words, "--ros-args", "-r", "__ns:=/lab")
+    assert json.loads(result.stdout)["success"]
+    assert len(trajectory(read_bag("b"), "/lab")[0]) == 201
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_sends_zero_torque_and_closes_the_bag(number):
+    with started("run", "swingup", "--seed", 3, "--bag", "b") as process:
+        wait_for_steps(process)
+        process.send_signal(number)
+        process.send_signal(number)
+        _, log = process.communicate(timeout=30)
+    _, torques = trajectory(read_bag("b"))
+    assert "Traceback" not in log and process.returncode == 128 + number
+    assert torques[-1] == 0 and torques[-2] != 0
+
+
+def test_a_second_run_on_the_same_topics_is_refused_and_spoils_nothing():
+    with started("run", "swingup", "--steps", 2000) as process:
+        wait_for_steps(process)
+        assert_one_line_error(lookahead("run", "swingup", "--bag", "b"), "another simulator")
+        assert process.poll() is None and not Path("b").exists()
+
+
+def test_an_existing_bag_is_left_alone():
+    Path("b").mkdir()
+    Path("b/data").write_text("mine")
+    assert_one_line_error(lookahead("run", "swingup", "--bag", "b"), "exists already")
+    assert os.listdir("b") == ["data"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["swingup", "--model", "gone.safetensors"], "gone.safetensors does not exist"),
+        (["swingup", "--sim", "gim"], "did you mean 'gym'"),
+        (["swingup", "--bag", "/dev/null/b"], "cannot write the bag"),
+        (["swingup", "--ros-args", "-p", "steps:=many"], "steps"),
+    ],
+)
+def test_bad_input_gives_one_line_and_no_bag(words, message):
+    assert_one_line_error(lookahead("run", *words), message)
+    assert not os.listdir()
+
+
+def test_the_wheels_refuse_to_shadow_a_sourced_ros():
+    pytest.importorskip("ros_wheels_bootstrapper")
+    marker = Path("jazzy/share/ament_index/resource_index/packages/rclpy")
+    marker.parent.mkdir(parents=True)
+    marker.touch()
+    sourced = os.environ | {"AMENT_PREFIX_PATH": str(Path("jazzy").resolve())}
+    assert_one_line_error(lookahead("run", "swingup", env=sourced), "shadow")

@@ -1,0 +1,96 @@
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from builders import random_network
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from safetensors.numpy import save_file
+
+from lookahead_planner import LookaheadError
+from lookahead_planner.models import file
+from lookahead_planner.models.file import load_model, save_model
+from lookahead_planner.task_file import load_task
+
+TASK = load_task("swingup")
+MODEL = load_model(TASK.model, TASK)
+BYTES = TASK.model.read_bytes()
+HINGE = {"continuous": True, "command": [-2, 2]}
+
+
+def arrays(model):
+    networks = (model.world, model.guide.value, model.guide.experience)
+    return [a for n in networks for a in n.weights + n.biases] + [
+        *vars(model.guide.anchor).values()
+    ]
+
+
+def test_a_saved_model_loads_unchanged(tmp_path):
+    save_model(MODEL, tmp_path / "m")
+    loaded = load_model(tmp_path / "m", TASK)
+    assert all(np.array_equal(a, b) for a, b in zip(arrays(loaded), arrays(MODEL), strict=True))
+    assert loaded.guide_for(TASK) is loaded.guide
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+def test_format_1_as_documented_still_opens(tmp_path):
+    """Written here without `save_model`, so that a change to both sides cannot hide a break."""
+    tensors = {"world.0.bias": np.ones(2, "f4"), "world.0.weight": np.eye(2, 4, dtype="f4")}
+    text = (
+        '{"activations": "{\\"world\\": \\"silu\\"}", "commanded": "[\\"hinge\\"]", '
+        '"continuous": "[\\"hinge\\"]", "delay": "0.0", "format_version": "1", '
+        '"interface": "\\"effort\\"", "joints": "[\\"hinge\\"]", "purpose": "{}", '
+        '"time_step": "0.05"}'
+    )
+    content = text.encode() + b"".join(k.encode() + v.tobytes() for k, v in tensors.items())
+    metadata = file.json.loads(text) | {"sha256": hashlib.sha256(content).hexdigest()}
+    save_file(tensors, tmp_path / "m", metadata)
+    np.testing.assert_array_equal(load_model(tmp_path / "m", TASK).world.weights[0], np.eye(2, 4))
+
+
+def test_an_existing_file_is_replaced_only_on_request(tmp_path):
+    (tmp_path / "m").write_text("mine")
+    with pytest.raises(LookaheadError, match="exists already"):
+        save_model(MODEL, tmp_path / "m")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    save_model(MODEL, tmp_path / "m", overwrite=True)
+    assert load_model(tmp_path / "m", TASK).guide
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(place=st.integers(0, 4000) | st.integers(0, len(BYTES) - 1), cut=st.booleans())
+def test_a_cut_or_flipped_file_is_refused(tmp_path, place, cut):
+    damaged = bytearray(BYTES)
+    damaged[place] ^= 4
+    (tmp_path / "m").write_bytes(damaged[:place] if cut else damaged)
+    with pytest.raises(LookaheadError, match=r"damaged|format version"):
+        load_model(tmp_path / "m", TASK)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"joints": {"elbow": HINGE}}, r"joints \['hinge'\], but the task has \['elbow'\]"),
+        ({"joints": {"hinge": HINGE, "pole": {}}}, "made for joints"),
+        ({"joints": {"hinge": {"command": [-2, 2]}}}, "continuous joints"),
+        ({"rate": 50}, "rate of 20, but the task has 50"),
+        ({"interface": "velocity"}, "interface 'effort'"),
+    ],
+)
+def test_a_model_for_another_robot_is_refused(change, message):
+    with pytest.raises(LookaheadError, match=message):
+        load_model(TASK.model, load_task({"rate": 20, "joints": {"hinge": HINGE}} | change))
+
+
+def test_layers_that_do_not_fit_the_joints_never_reach_the_kernel(tmp_path):
+    world = random_network(np.random.default_rng(0), [3, 8, 2])
+    save_model(replace(MODEL, world=world), tmp_path / "m")
+    with pytest.raises(LookaheadError, match=r"world.0.weight is not \(8, 4\)"):
+        load_model(tmp_path / "m", TASK)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    save_file({"x": np.zeros(1)}, tmp_path / "m", {"format_version": "99"})
+    with pytest.raises(LookaheadError, match=r"version 99.*upgrade"):
+        load_model(tmp_path / "m", TASK)

@@ -1,0 +1,54 @@
+"""The launch files under the real `ros2 launch`. They need ROS 2, and this package built in it."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from processes import read_bag, trajectory, wait_until
+
+pytest.importorskip("launch_ros")
+PREFIXES = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+if not (
+    shutil.which("ros2") and any(Path(p, "share/lookahead_planner").is_dir() for p in PREFIXES)
+):
+    pytest.skip("ros2 cannot find this package", allow_module_level=True)
+
+LAUNCH = ["ros2", "launch", "lookahead_planner"]
+
+
+def launch(*words):
+    return subprocess.run([*LAUNCH, *words], capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize(
+    "words", [["swingup.launch.py"], ["swingup.launch.py", "sim:=pybullet"], ["balance.launch.py"]]
+)
+def test_a_launch_file_ends_upright_and_records_every_step(words):
+    assert launch(*words, "lockstep:=true", "bag:=123").returncode == 0
+    states, torques = trajectory(read_bag("123"))
+    assert len(states) == 201 and len(torques) > 200 and torques[-1] == 0
+    assert np.abs(np.array(states)[-20:, 0]).max() < np.radians(0.5)
+
+
+@pytest.mark.parametrize("bad", ["model:=gone", "sim:=gim", "bag:=/dev/null/b"])
+def test_a_node_that_fails_fails_the_launch(bad):
+    result = launch("swingup.launch.py", bad)
+    assert result.returncode != 0
+    assert "error: " in result.stdout and "Traceback" not in result.stdout + result.stderr
+
+
+def test_ctrl_c_sends_zero_torque_and_closes_the_bag():
+    command = [*LAUNCH, "swingup.launch.py", "bag:=b", "steps:=2000"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
+        try:
+            wait_until(lambda: sum(p.stat().st_size for p in Path().glob("b/*")) > 30_000)
+        finally:
+            os.killpg(run.pid, signal.SIGINT)
+        assert "Traceback" not in run.communicate(timeout=30)[0]
+    assert trajectory(read_bag("b"))[1][-1] == 0

@@ -1,0 +1,133 @@
+"""Each node as a real process, with this one as the rest of the ROS graph."""
+
+import math
+import signal
+import time
+
+import pytest
+from processes import started, wait_until
+
+rclpy = pytest.importorskip("rclpy")
+from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
+from sensor_msgs.msg import JointState  # noqa: E402
+from std_msgs.msg import Float64MultiArray, Int32  # noqa: E402
+from std_srvs.srv import SetBool, Trigger  # noqa: E402
+
+
+class Graph:
+    def __init__(self):
+        self.node = rclpy.create_node("tester")
+
+    def listen(self, kind, topic):
+        heard = []
+        self.node.create_subscription(kind, topic, heard.append, 100)
+        return heard
+
+    def spin(self, seconds=0.02):
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            rclpy.spin_once(self.node, timeout_sec=0.005)
+
+    def call(self, kind, name, **fields):
+        client = self.node.create_client(kind, name)
+        assert client.wait_for_service(60)
+        answer = client.call_async(kind.Request(**fields))
+        wait_until(answer.done, self.spin)
+        return answer.result()
+
+
+class Robot(Graph):
+    """Leans by 0.2 rad, which calls for a torque of -2, and publishes best effort."""
+
+    def __init__(self):
+        super().__init__()
+        self._commands = self.listen(Float64MultiArray, "commands")
+        self.reports = self.listen(DiagnosticArray, "/diagnostics")
+        self.states = self.node.create_publisher(
+            JointState, "joint_states", rclpy.qos.qos_profile_sensor_data
+        )
+        self.goals = self.node.create_publisher(JointState, "goal", 10)
+
+    @property
+    def torque(self):
+        return self._commands[-1].data[0] if self._commands else None
+
+    def publish(self, angle=0.2):
+        self.states.publish(
+            JointState(name=["wheel", "hinge"], position=[9.0, angle], velocity=[0.0, 0.0])
+        )
+        self.spin()
+
+    def until(self, torque, step=None):
+        wait_until(lambda: self.torque == torque, step or self.publish)
+
+
+@pytest.fixture(autouse=True)
+def ros():
+    rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
+    yield
+    rclpy.shutdown()
+
+
+def test_a_robots_planner_starts_disabled_and_stops_on_request():
+    robot = Robot()
+    with started("run", "swingup", "--sim", "none"):
+        wait_until(lambda: robot.reports, robot.publish)
+        assert robot.torque is None and robot.reports[0].status[0].message == "disabled"
+        robot.call(SetBool, "planner/enable", data=True)
+        robot.until(-2)
+        robot.call(SetBool, "planner/enable", data=False)
+        robot.until(0)
+
+
+@pytest.mark.parametrize("fault", ["stale", "nan", "overflow"])
+def test_a_fault_sends_the_stop_command_and_it_stays_stopped(fault):
+    robot = Robot()
+    faults = {
+        "stale": robot.spin,
+        "nan": lambda: robot.publish(math.nan),
+        "overflow": lambda: (
+            robot.states.publish(JointState(name=["hinge"], position=[0.0], velocity=[1e30])),
+            robot.spin(),
+        ),
+    }
+    with started("run", "swingup", "--sim", "none", "--enable"):
+        robot.until(-2)
+        robot.until(0, faults[fault])
+        robot.reports.clear()
+        wait_until(lambda: robot.reports, robot.publish)
+        assert robot.torque == 0 and robot.reports[-1].status[0].level == b"\2"
+        robot.call(SetBool, "planner/enable", data=True)
+        robot.until(-2)
+
+
+def test_a_goal_message_moves_the_goal_and_ctrl_c_stops_the_robot():
+    robot = Robot()
+    with started(
+        "node", "planner", "--ros-args", "-p", "task:=swingup", "-p", "enable:=true"
+    ) as planner:
+        robot.until(-2)
+        robot.goals.publish(JointState(name=["hinge"], position=[math.nan]))
+        robot.goals.publish(JointState(name=["hinge"], position=[2.0]))
+        wait_until(lambda: robot.torque > 0, robot.publish)
+        planner.send_signal(signal.SIGINT)
+        robot.until(0)
+        assert "goal refused" in planner.communicate(timeout=30)[1]
+        assert planner.returncode == 0
+
+
+def test_the_simulator_steps_on_good_commands_only_and_resets_to_the_next_seed():
+    graph = Graph()
+    states, episodes = graph.listen(JointState, "joint_states"), graph.listen(Int32, "episode")
+    commands = graph.node.create_publisher(Float64MultiArray, "commands", 10)
+    words = ["-p", "task:=swingup", "-p", "lockstep:=true", "-p", "wait_for:=tester"]
+    with started("node", "simulator", "--ros-args", *words):
+        wait_until(lambda: states and commands.get_subscription_count(), graph.spin)
+        for data in ([math.nan], [], [1.0, 1.0], [1.0]):
+            commands.publish(Float64MultiArray(data=data))
+        wait_until(lambda: len(states) >= 2, graph.spin)
+        assert graph.call(Trigger, "simulator/reset").success
+        commands.publish(Float64MultiArray(data=[1.0]))
+        wait_until(lambda: len(states) >= 3 and len(episodes) == 2, graph.spin)
+    assert [m.position[0] for m in states] == pytest.approx([0.8606, 0.8735, 0.0743], abs=1e-4)
+    assert [m.data for m in episodes] == [0, 1]

@@ -1,0 +1,142 @@
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from builders import final_degrees, pendulum_planner, play
+
+from lookahead_planner import LookaheadError, Planner, PlanningError
+from pendulum_sim.gym_pendulum import GymPendulum
+
+# Mean return of value iteration on the true equations, seeds 0 to 99; see benchmarks/pendulum.py.
+BEST_KNOWN = -132.87
+
+
+def test_swingup_is_within_one_percent_of_the_optimum_and_settles_without_chatter():
+    states, actions, returns = play(pendulum_planner(), range(100))
+    assert returns.mean() / BEST_KNOWN - 1 < 0.01
+    assert final_degrees(states) < 0.5
+    assert np.abs(actions).max() <= 2
+    assert np.abs(np.diff(actions[-20:], axis=0)).max() < 1e-3
+
+
+def test_balance_catches_every_start_within_22_degrees():
+    planner, angles = Planner.load("balance"), np.radians(np.linspace(-22, 22, 177))
+    planner.deadline = math.inf
+    states, _, _ = play(planner, [(angle, 0) for angle in angles])
+    assert (np.abs(states[..., 0]) <= np.abs(angles) + 0.001).all()
+    assert final_degrees(states) < 1
+
+
+def test_the_plan_predicts_what_its_actions_do():
+    planner, robot = pendulum_planner(horizon=12), GymPendulum(0.05)
+    assert planner.plan is None
+    start = robot.reset(0, [2.5 + 3 * math.tau, 3.0]) + np.array([3 * math.tau, 0])
+    action, plan = planner.act(start), planner.plan
+    assert action.shape == (1,) and action == plan.actions[0] and plan.cost > 0
+    path = np.array([start] + [robot.step(u)[0] for u in plan.actions])
+    path[:, 0] = np.unwrap(path[:, 0])
+    np.testing.assert_allclose(plan.states, path, atol=0.03)
+
+
+def test_an_angle_of_many_turns_gets_the_same_action():
+    near, far = (pendulum_planner().act([0.03 + turns * math.tau, 0]) for turns in (0, 10**6))
+    assert near == pytest.approx(far, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ([math.nan, 0], "not finite"),
+        ([0, -math.inf], "not finite"),
+        ([[0, 0], [0, math.nan]], "state 1 is not finite"),
+        (None, "shape"),
+        ([0, 0, 0], r"shape \(2,\).*\(3,\)"),
+        ([[0], [0]], "shape"),
+        (np.zeros((0, 2)), "shape"),
+        ("up", "not an array of numbers"),
+        ([0, [0]], "not an array of numbers"),
+    ],
+)
+def test_a_bad_state_raises_and_leaves_the_planner_as_it_was(state, message):
+    planner, twin = (pendulum_planner({"command_rate": 5}) for _ in range(2))
+    assert planner.act([2, 0]) == twin.act([2, 0])
+    with pytest.raises(LookaheadError, match=message):
+        planner.act(state)
+    assert planner.act([2, 0.1]) == twin.act([2, 0.1])
+
+
+def test_a_state_that_overflows_every_rollout_gives_no_command():
+    planner = pendulum_planner()
+    with pytest.raises(PlanningError, match="no plan has a finite cost"):
+        planner.act([0, 1e30])
+    assert planner.plan is None
+    assert planner.act([0.2, 0]) == -2
+
+
+def test_returned_actions_belong_to_the_caller():
+    planner = pendulum_planner()
+    first = planner.act([0.2, 0])
+    planner.act([-0.2, 0])
+    assert first == -2
+
+
+def test_a_new_goal_is_reached_without_the_stale_value_network(caplog):
+    planner = pendulum_planner()
+    best = play(planner, [0])[2]
+    planner.set_goal([0.2])
+    assert "left out" in caplog.text
+    states, _, _ = play(planner, [(math.pi, 0), (0, 0)])
+    np.testing.assert_allclose(states[-20:, :, 0], 0.2, atol=0.02)
+    planner.set_goal([0.0])
+    assert play(planner, [0])[2] == best
+
+
+def test_a_new_goal_does_not_break_the_rate_limit():
+    planner = pendulum_planner({"command_rate": 10})
+    last = [planner.act([0.3, 0]) for _ in range(4)][-1]
+    planner.set_goal([3.0])
+    assert last < -1.5
+    assert planner.act([0.3, 0]) == pytest.approx(last + 0.5)
+
+
+@pytest.mark.parametrize("goal", [[0, 0], [math.nan], "up", [[0]]])
+def test_a_bad_goal_is_refused_and_the_old_one_stays(goal):
+    planner = pendulum_planner()
+    with pytest.raises(LookaheadError, match="goal"):
+        planner.set_goal(goal)
+    assert planner.task.joints["hinge"].goal == 0
+
+
+def test_one_row_of_many_can_start_a_new_episode():
+    planner = pendulum_planner({"command_rate": 10})
+    for _ in range(4):
+        planner.act([[0.3, 0], [0.3, 0]])
+    planner.reset([1])
+    np.testing.assert_allclose(planner.act([[0.3, 0], [0.3, 0]]), [[-2], [-0.5]])
+    assert planner.plan.states.shape[0] == planner.plan.cost.shape[0] == 2
+
+
+def test_a_misspelt_setting_suggests_the_nearest():
+    with pytest.raises(LookaheadError, match="did you mean 'horizon'"):
+        Planner.load("swingup", horizn=5)
+
+
+def test_the_default_deadline_is_half_the_period():
+    assert Planner.load("swingup").deadline == 0.025
+
+
+def test_running_a_model_imports_neither_torch_nor_ros_and_compiles_nothing_late():
+    script = """
+import sys
+from numba.core import event
+from lookahead_planner import Planner
+for name in ("gradient", "mppi", "cem"):
+    planner = Planner.load("swingup", optimizer=name)
+    with event.install_recorder("numba:compile") as compiled:
+        planner.act([3, 0]), planner.plan, planner.set_goal([1]), planner.act([[3, 0]] * 3)
+    assert not compiled.buffer
+print(sorted({"torch", "rclpy", "gymnasium"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

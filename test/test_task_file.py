@@ -1,0 +1,118 @@
+import pytest
+
+from lookahead_planner import LookaheadError
+from lookahead_planner.task_file import MAX_BYTES, load_task
+
+CLEAN = """\
+rate: 20
+interface: effort
+joints:
+  hinge:
+    continuous: true
+    command: [-2.0, 2.0]
+    velocity: [-8.0, 8.0]
+    goal: 0.0
+    cost: {position: 1.0, velocity: 0.1, command: 0.001}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text, encoding="utf-8"):
+        (tmp_path / "task.yaml").write_bytes(text.encode(encoding))
+        return load_task(tmp_path / "task.yaml")
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("\n", "\r\n"),
+        ("rate", "\ufeffrate"),
+        ("0.001", "1e-3"),
+        ("0.001", "!!float 1e-3"),
+        ("effort", "Effort"),
+        ("rate", "Rate"),
+        ("true", "Yes"),
+        ("20", "'20'"),
+        ("20", "020"),
+        ("2.0]", "+2.]"),
+        ("rate: 20\n", "---\nrate: 20  # Hz\nplanner:\n\n"),
+    ],
+)
+def test_a_file_as_people_type_it_means_the_same(load, old, new):
+    assert load(CLEAN.replace(old, new)).model_dump() == load(CLEAN).model_dump()
+
+
+def test_utf16_from_a_windows_shell_means_the_same(load):
+    assert load(CLEAN, "utf-16") == load(CLEAN)
+
+
+@pytest.mark.parametrize("name", ["1", "on", "No", "1.50", "Épaule", "010"])
+def test_a_joint_keeps_its_name_as_typed(load, name):
+    assert list(load(CLEAN.replace("hinge", name)).joints) == [name]
+
+
+def test_joints_can_share_settings_through_an_anchor(load):
+    task = load(
+        "rate: 5\njoints:\n a: &j {command: [-1, 1], goal: 1}\n b: {<<: *j, goal: 2}\n c:\n"
+    )
+    assert task.commanded == {"a": (-1, 1), "b": (-1, 1)}
+    assert [joint.target for joint in task.joints.values()] == [1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("continuous", "continous", r"line 5: .*continous.*did you mean 'continuous'"),
+        ("position: 1", "postion: 1", r"line 9: .*did you mean 'position'"),
+        ("joints", "joint", r"line 3: .*did you mean 'joints'"),
+        ("[-2.0, 2.0]", "[2, -2]", r"line 6: .*reversed"),
+        ("[-2.0, 2.0]", "2", r"line 6: .*two numbers"),
+        ("[-2.0, 2.0]", "[2]", r"line 6: .*two numbers"),
+        ("[-2.0, 2.0]", "[-2,0, 2,0]", r"line 6: .*two numbers"),
+        ("[-8.0, 8.0]", "[1, 8]", r"line 7: .*include 0"),
+        ("goal: 0.0", "goal: nan", r"line 8: .*goal"),
+        ("goal: 0.0", "goal: 0,5", r"line 8: .*number.*'0,5'"),
+        ("goal: 0.0", "position: [0, 1]", r"line 8: .*continuous"),
+        ("continuous: true", "position: [1, 2]", r"line 8: .*outside"),
+        ("0.1", "-0.1", r"line 9: .*velocity.*0"),
+        ("rate: 20", "rate: 0", r"line 1: rate"),
+        ("rate: 20", "", "rate: this key is required"),
+        ("interface: effort", "rate: 30", r"line 2: .*'rate' is given twice"),
+        ("interface: effort", "RATE: 30", r"line 2: .*given twice"),
+        ("effort", "torque", r"line 2: .*'effort'.*'torque'"),
+        ("    command: [-2.0, 2.0]\n", "", "nothing to control"),
+        ("    goal", "\tgoal", r"line 8: not valid YAML"),
+        ("20", "!!python/object/apply:os.getcwd []", r"line 1: not valid YAML"),
+        ("20", "!!int twenty", "twenty"),
+        ("rate: 20", "rate: 20\nplanner: {horizon: 1000000}", r"line 2: planner.horizon.*2000"),
+        (CLEAN, "", "rate: this key is required"),
+        (CLEAN, "- a\n- b\n", "key: value"),
+        (CLEAN, "\0\1", "not YAML text"),
+        pytest.param(CLEAN, "[" * 5000, "not YAML text", id="deep"),
+        pytest.param(CLEAN, "#" * (MAX_BYTES + 1), "too large", id="large"),
+    ],
+)
+def test_a_fault_gives_one_line_that_names_it(load, old, new, message):
+    with pytest.raises(LookaheadError, match=message) as caught:
+        load(CLEAN.replace(old, new))
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("swingpu", "did you mean 'swingup'"), ("no/such.yaml", "No such file")]
+)
+def test_a_missing_task_is_named(name, message):
+    with pytest.raises(LookaheadError, match=message):
+        load_task(name)
+
+
+@pytest.mark.parametrize(
+    ("interface", "expected"), [("effort", [0, 1]), ("velocity", [0, 1]), ("position", [0.5, 3])]
+)
+def test_stop_command_follows_the_interface_inside_the_limits(interface, expected):
+    joints = {"a": {"command": [-1, 1]}, "passive": {}, "b": {"command": [1, 3]}}
+    task = load_task({"rate": 10, "interface": interface, "joints": joints})
+    assert task.stop_command([0.5, 7, 9]) == expected
