@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,9 @@ from lookahead_planner.task_file import load_task
 SEEDS = range(100)
 TUNING_SEEDS = range(1000, 1100)
 UNSEEN_SEEDS = range(5000, 6000)
-# Samples, horizon, noise variance, temperature: for each number of samples, the best of `tune`.
-PEER_SETTINGS = [(100, 18, 10, 0.1), (300, 18, 10, 0.1), (1000, 18, 10, 0.1)]
+# Horizon, noise variance and temperature that `tune` finds. `torch.compile` only slows it down.
+PEER_SETTINGS = (18, 10, 0.1)
+PEER_SAMPLES = (100, 300, 1000)
 
 TASK = load_task("swingup")
 MODEL = load_model(TASK.model, TASK)
@@ -64,18 +66,11 @@ def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[R
         label = name if guided else f"{name}, world model only"
         mine[label] = swing(label, planner.act, planner.reset, states, best)
     theirs = [
-        swing(
-            f"{settings[0]} samples" + ", compiled" * compiled,
-            *peer(MODEL.world, *settings, compiled),
-            states,
-            best,
-        )
-        for settings in PEER_SETTINGS
-        for compiled in (False, True)
+        swing(f"{samples} samples", *peer(MODEL.world, samples, *PEER_SETTINGS), states, best)
+        for samples in PEER_SAMPLES
     ]
-    # Eager and compiled differ only by rounding, so the peer gets the better of both figures.
-    pair = min(zip(theirs[::2], theirs[1::2], strict=True), key=lambda p: min(x.regret for x in p))
-    regret, rival = min(p.regret for p in pair), min(pair, key=lambda p: p.timed.median)
+    rival = min(theirs, key=lambda point: point.regret)
+    regret = rival.regret
 
     default, episodes = mine["gradient"], mine["gradient"].episodes
     yield Row(
@@ -126,13 +121,12 @@ def draw(path: Path, mine: list[Point], theirs: list[Point]) -> None:
     groups = [
         ("Lookahead Planner", mine[:3], "o", "tab:blue"),
         ("Lookahead Planner, world model only", mine[3:], "s", "tab:cyan"),
-        ("pytorch_mppi (number of samples)", theirs[::2], "^", "tab:red"),
-        ("pytorch_mppi, torch.compile", theirs[1::2], "v", "tab:orange"),
+        ("pytorch_mppi (number of samples)", theirs, "^", "tab:red"),
     ]
     for number, (name, points, marker, colour) in enumerate(groups):
         x, y = [p.timed.median * 1e6 for p in points], [p.regret * 100 for p in points]
         axes.scatter(x, y, marker=marker, color=colour, label=name, zorder=2)
-        for k, point in enumerate(points if number < 3 else []):
+        for k, point in enumerate(points):
             word = point.label.replace(",", " ").split()[0]
             offset = (0, -14 if number == 1 and k == 2 else 7)
             axes.annotate(word, (x[k], y[k]), offset, textcoords="offset points", ha="center")
@@ -146,19 +140,14 @@ def draw(path: Path, mine: list[Point], theirs: list[Point]) -> None:
 def tune() -> Iterator[Row]:
     """Search the peer's settings one at a time, on seeds that the table does not report."""
     states = pendulum.starts(TUNING_SEEDS)
-    best, scores = pendulum.optimum(states), {}
+    best, settings = pendulum.optimum(states), (18, 10, 0.1)
 
+    @cache
     def regret(settings):
-        if settings not in scores:
-            scores[settings] = swing(
-                str(settings), *peer(MODEL.world, *settings), states, best
-            ).regret
-        return scores[settings]
+        act, reset = peer(MODEL.world, max(PEER_SAMPLES), *settings)
+        return swing(str(settings), act, reset, states, best).regret
 
-    choices = {1: (15, 18, 21), 2: (4, 10, 25), 3: (0.01, 0.1, 1.0)}
-    for settings in PEER_SETTINGS:
-        for place, values in choices.items():
-            settings = min(
-                ((*settings[:place], v, *settings[place + 1 :]) for v in values), key=regret
-            )
-        yield Row(f"pytorch_mppi at {settings}", "", f"regret {regret(settings):.2%}")
+    for place, values in enumerate([(15, 18, 21, 24), (4, 10, 25), (0.01, 0.1, 1.0)]):
+        options = [(*settings[:place], value, *settings[place + 1 :]) for value in values]
+        settings = min(options, key=regret)
+    yield Row(f"pytorch_mppi at {settings}", "", f"regret {regret(settings):.2%}")

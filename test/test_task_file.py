@@ -115,4 +115,4 @@ def test_a_missing_task_is_named(name, message):
 def test_stop_command_follows_the_interface_inside_the_limits(interface, expected):
     joints = {"a": {"command": [-1, 1]}, "passive": {}, "b": {"command": [1, 3]}}
     task = load_task({"rate": 10, "interface": interface, "joints": joints})
-    assert task.stop_command([0.5, 7, 9]) == expected
+    assert task.stop_command([0.5, 7, 9]).tolist() == expected

@@ -81,9 +81,7 @@ class Boundary:
         """Put states into the batch, each with its last command."""
         table = states.reshape(self.rows, -1)
         if self._fresh is not None:
-            joints = len(self._task.joints)
-            for row in np.flatnonzero(self._fresh):
-                self._last[row] = self._task.stop_command(np.resize(table[row], joints))
+            self._last[self._fresh] = self._task.stop_command(table[self._fresh])
             self._optimizer.batch.previous[:] = self._last
             self._optimizer.reset(self._fresh)
             self._fresh = None

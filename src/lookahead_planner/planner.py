@@ -65,6 +65,7 @@ class Planner:
         self.deadline = task.planner.deadline or DEADLINE_SHARE / task.rate
         self.decisions = self.missed_deadlines = 0
         self.decision_time = 0.0
+        self._plan: Plan | None = None
         self._rollout = self._make_rollout(task)
         self._resize(1)
 
@@ -214,5 +215,4 @@ class Planner:
             self._rollout, settings, self.task.rate, rows
         )
         self._boundary = boundary.Boundary(self.task, self._optimizer)
-        self._plan: Plan | None = None
-        self._decided = False
+        self._plan, self._decided = None, False

@@ -44,55 +44,60 @@ class Settings(Section):
     """How the planner searches. What is left out is chosen to suit the optimiser and model."""
 
     optimizer: AnyCase[Literal["gradient", "mppi", "cem"]] = Field(
-        "gradient", description="How plans are improved."
+        default="gradient", description="How plans are improved."
     )
-    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON, description="Steps in a plan.")
+    horizon: int | None = Field(default=None, ge=1, le=MAX_HORIZON, description="Steps in a plan.")
     samples: int | None = Field(
-        None, ge=1, le=1_000_000, description="Plans unrolled side by side for one state."
+        default=None, ge=1, le=1_000_000, description="Plans unrolled side by side for one state."
     )
     iterations: int | None = Field(
-        None, ge=1, le=10_000, description="Most passes over those plans in one decision."
+        default=None, ge=1, le=10_000, description="Most passes over those plans in one decision."
     )
     step_size: float = Field(
-        0.5, ge=0, le=10, description="`gradient`: first step, in half command ranges."
+        default=0.5, ge=0, le=10, description="`gradient`: first step, in half command ranges."
     )
     tolerance: float = Field(
-        0.01,
+        default=0.01,
         ge=0,
         description="`gradient`: stop once a step promises under this share of the cost.",
     )
     noise: float = Field(
-        1.0, ge=0, le=10, description="`mppi`, `cem`: spread of samples, in half command ranges."
+        default=1.0,
+        ge=0,
+        le=10,
+        description="`mppi`, `cem`: spread of samples, in half command ranges.",
     )
     temperature: float = Field(
-        0.001, gt=0, description="`mppi`: cost that makes a sample e times less important."
+        default=0.001, gt=0, description="`mppi`: cost that makes a sample e times less important."
     )
     deadline: float | None = Field(
-        None, gt=0, description="Seconds for one decision. Half the control period if left out."
+        default=None,
+        gt=0,
+        description="Seconds for one decision. Half the control period if left out.",
     )
     threads: int | None = Field(
-        None, ge=1, le=1024, description="Cores that a large job may use. All if left out."
+        default=None, ge=1, le=1024, description="Cores that a large job may use. All if left out."
     )
-    seed: int = Field(0, ge=0, description="Seeds the starting plans and the samples.")
+    seed: int = Field(default=0, ge=0, description="Seeds the starting plans and the samples.")
 
 
 class Training(Section):
     """How `lookahead train` learns."""
 
     transitions: int = Field(
-        60_000, ge=1000, le=5_000_000, description="Steps collected from the simulator."
+        default=60_000, ge=1000, le=5_000_000, description="Steps collected from the simulator."
     )
     hidden: tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...] | None = Field(
-        None,
+        default=None,
         min_length=1,
         max_length=8,
         description="The world model's hidden layers. Two, sized by the joints, if left out.",
     )
     updates: int = Field(
-        16_000, ge=10, le=10_000_000, description="Gradient steps that fit the world model."
+        default=16_000, ge=10, le=10_000_000, description="Gradient steps that fit the world model."
     )
     rounds: int = Field(
-        40,
+        default=40,
         ge=0,
         le=10_000,
         description="Rounds of planning that fit the value and experience networks. 0 fits none.",

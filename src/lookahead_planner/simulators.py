@@ -73,4 +73,4 @@ def start_episode(simulator: Simulator, task: Task, seed: int) -> State:
         return simulator.reset(seed)
     starts = [joint.start or Start() for joint in task.joints.values()]
     low, high = np.transpose([s.position for s in starts] + [s.velocity for s in starts])
-    return simulator.reset(seed, np.random.default_rng(seed).uniform(low, high))
+    return simulator.reset(seed, np.asarray(np.random.default_rng(seed).uniform(low, high)))

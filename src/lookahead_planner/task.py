@@ -1,10 +1,11 @@
 """A task says what is wanted: joints, limits, goal and cost."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, Field, model_validator
 
 from lookahead_planner.settings import AnyCase, Section, Settings, Training, fault
@@ -28,41 +29,47 @@ Limits = Annotated[tuple[Number, Number], AfterValidator(_ordered)]
 class Cost(Section):
     """Weights of a joint's squared errors, added up at every step of a plan."""
 
-    position: Weight = Field(1.0, description="On the distance from the goal.")
-    velocity: Weight = Field(0.1, description="On the velocity.")
+    position: Weight = Field(default=1.0, description="On the distance from the goal.")
+    velocity: Weight = Field(default=0.1, description="On the velocity.")
     command: Weight = Field(
-        0.001, description="On the command; for position commands, on its distance from the goal."
+        default=0.001,
+        description="On the command; for position commands, on its distance from the goal.",
     )
-    command_rate: Weight = Field(0.0, description="On the command's change per second.")
+    command_rate: Weight = Field(default=0.0, description="On the command's change per second.")
 
 
 class Start(Section):
     """Ranges that a simulated joint starts in."""
 
-    position: Limits = Field((0.0, 0.0), description="Range of the first position.")
-    velocity: Limits = Field((0.0, 0.0), description="Range of the first velocity.")
+    position: Limits = Field(default=(0.0, 0.0), description="Range of the first position.")
+    velocity: Limits = Field(default=(0.0, 0.0), description="Range of the first velocity.")
 
 
 class Joint(Section):
     """One joint, in radians or metres and seconds."""
 
     command: Limits | None = Field(
-        None, description="Lowest and highest command. A joint with none is passive."
+        default=None, description="Lowest and highest command. A joint with none is passive."
     )
     command_rate: float | None = Field(
-        None, gt=0, le=MAX_NUMBER, description="Largest change of the command per second."
+        default=None, gt=0, le=MAX_NUMBER, description="Largest change of the command per second."
     )
-    continuous: bool = Field(False, description="The angle wraps.")
-    position: Limits | None = Field(None, description="Position limits.")
-    velocity: Limits | None = Field(None, description="Velocity limits.")
+    continuous: bool = Field(default=False, description="The angle wraps.")
+    position: Limits | None = Field(default=None, description="Position limits.")
+    velocity: Limits | None = Field(default=None, description="Velocity limits.")
     goal: Number | None = Field(
-        None, description="Position to reach. 0 if left out, or mid-range if the limits bar 0."
+        default=None,
+        description="Position to reach. 0 if left out, or mid-range if the limits bar 0.",
     )
     tolerance: float = Field(
-        0.0872, gt=0, description="Distance from the goal that counts as success (5 degrees)."
+        default=0.0872,
+        gt=0,
+        description="Distance from the goal that counts as success (5 degrees).",
     )
-    cost: Cost = Field(Cost(), description="Weights of the cost.")
-    start: Start | None = Field(None, description="Where a simulator starts, if not its own way.")
+    cost: Cost = Field(default=Cost(), description="Weights of the cost.")
+    start: Start | None = Field(
+        default=None, description="Where a simulator starts, if not its own way."
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> "Joint":
@@ -99,18 +106,21 @@ class Task(Section):
 
     rate: float = Field(ge=0.01, le=10_000, description="Decisions a second.")
     interface: AnyCase[Literal["effort", "velocity", "position"]] = Field(
-        "effort", description="What a command sets."
+        default="effort", description="What a command sets."
     )
     joints: dict[str, Joint] = Field(
         min_length=1, max_length=MAX_JOINTS, description="The joints, by name."
     )
-    model: Path | None = Field(None, description="Model file, relative to the task file.")
+    model: Path | None = Field(default=None, description="Model file, relative to the task file.")
     simulator: AnyCase[str] | None = Field(
-        None, description="Simulator for the task. If left out, the one that has these joints."
+        default=None,
+        description="Simulator for the task. If left out, the one that has these joints.",
     )
-    steps: int = Field(200, ge=1, le=MAX_STEPS, description="Length of a simulated episode.")
-    planner: Settings = Field(Settings(), description="Planner settings.")
-    training: Training = Field(Training(), description="Training settings.")
+    steps: int = Field(
+        default=200, ge=1, le=MAX_STEPS, description="Length of a simulated episode."
+    )
+    planner: Settings = Field(default=Settings(), description="Planner settings.")
+    training: Training = Field(default=Training(), description="Training settings.")
 
     @model_validator(mode="after")
     def _has_a_command(self) -> "Task":
@@ -123,11 +133,14 @@ class Task(Section):
         """Command limits by joint name, in the order in which commands go out."""
         return {name: joint.command for name, joint in self.joints.items() if joint.command}
 
-    def stop_command(self, positions: Sequence[float]) -> list[float]:
-        """Zero effort, zero velocity or hold position, as near as the command limits allow."""
-        hold = self.interface == "position"
-        return [
-            min(max(position if hold else 0.0, joint.command[0]), joint.command[1])
-            for joint, position in zip(self.joints.values(), positions, strict=True)
-            if joint.command
-        ]
+    def stop_command(self, state: ArrayLike) -> NDArray[np.float64]:
+        """Zero effort, zero velocity or hold position, as near as the command limits allow.
+
+        state: (..., state), or just its positions. Returns (..., actions).
+        """
+        driven = [i for i, joint in enumerate(self.joints.values()) if joint.command]
+        wanted = np.zeros((*np.shape(state)[:-1], len(driven)))
+        if self.interface == "position":
+            wanted = np.asarray(state, float)[..., driven]
+        low, high = np.transpose(list(self.commanded.values()))
+        return np.asarray(wanted.clip(low, high))

@@ -1,7 +1,7 @@
 """Gymnasium's Pendulum-v1 as a `Simulator`."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -17,7 +17,7 @@ class GymPendulum:
         if gui:
             require("pygame", "gui")
         mode = "human" if gui else None
-        self._env: Any = gymnasium.make("Pendulum-v1", render_mode=mode).unwrapped
+        self._env = cast(Any, gymnasium.make("Pendulum-v1", render_mode=mode).unwrapped)
         self._env.dt = time_step
         # The node keeps time; the window must not wait as well.
         self._env.metadata = self._env.metadata | {"render_fps": 0}

@@ -90,6 +90,12 @@ def test_a_row_of_many_gets_what_it_would_alone(optimizer):
 
 
 @every_optimizer
+def test_many_states_get_the_same_actions_on_any_number_of_threads(optimizer):
+    one, three = (pendulum_planner(optimizer=optimizer, threads=n) for n in (1, 3))
+    np.testing.assert_array_equal(play(one, range(300), 4)[1], play(three, range(300), 4)[1])
+
+
+@every_optimizer
 def test_a_deadline_returns_the_best_plan_so_far_and_is_counted(optimizer):
     hurried = pendulum_planner(UNGUIDED, optimizer=optimizer, iterations=50)
     hurried.deadline = 1e-9

@@ -4,6 +4,8 @@ A fitted network is never exact at the goal, and a robot that follows one settle
 or hunts around it. Near the goal, the guide uses this closed form instead.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from lookahead_planner.models.model import Anchor, Network
 from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
 from lookahead_planner.rollout.objective import Objective
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating[Any]]
 
 # The model is taken as linear up to this share of each state number's spread in the data.
 LINEAR_SHARE = 0.1
@@ -72,7 +74,7 @@ def _linearise(world: WorldModule, point: Matrix, size: int) -> tuple[Matrix, Ma
         return world.forward(both[:size], both[size:])
 
     at = torch.tensor(point)
-    jacobian = torch.autograd.functional.jacobian(step, at)  # type: ignore[no-untyped-call]
+    jacobian = torch.autograd.functional.jacobian(step, at)
     return step(at).numpy(), jacobian.numpy()
 
 

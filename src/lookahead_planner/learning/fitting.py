@@ -67,7 +67,7 @@ def descent(module: nn.Module) -> Callable[[Tensor, float], None]:
     def step(loss: Tensor, learning_rate: float) -> None:
         adam.param_groups[0]["lr"] = learning_rate
         adam.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         adam.step()
 
     return step

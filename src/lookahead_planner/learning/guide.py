@@ -73,7 +73,8 @@ def fit_guide(
     value = Normalised(features, [2 * width] * 3, _root(costs[costs.isfinite()])[:, None])
     experience = Normalised(features, [width] * 2, torch.stack([low, high]))
     module = GuideModule(space, value, experience, anchor)
-    step, memory = descent(module), []
+    step = descent(module)
+    memory: list[tuple[Tensor, Tensor, Tensor]] = []
 
     rounds = task.training.rounds
     for number in track(range(rounds), "Fitting value and experience"):

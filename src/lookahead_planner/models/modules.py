@@ -24,7 +24,7 @@ def to_module(network: Network) -> nn.Sequential:
     """A frozen torch copy of a network."""
     widths = [network.weights[0].shape[1], *(len(bias) for bias in network.biases)]
     module = dense_layers(widths, network.activation).requires_grad_(False)
-    for layer, weight, bias in zip(module[::2], network.weights, network.biases, strict=True):
+    for layer, weight, bias in zip(list(module)[::2], network.weights, network.biases, strict=True):
         layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     return module
 

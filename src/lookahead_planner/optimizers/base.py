@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lookahead_planner.models.model import Floats
 from lookahead_planner.rollout.compiler import bind, compiled, part
+from lookahead_planner.rollout.cores import spread
 from lookahead_planner.rollout.interface import Batch, Indices, Rollout
 from lookahead_planner.settings import Settings
 
@@ -37,6 +38,7 @@ class Optimizer(ABC):
     """Searches for a plan from each of `batch.states`, starting from its last result, shifted.
 
     A subclass says how large its search is, and how one pass's costs lead to the next plans.
+    Threads call it for different `rows` at once, so it must touch no other row.
     """
 
     gradients: ClassVar[bool] = False
@@ -56,8 +58,11 @@ class Optimizer(ABC):
         self.reach = rollout.objective.reach
         self.passes = 0
         self._rows = np.arange(rows)
+        # A few states leave the cores to the rollout, which shares out each one's plans.
+        workers = rollout.workers(self.batch, rows)
+        self._workers = workers if rows >= 4 * workers else 1
         self._starts = self._starting_plans(min(self.samples, self.most_starts))
-        self._start = bind(_start, self.batch, self.best, self._starts, self._rows)
+        self._start = bind(_start, self.batch, self.best, self._starts, self._rows, 0)
         self.prepare()
 
     def reset(self, rows: Mask) -> None:
@@ -66,26 +71,31 @@ class Optimizer(ABC):
 
     def decide(self, until: float = math.inf) -> bool:
         """Put the best plans in `best`. Return False if the time `until` cut the search short."""
-        rows = self._rows
-        self._start(self.batch, self.best, self._starts, rows)
-        self.begin()
+        self._until, self._finished, self.passes = until, True, 0
+        spread(self._search, len(self._rows), self._workers)
+        return self._finished
+
+    def _search(self, first: int, last: int) -> None:
+        rows = self._rows[first:last]
+        self._start(self.batch, self.best, self._starts, rows, first)
+        self.begin(rows)
         now = perf_counter()
         for iteration in range(self.iterations):
             self.rollout.evaluate(self.batch, rows, self.gradients, iteration == 0)
-            self.passes = iteration + 1
-            rows = rows[: self.update(iteration, rows)]
-            if not len(rows) or self.passes == self.iterations:
+            left = self.update(iteration, rows)
+            if not left or iteration + 1 == self.iterations:
                 break
-            before, now = now, perf_counter()
-            if now + (now - before) > until:
-                return False
-        return True
+            rows, before, now = rows[:left], now, perf_counter()
+            if now + (now - before) > self._until:
+                self._finished = False
+                break
+        self.passes = max(self.passes, iteration + 1)
 
     @abstractmethod
     def prepare(self) -> None:
         """Allocate and compile whatever `begin` and `update` need."""
 
-    def begin(self) -> None:  # noqa: B027
+    def begin(self, rows: Indices) -> None:  # noqa: B027
         """Fill the first pass's plans that come after the starting plans."""
 
     @abstractmethod
@@ -119,10 +129,10 @@ class Optimizer(ABC):
 
 
 @compiled
-def _start(batch: Batch, best: Best, starts: Floats, rows: Indices) -> None:
+def _start(batch: Batch, best: Best, starts: Floats, rows: Indices, first: int) -> None:
     horizon, actions, count = starts.shape
-    for row in range(len(rows)):
-        rows[row] = row
+    for row in range(first, first + len(rows)):
+        rows[row - first] = row
         for t in range(horizon):
             for a in range(actions):
                 for k in range(count):

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lookahead_planner.models.model import Floats
 from lookahead_planner.optimizers.base import Best, Budget, Mask, keep_best
-from lookahead_planner.optimizers.sampling import Sampler, Spread
+from lookahead_planner.optimizers.sampling import Sampler, Spread, span
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch, Indices
 
@@ -29,39 +30,47 @@ class CrossEntropy(Sampler):
         kept = max(1, round(KEPT_SHARE * self._elites))
         self._kept = np.zeros((*self.best.plans.shape, kept), np.float32)
         self._fit = (self.batch, self.best, self.spread, self._kept)
-        self._refit = bind(_refit, *self._fit, np.zeros((1, 1), np.int64), 0)
+        self._refit = bind(_refit, *self._fit, self._rows, np.zeros((1, 1), np.int64), 0)
 
     def reset(self, rows: Mask) -> None:
         super().reset(rows)
         self._kept[rows] = self.best.plans[rows][..., None]
 
-    def begin(self) -> None:
-        super().begin()
-        place = self.batch.plans[..., self.most_starts :][..., : self._kept.shape[3]]
-        kept = self._kept[..., : place.shape[3]]
+    def begin(self, rows: Indices) -> None:
+        super().begin(rows)
+        place = self.batch.plans[span(rows), :, :, self.most_starts :][..., : self._kept.shape[3]]
+        kept = self._kept[span(rows), :, :, : place.shape[3]]
         place[:, :-1], place[:, -1] = kept[:, 1:], kept[:, -1]
 
     def update(self, iteration: int, rows: Indices) -> int:
-        self._refit(*self._fit, self.batch.costs.argsort(kind="stable"), self._elites)
+        mine, kept = span(rows), self._kept.shape[3]
+        self._refit(*self._fit, rows, self.batch.costs[mine].argsort(kind="stable"), self._elites)
         if iteration + 1 < self.iterations:
-            self.batch.plans[..., : self._kept.shape[3]] = self._kept
-            self.draw(rows, self._kept.shape[3])
+            self.batch.plans[mine, :, :, :kept] = self._kept[mine]
+            self.draw(rows, kept, iteration + 1)
         return len(rows)
 
 
 @compiled
 def _refit(
-    batch: Batch, best: Best, spread: Spread, kept: np.ndarray, order: Indices, elites: int
+    batch: Batch,
+    best: Best,
+    spread: Spread,
+    kept: Floats,
+    rows: Indices,
+    order: Indices,
+    elites: int,
 ) -> None:
     """order: each row's plans from the cheapest on, (rows, samples)."""
-    rows, horizon, actions, _ = batch.plans.shape
-    for row in range(rows):
+    _, horizon, actions, _ = batch.plans.shape
+    for i in range(len(rows)):
+        row = rows[i]
         keep_best(batch, best, row)
         for t in range(horizon):
             for a in range(actions):
                 mean = square = 0.0
                 for rank in range(elites):
-                    u = np.float64(batch.plans[row, t, a, order[row, rank]])
+                    u = np.float64(batch.plans[row, t, a, order[i, rank]])
                     mean += u / elites
                     square += u * u / elites
                     if rank < kept.shape[3]:

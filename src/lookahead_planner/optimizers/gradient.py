@@ -16,9 +16,9 @@ from lookahead_planner.rollout.lanes import (
     maximum,
     minimum,
     skip,
-    splat,
     sqrt,
     store,
+    zeros,
 )
 from lookahead_planner.rollout.objective import Objective
 
@@ -123,23 +123,25 @@ def _descend(
     fresh_mean = (1 - MOMENTUM) / (1 - MOMENTUM ** (iteration + 1))
     fresh_square = (1 - MEMORY) / (1 - MEMORY ** (iteration + 1))
 
-    promise = splat(1e-30)
+    promise = 1e-30
     for t in range(horizon):
         for a in range(actions):
             term, k = objective.actions[a], (t * actions + a) * stride
-            g = maximum(-1e15, minimum(1e15, load(skip(gradients, k), count)))  # never NaN
-            mean = fresh_mean * g + (1 - fresh_mean) * load(skip(means, k), count)
-            square = fresh_square * g * g + (1 - fresh_square) * load(skip(squares, k), count)
+            g = maximum(-1e15, minimum(1e15, load(skip(gradients, k), count, zeros())))  # never NaN
+            mean = fresh_mean * g + (1 - fresh_mean) * load(skip(means, k), count, zeros())
+            square = fresh_square * g * g + (1 - fresh_square) * load(
+                skip(squares, k), count, zeros()
+            )
             store(skip(means, k), count, mean)
             store(skip(squares, k), count, square)
-            u = load(skip(plans, k), count)
+            u = load(skip(plans, k), count, zeros())
             move = size * (term.high - term.low) / 2 * mean / sqrt(square + 1e-30)
             move = clip(move, u - term.high, u - term.low)
             store(skip(gradients, k), count, move)
             promise += maximum(move * g, 0.0)
 
-    cost = load(skip(floats(batch.costs), row * stride + column), count)
+    cost = load(skip(floats(batch.costs), row * stride + column), count, zeros())
     scale = minimum(1.0, TRUST * maximum(cost, -cost) / promise)
     for k in range(0, horizon * actions * stride, stride):
-        move = scale * load(skip(gradients, k), count)
-        store(skip(plans, k), count, load(skip(plans, k), count) - move)
+        move = scale * load(skip(gradients, k), count, zeros())
+        store(skip(plans, k), count, load(skip(plans, k), count, zeros()) - move)

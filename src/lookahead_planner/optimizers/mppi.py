@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.models.model import Floats
 from lookahead_planner.optimizers.base import Best, Budget, keep_best
-from lookahead_planner.optimizers.sampling import Sampler
+from lookahead_planner.optimizers.sampling import Sampler, span
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch, Indices
 
@@ -28,11 +28,12 @@ class PathIntegral(Sampler):
 
     def update(self, iteration: int, rows: Indices) -> int:
         self._average(*self._mix, rows)
+        mine = span(rows)
         if self._trust_mean:
-            self.best.plans[:] = self.spread.mean
+            self.best.plans[mine] = self.spread.mean[mine]
         if iteration + 1 < self.iterations:
-            self.batch.plans[..., 0] = self.spread.mean
-            self.draw(rows, 1)
+            self.batch.plans[mine, :, :, 0] = self.spread.mean[mine]
+            self.draw(rows, 1, iteration + 1)
         return len(rows)
 
 

@@ -8,7 +8,7 @@ from lookahead_planner.models.model import Floats
 from lookahead_planner.optimizers.base import Mask, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch, Indices
-from lookahead_planner.rollout.lanes import LANES, floats, load, skip, store
+from lookahead_planner.rollout.lanes import LANES, floats, load, skip, store, zeros
 
 SPARE_NOISE = 1024
 
@@ -40,24 +40,29 @@ class Sampler(Optimizer):
         self._scales = np.ones(self.samples, np.float32)
         timid = self._scales[self.samples * 3 // 4 :]
         timid[:] = np.geomspace(1, 0.001, len(timid))
-        self._job = (self.batch, self.spread, self._noise, self._scales)
+        self._decisions = np.zeros(len(self._rows), np.int64)
+        self._job = (self.batch, self.spread, self._noise, self._scales, self._decisions)
         self._draw = bind(_draw, *self._job, self._rows, 0, 0)
-        self._window = 0
 
     def reset(self, rows: Mask) -> None:
         super().reset(rows)
-        if rows.all():
-            self._window = 0
+        self._decisions[rows] = 0
 
-    def begin(self) -> None:
-        self.spread.mean[:] = self.best.plans
-        self.spread.deviation[:] = self.settings.noise * self.reach
-        self.draw(self._rows, self.most_starts)
+    def begin(self, rows: Indices) -> None:
+        mine = span(rows)
+        self._decisions[mine] += 1
+        self.spread.mean[mine] = self.best.plans[mine]
+        self.spread.deviation[mine] = self.settings.noise * self.reach
+        self.draw(rows, self.most_starts, 0)
 
-    def draw(self, rows: Indices, first: int) -> None:
-        """Fill the plans from number `first` on with samples of `spread`."""
-        self._window = (self._window + 633) % SPARE_NOISE  # odd, so every window comes up
-        self._draw(*self._job, rows, first, self._window)
+    def draw(self, rows: Indices, first: int, iteration: int) -> None:
+        """Fill a pass's plans from number `first` on with samples of `spread`."""
+        self._draw(*self._job, rows, first, iteration)
+
+
+def span(rows: Indices) -> slice:
+    """Samplers keep every row to the last pass, so their rows are a slice."""
+    return slice(rows[0], rows[-1] + 1)
 
 
 def coloured_noise(rng: np.random.Generator, shape: tuple[int, ...], colour: float) -> Floats:
@@ -76,18 +81,19 @@ def _draw(
     spread: Spread,
     noise: Floats,
     scales: Floats,
+    decisions: Indices,
     rows: Indices,
     first: int,
-    window: int,
+    iteration: int,
 ) -> None:
     _, horizon, actions, samples = batch.plans.shape
     for row in rows:
+        window = (633 * decisions[row] + 277 * iteration) % SPARE_NOISE  # odd, so all come up
         for t in range(horizon):
             for a in range(actions):
                 mean, deviation = spread.mean[row, t, a], spread.deviation[row, t, a]
                 plans, bank = floats(batch.plans[row, t, a]), skip(floats(noise[t, a]), window)
                 for k in range(first, samples, LANES):
-                    step = load(skip(bank, k), samples - k) * load(
-                        skip(floats(scales), k), samples - k
-                    )
-                    store(skip(plans, k), samples - k, mean + deviation * step)
+                    count = samples - k
+                    scale = deviation * load(skip(floats(scales), k), count, zeros())
+                    store(skip(plans, k), count, mean + scale * load(skip(bank, k), count, zeros()))

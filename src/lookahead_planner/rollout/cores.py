@@ -1,10 +1,18 @@
 """Spread a large job over the cores, on threads that compiled code leaves the GIL free for."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+
+
+class _Thread(threading.local):
+    spreading = False
+
+
+_THREAD = _Thread()
 
 
 def available_cores() -> int:
@@ -18,24 +26,31 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(available_cores(), "lookahead")
 
 
-def spread(job: Callable[[int, int, int], object], items: int, workers: int) -> None:
-    """Call `job(worker, first, last)` on ranges that cover `items`. The caller is worker 0.
+def spread(job: Callable[[int, int], object], items: int, workers: int) -> None:
+    """Call `job(first, last)` on ranges that cover `items`. Inside such a job, stay on one thread.
 
     Ranges go to whichever worker is free and shrink towards the end, so a busy core delays little.
     """
+    if workers < 2 or items < 2 or _THREAD.spreading:
+        job(0, items)
+        return
     edges = [0]
     while edges[-1] < items:
         share = max((items - edges[-1]) // (2 * workers), items // (16 * workers), 1)
         edges.append(min(items, edges[-1] + share))
     ranges = iter(list(pairwise(edges)))  # the GIL makes taking from a list's iterator safe
 
-    def work(worker: int) -> None:
-        for first, last in ranges:
-            job(worker, first, last)
+    def work() -> None:
+        _THREAD.spreading = True
+        try:
+            for first, last in ranges:
+                job(first, last)
+        finally:
+            _THREAD.spreading = False
 
-    others = [_pool(os.getpid()).submit(work, worker) for worker in range(1, workers)]
+    others = [_pool(os.getpid()).submit(work) for _ in range(1, min(workers, items))]
     try:
-        work(0)
+        work()
     finally:
         for other in others:
             if not other.cancel():

@@ -9,6 +9,9 @@ from lookahead_planner.rollout.lanes import maximum, minimum, power_of_two
 Lanes = Any
 Pointer = Any
 
+# A float32 this large has no bits left for a fraction, so adding it rounds.
+ROUNDING = 1.5 * 2**23
+
 
 @part
 def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
@@ -17,8 +20,8 @@ def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 @part
 def nearest(x: Lanes) -> Lanes:
-    """The nearest whole number: a float32 this large has no bits left for a fraction."""
-    return (x + 1.5 * 2**23) - 1.5 * 2**23
+    """The nearest whole number."""
+    return (x + ROUNDING) - ROUNDING
 
 
 @part
@@ -38,10 +41,10 @@ def sine_and_cosine(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @part
-def exp(x: Lanes) -> Lanes:
-    """Saturates at 2**-60 and 2**60, so that later products stay clear of slow subnormals."""
-    y = clip(x * math.log2(math.e), -60.0, 60.0)
-    n = nearest(y)
-    f = y - n
-    tail = 0.0555071 + f * (0.00967554 + f * 0.00132765)
-    return (1 + f * (0.693147 + f * (0.2402212 + f * tail))) * power_of_two(n)
+def inverse_sigmoid(x: Lanes) -> Lanes:
+    """`1 + exp(-x)`. It saturates, so that later products stay clear of slow subnormals."""
+    y = clip(x * -math.log2(math.e), -60.0, 60.0)
+    biased = y + (ROUNDING + 127)
+    f = y - (biased - (ROUNDING + 127))
+    power = 1 + f * (0.6931242 + f * (0.2402410 + f * (0.0559064 + f * 0.00958285)))
+    return 1 + power * power_of_two(biased)

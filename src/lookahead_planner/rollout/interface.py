@@ -63,5 +63,8 @@ class Rollout(Protocol):
         A cost that is not finite becomes infinity, so that its plan ranks last.
         """
 
+    def workers(self, batch: Batch, rows: int) -> int:
+        """How many threads would pay off for this many rows. They may then `evaluate` at once."""
+
     def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
         """One plan's states, (horizon + 1, state), and cost. actions: (horizon, actions)."""

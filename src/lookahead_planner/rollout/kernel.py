@@ -1,4 +1,4 @@
-"""The numba kernel: unroll `LANES` plans at a time, add up their cost, and differentiate it."""
+"""The numba kernel: unroll a vector of plans at a time, add up their cost, and differentiate it."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,14 @@ from lookahead_planner.rollout.compiler import compiled, part
 from lookahead_planner.rollout.functions import Lanes, Pointer, clip, sine_and_cosine, wrap
 from lookahead_planner.rollout.interface import Batch, Indices
 from lookahead_planner.rollout.lanes import (
-    LANES,
     above,
     floats,
     load,
     minimum,
     skip,
-    splat,
     store,
     vectors,
+    width,
 )
 from lookahead_planner.rollout.layers import Packed, backward, forward
 from lookahead_planner.rollout.objective import Objective
@@ -64,7 +63,7 @@ def evaluate(
     first: int,
     last: int,
 ) -> None:
-    """Do tiles `first` to `last` of `Rollout.evaluate`. A tile is `LANES` plans of one row."""
+    """Do tiles `first` to `last` of `Rollout.evaluate`. A tile is one vector of a row's plans."""
     m = vectors(memory)
     work = Work(
         skip(m, starts[0]), skip(m, starts[1]), skip(m, starts[2]),
@@ -72,31 +71,32 @@ def evaluate(
         skip(m, starts[6]), skip(m, starts[7]), skip(m, starts[8]),
     )  # fmt: skip
     _, horizon, actions, plans = batch.plans.shape
-    size, width = len(objective.states), world.layers[0, 0]
-    tiles = (plans + LANES - 1) // LANES
+    lanes = width(m)
+    size, feeds = len(objective.states), world.layers[0, 0]
+    tiles = (plans + lanes - 1) // lanes
     guided = len(guide.value.layers) > 0
     taped = world.units if gradients else 0  # otherwise the steps share their slopes' memory
 
     for tile in range(first, last):
-        row, column = rows[tile // tiles], tile % tiles * LANES
-        count = min(LANES, plans - column)
+        row, column = rows[tile // tiles], tile % tiles * lanes
+        count = min(lanes, plans - column)
         corner = row * horizon * actions * plans + column
         plan = skip(floats(batch.plans), corner)
         for i in range(size):
-            work.states[i] = splat(batch.states[row, i])
+            work.states[i] = batch.states[row, i]
         for a in range(actions):
-            work.actions[a] = splat(batch.previous[row, a])
+            work.actions[a] = batch.previous[row, a]
         for k in range(horizon * actions):
-            work.actions[actions + k] = load(skip(plan, k * plans), count)
-        handover = load(skip(floats(batch.handover), column), count)
+            work.actions[actions + k] = load(skip(plan, k * plans), count, work.states[0])
+        handover = load(skip(floats(batch.handover), column), count, work.states[0])
         earliest = np.float32(horizon)
         for lane in range(count if propose and guided else 0):
             earliest = min(earliest, batch.handover[column + lane])
 
-        cost = splat(0.0)
+        cost = 0.0
         for t in range(horizon):
             state, after = skip(work.states, t * size), skip(work.states, (t + 1) * size)
-            action, inputs = skip(work.actions, (t + 1) * actions), skip(work.inputs, t * width)
+            action, inputs = skip(work.actions, (t + 1) * actions), skip(work.inputs, t * feeds)
             features = encode(objective, state, inputs)
             if t >= earliest:
                 share = above(t + 0.5, handover)
@@ -108,9 +108,9 @@ def evaluate(
             cost += state_cost(objective, after)
 
         for i in range(size):
-            work.adjoint[i] = splat(0.0)
+            work.adjoint[i] = 0.0
         if guided:
-            state, inputs = skip(work.states, horizon * size), skip(work.inputs, horizon * width)
+            state, inputs = skip(work.states, horizon * size), skip(work.inputs, horizon * feeds)
             cost += value(guide, objective, state, inputs, gradients, work)
         store(skip(floats(batch.costs), row * plans + column), count, minimum(np.inf, cost))
         for k in range(horizon * actions):
@@ -133,7 +133,7 @@ def backpropagate(
     work: Work,
 ) -> None:
     """Walk back from the last state's `work.adjoint`, and store each action's gradient."""
-    size, actions, width = len(objective.states), len(objective.actions), world.layers[0, 0]
+    size, actions, feeds = len(objective.states), len(objective.actions), world.layers[0, 0]
     for t in range(horizon - 1, -1, -1):
         after, action = skip(work.states, (t + 1) * size), skip(work.actions, (t + 1) * actions)
         for i in range(size):
@@ -142,14 +142,14 @@ def backpropagate(
             work.adjoint[i] += 2 * (term.weight * error + term.stiffness * excess)
         slopes = skip(work.slopes, t * world.units)
         pull = backward(world, work.adjoint, slopes, work.one, work.two)
-        decode(objective, skip(work.inputs, t * width), pull, work.adjoint)
+        decode(objective, skip(work.inputs, t * feeds), pull, work.adjoint)
         for a in range(actions):
             term = objective.actions[a]
             bend = action[a] - action[a - actions]
             if t + 1 < horizon:
                 bend -= action[a + actions] - action[a]
             own = term.weight * (action[a] - term.goal) + term.change_weight * bend
-            total = pull[width - actions + a] + 2 * own
+            total = pull[feeds - actions + a] + 2 * own
             store(skip(gradient, (t * actions + a) * stride), count, total)
 
 
@@ -181,11 +181,11 @@ def decode(objective: Objective, features: Pointer, pull: Pointer, adjoint: Poin
 @part
 def limit_action(objective: Objective, action: Pointer, copy: Pointer) -> Lanes:
     """Bring an action inside its limits, in place and in `copy`, and return its cost."""
-    cost = splat(0.0)
+    cost = 0.0
     for a in range(len(objective.actions)):
         term, previous = objective.actions[a], action[a - len(objective.actions)]
         u = clip(action[a], previous - term.change, previous + term.change)
-        u = clip(u, splat(term.low), splat(term.high))
+        u = clip(u, term.low, term.high)
         action[a] = copy[a] = u
         error, change = u - term.goal, u - previous
         cost += term.weight * error * error + term.change_weight * change * change
@@ -196,12 +196,12 @@ def limit_action(objective: Objective, action: Pointer, copy: Pointer) -> Lanes:
 def state_errors(term: Pointer, x: Lanes) -> tuple[Lanes, Lanes]:
     """How far one number of a state is from its goal, and how far past its limits."""
     error = wrap(x - term.goal) if term.wraps else x - term.goal
-    return error, x - clip(x, splat(term.low), splat(term.high))
+    return error, x - clip(x, term.low, term.high)
 
 
 @part
 def state_cost(objective: Objective, state: Pointer) -> Lanes:
-    cost = splat(0.0)
+    cost = 0.0
     for i in range(len(objective.states)):
         term = objective.states[i]
         error, excess = state_errors(term, state[i])
@@ -214,7 +214,7 @@ def near_anchor(
     guide: PackedGuide, objective: Objective, state: Pointer, error: Pointer
 ) -> tuple[Lanes, Lanes]:
     """Write the distance from the anchor; return it squared, in radii, and the anchor's share."""
-    reach = splat(0.0)
+    reach = 0.0
     for i in range(len(objective.states)):
         e = state[i] - guide.state[i]
         error[i] = wrap(e) if objective.states[i].wraps else e
@@ -236,7 +236,7 @@ def follow_experience(
     _, share = near_anchor(guide, objective, state, work.error)
     learned = forward(guide.experience, features, work.guide_slopes, work.one, work.two)
     for a in range(len(objective.actions)):
-        exact = splat(guide.action[a])
+        exact = guide.action[a]
         for i in range(len(objective.states)):
             exact -= guide.gain[a, i] * work.error[i]
         proposed = share * exact + (1 - share) * learned[a]
@@ -255,9 +255,9 @@ def value(
     """The cost to go from a state. Its gradient, if asked for, goes to `work.adjoint`."""
     size, error = len(objective.states), work.error
     reach, share = near_anchor(guide, objective, state, error)
-    exact = splat(0.0)
+    exact = 0.0
     for i in range(size):
-        bent = splat(0.0)
+        bent = 0.0
         for j in range(size):
             bent += guide.curvature[i, j] * error[j]
         exact += (guide.slope[i] + bent) * error[i]

@@ -1,7 +1,8 @@
-"""Vector primitives for numba: one value holds a float for each of `LANES` plans.
+"""Vector primitives for numba: one value holds a float for each of several plans.
 
-Such values take `+ - * /` and unary minus, with one another or with plain numbers, and a pointer
-from `vectors` is indexed like an array of them. LLVM lowers them to AVX-512, AVX2, SSE or NEON.
+Such values take `+ - * /` and unary minus, a plain number stands for itself in every lane, and a
+pointer from `vectors` is indexed like an array of them. LLVM lowers them to AVX-512, AVX2, SSE or
+NEON. A value is `LANES` wide, one register, or twice that: the code above is the same for both.
 """
 
 import operator
@@ -12,64 +13,68 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.typeconv import Conversion
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8
-# Outputs of a dense layer that are summed side by side, each in a register of its own.
-BLOCK = 8
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(ir.IntType(32), LANES)
-_FUSE = ("contract",)
+_INT = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(f"Lanes{LANES}")
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, types.Number) else None
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.width))
 
 
-_LANES = _Lanes()
+def _fill(builder: Any, scalar: Any, width: int) -> Any:
+    empty = ir.VectorType(scalar.type, width)(None)
+    first = builder.insert_element(empty, scalar, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, width)(None))
 
 
-def _fill(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
-    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(_INTS, None))
+@lower_cast(types.Number, _Lanes)
+def _from_number(context: Any, builder: Any, source: Any, target: _Lanes, value: Any) -> Any:
+    return _fill(builder, context.cast(builder, value, source, types.float32), target.width)
 
 
-def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
-    """Teach numba `function` on lanes. A plain number among its arguments fills every lane."""
+def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(returns, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
-    def unary(a: Any) -> Any:
-        return _LANES if a == _LANES or function is splat else None
 
-    def binary(a: Any, b: Any) -> Any:
-        return _LANES if _LANES in (a, b) else None
+def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
+    """Teach numba `function` for arguments of which at least one is lanes."""
+
+    def result(*kinds: Any) -> Any:
+        return next((kind for kind in kinds if isinstance(kind, _Lanes)), None)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vectors = [
-            v if kind == _LANES else _fill(builder, context.cast(builder, v, kind, types.float32))
-            for v, kind in zip(values, signature.args, strict=True)
-        ]
-        return emit(builder, *vectors)
+        given = zip(values, signature.args, strict=True)
+        return emit(builder, *(context.cast(builder, *g, signature.return_type) for g in given))
 
-    type_callable(function)(lambda context: unary if arity == 1 else binary)
+    typers = [lambda a: result(a), lambda a, b: result(a, b)]
+    type_callable(function)(lambda context: typers[arity - 1])
     pairs = [(_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)]
-    singles = [(types.Number if function is splat else _Lanes,)]
-    for kinds in singles if arity == 1 else pairs:
+    for kinds in [(_Lanes,)] if arity == 1 else pairs:
         lower_builtin(function, *kinds)(lower)
-    return function
-
-
-def splat(x: Any) -> Any:
-    """A plain number in every lane."""
 
 
 def maximum(a: Any, b: Any) -> Any:
@@ -89,33 +94,41 @@ def sqrt(x: Any) -> Any:
 
 
 def power_of_two(n: Any) -> Any:
-    """`2**n` for whole numbers from -126 to 127."""
-
-
-def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(returns, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+    """The float whose exponent bits are the lowest bits of `n`."""
 
 
 def _power_of_two(builder: Any, n: Any) -> Any:
-    exponent = builder.add(builder.fptosi(n, _INTS), _INTS(127))
-    return builder.bitcast(builder.shl(exponent, _INTS(23)), _FLOATS)
+    ints = ir.VectorType(_INT, n.type.count)
+    return builder.bitcast(builder.shl(builder.bitcast(n, ints), ints(23)), n.type)
 
 
 for _name in ("add", "sub", "mul", "truediv"):
 
     def _arithmetic(builder: Any, a: Any, b: Any, name: str = _name[-3:]) -> Any:
-        return getattr(builder, f"f{name}")(a, b, flags=_FUSE)
+        return getattr(builder, f"f{name}")(a, b, flags=("contract",))
 
     _lanewise(getattr(operator, _name), 2, _arithmetic)
     _lanewise(getattr(operator, f"i{_name}"), 2, _arithmetic)
 _lanewise(operator.neg, 1, lambda ll, a: ll.fneg(a))
-_lanewise(splat, 1, lambda ll, a: a)
 _lanewise(maximum, 2, lambda ll, a, b: ll.select(ll.fcmp_ordered(">", b, a), b, a))
 _lanewise(minimum, 2, lambda ll, a, b: ll.select(ll.fcmp_ordered("<", b, a), b, a))
-_lanewise(above, 2, lambda ll, a, b: ll.uitofp(ll.fcmp_ordered(">", a, b), _FLOATS))
-_lanewise(sqrt, 1, lambda ll, a: _call(ll, f"llvm.sqrt.v{LANES}f32", _FLOATS, a))
+_lanewise(
+    above, 2, lambda ll, a, b: ll.select(ll.fcmp_ordered(">", a, b), a.type(1.0), a.type(0.0))
+)
+_lanewise(sqrt, 1, lambda ll, a: _call(ll, f"llvm.sqrt.v{a.type.count}f32", a.type, a))
 _lanewise(power_of_two, 1, _power_of_two)
+
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    """`LANES` zeros."""
+    return _Lanes(LANES)(), lambda c, builder, s, v: c.get_value_type(s.return_type)(None)
+
+
+@intrinsic
+def width(_: Any, pointer: Any) -> Any:
+    """How many lanes the values behind a pointer have: a constant to the compiler."""
+    return types.intp(pointer), lambda c, *_: c.get_constant(types.intp, pointer.dtype.width)
 
 
 def _address(kind: Any, array: Any) -> Any:
@@ -128,8 +141,8 @@ def _address(kind: Any, array: Any) -> Any:
 
 @intrinsic
 def vectors(_: Any, array: Any) -> Any:
-    """A pointer to the lanes in a float32 array that is aligned to 64 bytes."""
-    return _address(_LANES, array)
+    """A pointer to the rows of an aligned float32 array, (n, LANES) or (n, 2, LANES)."""
+    return _address(_Lanes(LANES * (array.ndim - 1)), array)
 
 
 @intrinsic
@@ -144,24 +157,23 @@ def skip(_: Any, pointer: Any, count: Any) -> Any:
     return pointer(pointer, types.intp), lambda c, builder, s, v: builder.gep(v[0], [v[1]])
 
 
-def _masked(builder: Any, name: str, address: Any, count: Any, value: Any) -> Any:
-    """Load or store the first `count` lanes, touching no memory past them."""
-    mask = builder.icmp_signed("<", _INTS(list(range(LANES))), _fill(builder, count))
-    place = [address, ir.IntType(32)(4), mask]
-    if name == "load":
-        return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, *place, value)
-    return _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, *place)
+def _first_lanes(builder: Any, pointer: Any, count: Any, value: Any) -> list[Any]:
+    """Address, alignment and mask for LLVM's loads and stores that touch no further memory."""
+    size = value.type.count
+    numbers = ir.VectorType(_INT, size)(list(range(size)))
+    mask = builder.icmp_signed("<", numbers, _fill(builder, count, size))
+    return [builder.bitcast(pointer, value.type.as_pointer()), _INT(4), mask]
 
 
 @intrinsic
-def load(_: Any, pointer: Any, count: Any) -> Any:
-    """Lanes from up to `count` floats at any address. The other lanes are zero."""
+def load(_: Any, pointer: Any, count: Any, rest: Any) -> Any:
+    """`rest`, with its first `count` lanes read from floats at any address."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(values[0], _FLOATS.as_pointer())
-        return _masked(builder, "load", address, values[1], _FLOATS(None))
+        name, place = f"llvm.masked.load.v{rest.width}f32.p0", _first_lanes(builder, *values)
+        return _call(builder, name, values[2].type, *place, values[2])
 
-    return _LANES(pointer, types.int32), emit
+    return rest(pointer, types.int32, rest), emit
 
 
 @intrinsic
@@ -169,15 +181,15 @@ def store(_: Any, pointer: Any, count: Any, value: Any) -> Any:
     """Write the first `count` lanes to floats at any address."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(values[0], _FLOATS.as_pointer())
-        whole = builder.icmp_signed(">=", values[1], ir.IntType(32)(LANES))
+        name, place = f"llvm.masked.store.v{value.width}f32.p0", _first_lanes(builder, *values)
+        whole = builder.icmp_signed(">=", values[1], _INT(value.width))
         with builder.if_else(whole, likely=True) as (plain, partial):
             with plain:  # masked stores are slow on AMD processors
-                builder.store(values[2], address, align=4)
+                builder.store(values[2], place[0], align=4)
             with partial:
-                _masked(builder, "store", address, values[1], values[2])
+                _call(builder, name, ir.VoidType(), values[2], *place)
 
-    return types.void(pointer, types.int32, _LANES), emit
+    return (types.void(pointer, types.int32, value), emit) if isinstance(value, _Lanes) else None
 
 
 @intrinsic

@@ -6,17 +6,19 @@ import numpy as np
 
 from lookahead_planner.models.model import Floats, Network
 from lookahead_planner.rollout.compiler import part, routine
-from lookahead_planner.rollout.functions import Pointer, exp
+from lookahead_planner.rollout.functions import Pointer, inverse_sigmoid
 from lookahead_planner.rollout.interface import Indices
 from lookahead_planner.rollout.lanes import (
-    BLOCK,
+    LANES,
     above,
     floats,
     keep_as_written,
-    maximum,
     skip,
-    splat,
+    width,
 )
+
+# A dense layer keeps this many registers of sums: 8 outputs of narrow lanes, or 4 of wide ones.
+SUMS = 8
 
 
 class Packed(NamedTuple):
@@ -32,11 +34,11 @@ class Packed(NamedTuple):
     relu: bool
 
     @classmethod
-    def of(cls, network: Network | None) -> "Packed":
-        """Pack a network. `None` gives one with no layers."""
+    def of(cls, network: Network | None, lanes: int) -> "Packed":
+        """Pack a network for vectors this wide. `None` gives one with no layers."""
         chunks, layers, size = [np.zeros(0, np.float32)], [], 0
         for weight, bias in zip(network.weights, network.biases, strict=True) if network else ():
-            ahead, back = _blocks(weight, bias), _blocks(weight.T, np.zeros(weight.shape[1]))
+            ahead, back = _blocks(weight, bias, lanes), _blocks(weight.T, 0 * weight[0], lanes)
             layers.append((weight.shape[1], weight.shape[0], size, size + ahead.size))
             chunks += [ahead, back]
             size += ahead.size + back.size
@@ -45,38 +47,51 @@ class Packed(NamedTuple):
         return cls(np.concatenate(chunks), table, int(table[:-1, 1].sum()), relu)
 
 
-def _blocks(weight: Floats, bias: np.ndarray) -> Floats:
+def _blocks(weight: Floats, bias: Floats, lanes: int) -> Floats:
     """For each block of outputs: their biases, then their weights for each input in turn."""
-    rows = np.pad(np.column_stack([bias, weight]), ((0, -len(bias) % BLOCK), (0, 0)))
-    return rows.reshape(-1, BLOCK, rows.shape[1]).transpose(0, 2, 1).astype(np.float32).ravel()
+    block = SUMS * LANES // lanes
+    rows = np.pad(np.column_stack([bias, weight]), ((0, -len(bias) % block), (0, 0)))
+    return rows.reshape(-1, block, rows.shape[1]).transpose(0, 2, 1).astype(np.float32).ravel()
 
 
 @routine
 def dense(w: Pointer, x: Pointer, inputs: int, y: Pointer, outputs: int) -> None:
     """`y = w @ x + bias`. Writes whole blocks, so `y` needs room for the last one's padding."""
     keep_as_written()
-    for j in range(0, outputs, BLOCK):
-        a, b, c, d = splat(w[0]), splat(w[1]), splat(w[2]), splat(w[3])
-        e, f, g, h = splat(w[4]), splat(w[5]), splat(w[6]), splat(w[7])
-        w = skip(w, BLOCK)
+    block = SUMS * LANES // width(x)
+    if block == 8 and outputs <= 4:
+        # Four sums would each wait for its last product, so odd and even inputs are kept apart.
+        a, b, c, d, e, f, g, h = w[0], w[1], w[2], w[3], 0.0, 0.0, 0.0, 0.0
+        for i in range(inputs):
+            v, w = x[i], skip(w, block)
+            a, e, b, f = e + w[0] * v, a, f + w[1] * v, b
+            c, g, d, h = g + w[2] * v, c, h + w[3] * v, d
+        y[0], y[1], y[2], y[3] = a + e, b + f, c + g, d + h
+        return
+    for j in range(0, outputs, block):
+        a, b, c, d = w[0], w[1], w[2], w[3]
+        e, f, g, h = w[4], w[5], w[6], w[7]
+        w = skip(w, block)
         for i in range(inputs):
             v = x[i]
             a, b, c, d = a + w[0] * v, b + w[1] * v, c + w[2] * v, d + w[3] * v
-            e, f, g, h = e + w[4] * v, f + w[5] * v, g + w[6] * v, h + w[7] * v
-            w = skip(w, BLOCK)
+            if block == 8:
+                e, f, g, h = e + w[4] * v, f + w[5] * v, g + w[6] * v, h + w[7] * v
+            w = skip(w, block)
         y[j], y[j + 1], y[j + 2], y[j + 3] = a, b, c, d
-        y[j + 4], y[j + 5], y[j + 6], y[j + 7] = e, f, g, h
+        if block == 8:
+            y[j + 4], y[j + 5], y[j + 6], y[j + 7] = e, f, g, h
 
 
 @part
 def activate(x: Pointer, slopes: Pointer, count: int, relu: bool) -> None:
     if relu:
         for i in range(count):
-            slopes[i] = above(x[i], 0.0)
-            x[i] = maximum(x[i], 0.0)
+            slope = above(x[i], 0.0)
+            x[i], slopes[i] = x[i] * slope, slope
     else:
         for i in range(count):
-            slopes[i] = 1 + exp(-x[i])
+            slopes[i] = inverse_sigmoid(x[i])
         for i in range(count):
             gate = 1 / slopes[i]
             y = x[i] * gate

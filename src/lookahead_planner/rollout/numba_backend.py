@@ -1,5 +1,8 @@
 """The tuned rollout: our own networks on a CPU, through the numba kernel."""
 
+import threading
+from functools import partial
+
 import numpy as np
 
 from lookahead_planner.errors import LookaheadError
@@ -8,8 +11,8 @@ from lookahead_planner.rollout import kernel
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.rollout.cores import available_cores, spread
 from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch, Indices
-from lookahead_planner.rollout.lanes import BLOCK, LANES
-from lookahead_planner.rollout.layers import Packed
+from lookahead_planner.rollout.lanes import LANES
+from lookahead_planner.rollout.layers import SUMS, Packed
 from lookahead_planner.rollout.objective import Objective
 
 # Vector operations, about 0.15 ms of them, that make it worth waking another thread.
@@ -18,7 +21,11 @@ FIRST_ROW = np.zeros(1, np.int64)
 
 
 class KernelRollout:
-    """A `Rollout` that is compiled by the time it is constructed."""
+    """A `Rollout` that is compiled by the time it is constructed.
+
+    A few plans are quickest in vectors of one register. Many are quicker in vectors of two, which
+    use each weight twice for one load.
+    """
 
     def __init__(
         self,
@@ -28,75 +35,95 @@ class KernelRollout:
         threads: int | None = None,
     ) -> None:
         self.objective, self.guide = objective, guide
-        self._world, self._guide = Packed.of(world), _pack(guide)
         self._threads = threads or available_cores()
-        self._step_work = self._world.weights.size // 2 + 16 * self._world.units
-        self._horizon = 0
-        self._reserve(1)
-        problem = (self._world, self._guide, objective, Batch.zeros(objective, 1, 1, 1))
-        scratch = (self._memory[0], self._starts)
-        self._kernel = bind(kernel.evaluate, *problem, FIRST_ROW, True, True, *scratch, 0, 0)
+        self._step_work = sum(w.size + 16 * len(w) for w in world.weights)
+        self._narrow = _Kernel(world, objective, guide, (LANES,))
+        self._wide = _Kernel(world, objective, guide, (2, LANES))
 
     def evaluate(self, batch: Batch, rows: Indices, gradients: bool, propose: bool) -> None:
         """See `Rollout.evaluate`."""
+        plans = batch.plans.shape[3]
+        chosen = self._wide if plans > LANES else self._narrow
+        tiles = len(rows) * -(-plans // chosen.lanes)
+        if tiles == 1:  # the usual decision, and short enough for these calls to count
+            chosen.run(batch, rows, gradients, propose, 0, 1)
+        else:
+            job = partial(chosen.run, batch, rows, gradients, propose)
+            spread(job, tiles, self.workers(batch, len(rows)))
+
+    def workers(self, batch: Batch, rows: int) -> int:
+        """See `Rollout.workers`."""
         _, horizon, _, plans = batch.plans.shape
-        if horizon > self._horizon:
-            self._reserve(horizon)
-        tiles = len(rows) * -(-plans // LANES)
-        job = (self._world, self._guide, self.objective, batch, rows, gradients, propose)
-        workers = tiles * horizon * self._step_work * (1 + gradients) // WORK_PER_THREAD
-        if workers < 2 or self._threads == 1:
-            self._kernel(*job, self._memory[0], self._starts, 0, tiles)
-            return
-        workers = min(workers, tiles, self._threads)
-        self._memory += [_aligned(self._starts[-1]) for _ in range(workers - len(self._memory))]
-        spread(
-            lambda worker, *span: self._kernel(*job, self._memory[worker], self._starts, *span),
-            tiles,
-            workers,
-        )
+        work: int = rows * -(-plans // LANES) * horizon * self._step_work
+        return min(self._threads, work // WORK_PER_THREAD)
 
     def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
         """See `Rollout.predict`."""
         batch = Batch.zeros(self.objective, 1, len(actions), 1)
         batch.states[0], batch.previous[0], batch.plans[0, :, :, 0] = state, previous, actions
-        self.evaluate(batch, FIRST_ROW, False, False)
-        states = self._memory[0][: (len(actions) + 1) * len(state), 0]  # `Work.states`, first lane
+        memory = self._narrow.run(batch, FIRST_ROW, False, False, 0, 1)
+        states = memory[: (len(actions) + 1) * len(state), 0]  # `Work.states`, first lane
         return states.reshape(-1, len(state)).copy(), float(batch.costs[0, 0])
 
-    def _reserve(self, horizon: int) -> None:
-        """Lay out scratch memory for plans up to this long."""
-        size, guide = len(self.objective.states), self._guide
-        networks = (self._world, guide.value, guide.experience)
-        widest = max(network.layers[:, :2].max(initial=0) for network in networks) + BLOCK
+
+class _Scratch(threading.local):
+    """One thread's memory, and where each part of `Work` starts in it."""
+
+    horizon = 0
+    layout: tuple[Floats, Indices]
+
+
+class _Kernel:
+    """The kernel for vectors of one shape, with the weights packed for it."""
+
+    def __init__(
+        self, world: Network, objective: Objective, guide: Guide | None, vector: tuple[int, ...]
+    ) -> None:
+        self._vector, self.lanes = vector, LANES * len(vector)
+        self._problem = (Packed.of(world, self.lanes), _pack(guide, self.lanes), objective)
+        self._scratch = _Scratch()
+        job = (*self._problem, Batch.zeros(objective, 1, 1, 1), FIRST_ROW, True, True)
+        self._run = bind(kernel.evaluate, *job, *self._allocate(1), 0, 0)
+
+    def run(
+        self, batch: Batch, rows: Indices, gradients: bool, propose: bool, first: int, last: int
+    ) -> Floats:
+        """Do some tiles on this thread, and return its memory."""
+        scratch, horizon = self._scratch, batch.plans.shape[1]
+        if horizon > scratch.horizon:
+            scratch.layout, scratch.horizon = self._allocate(horizon), horizon
+        self._run(*self._problem, batch, rows, gradients, propose, *scratch.layout, first, last)
+        return scratch.layout[0]
+
+    def _allocate(self, horizon: int) -> tuple[Floats, Indices]:
+        """Memory for plans up to this long. LLVM assumes a vector at a multiple of its size."""
+        world, guide, (states, actions) = self._problem
+        networks = (world, guide.value, guide.experience)
+        widest = max(network.layers[:, :2].max(initial=0) for network in networks) + SUMS
         lengths = kernel.Work(
-            states=(horizon + 1) * size,
-            actions=(horizon + 1) * len(self.objective.actions),
-            inputs=(horizon + 1) * self._world.layers[0, 0],
-            slopes=horizon * self._world.units,
+            states=(horizon + 1) * len(states),
+            actions=(horizon + 1) * len(actions),
+            inputs=(horizon + 1) * world.layers[0, 0],
+            slopes=horizon * world.units,
             guide_slopes=max(guide.value.units, guide.experience.units),
-            error=size,
-            adjoint=size,
+            error=len(states),
+            adjoint=len(states),
             one=widest,
             two=widest,
         )
-        if sum(lengths) * LANES > MAX_PLAN_NUMBERS:
+        size = sum(lengths) * self.lanes
+        if size > MAX_PLAN_NUMBERS:
             raise LookaheadError(f"a horizon of {horizon} is too long for a network this large")
-        self._starts = np.cumsum([0, *lengths])
-        self._memory, self._horizon = [_aligned(self._starts[-1])], horizon
+        raw = np.zeros(size + self.lanes, np.float32)
+        start = -raw.ctypes.data // 4 % self.lanes
+        return raw[start : start + size].reshape(-1, *self._vector), np.cumsum([0, *lengths])
 
 
-def _aligned(vectors: int) -> Floats:
-    """(vectors, LANES) zeros that start on a cache line."""
-    raw = np.zeros(vectors * LANES + 16, np.float32)
-    start = -raw.ctypes.data % 64 // 4
-    return raw[start : start + vectors * LANES].reshape(vectors, LANES)
-
-
-def _pack(guide: Guide | None) -> kernel.PackedGuide:
+def _pack(guide: Guide | None, lanes: int) -> kernel.PackedGuide:
     if guide is None:
-        nothing, vector, matrix = Packed.of(None), np.zeros(0, "f4"), np.zeros((0, 0), "f4")
+        nothing, vector, matrix = Packed.of(None, lanes), np.zeros(0, "f4"), np.zeros((0, 0), "f4")
         return kernel.PackedGuide(nothing, nothing, vector, vector, vector, matrix, vector, matrix)
     anchor = {key: np.array(array, "f4", order="C") for key, array in vars(guide.anchor).items()}
     anchor["curvature"][:] = (anchor["curvature"] + anchor["curvature"].T) / 2
-    return kernel.PackedGuide(Packed.of(guide.value), Packed.of(guide.experience), **anchor)
+    value, experience = Packed.of(guide.value, lanes), Packed.of(guide.experience, lanes)
+    return kernel.PackedGuide(value, experience, **anchor)

@@ -85,6 +85,10 @@ class TorchRollout:
         costs = costs.detach().nan_to_num(torch.inf, torch.inf, torch.inf)
         batch.costs[rows] = costs.view(len(rows), count).cpu().numpy()
 
+    def workers(self, batch: Batch, rows: int) -> int:
+        """One: torch has threads of its own."""
+        return 1
+
     def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
         """See `Rollout.predict`."""
         with torch.no_grad():

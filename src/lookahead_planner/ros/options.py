@@ -9,36 +9,50 @@ from lookahead_planner.task import MAX_STEPS
 class NodeOptions(Section):
     """Parameters of every node."""
 
-    task: str = Field("", description="A shipped task's name, or a task file.")
+    task: str = Field(default="", description="A shipped task's name, or a task file.")
 
 
 class PlannerOptions(NodeOptions):
     """Parameters of the `planner` node."""
 
-    model: str = Field("", description="Model file. The task's own if empty.")
-    enable: bool = Field(False, description="Command the robot without waiting for `~/enable`.")
-    simulated: bool = Field(
-        False, description="The robot is our simulator: answer every state, resume after a fault."
+    model: str = Field(default="", description="Model file. The task's own if empty.")
+    enable: bool = Field(
+        default=False, description="Command the robot without waiting for `~/enable`."
     )
-    lockstep: bool = Field(False, description="Answer every state, with no deadline or time-out.")
-    wait_for: str = Field("", description="Names of nodes that must hear the first command.")
+    simulated: bool = Field(
+        default=False,
+        description="The robot is our simulator: answer every state, resume after a fault.",
+    )
+    lockstep: bool = Field(
+        default=False, description="Answer every state, with no deadline or time-out."
+    )
+    wait_for: str = Field(
+        default="", description="Names of nodes that must hear the first command."
+    )
 
 
 class SimulatorOptions(NodeOptions):
     """Parameters of the `simulator` node."""
 
-    sim: str = Field("", description="Engine: `gym` or `pybullet`. The simulator's first if empty.")
-    steps: int = Field(0, ge=0, le=MAX_STEPS, description="Steps to run. The task's own if 0.")
-    seed: int = Field(0, ge=0, lt=2**62, description="Seeds the start; each reset adds 1.")
-    lockstep: bool = Field(False, description="Wait for each command instead of keeping time.")
-    gui: bool = Field(False, description="Show a window.")
-    wait_for: str = Field("", description="Names of nodes that must hear the first state.")
+    sim: str = Field(
+        default="", description="Engine: `gym` or `pybullet`. The simulator's first if empty."
+    )
+    steps: int = Field(
+        default=0, ge=0, le=MAX_STEPS, description="Steps to run. The task's own if 0."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**62, description="Seeds the start; each reset adds 1.")
+    lockstep: bool = Field(
+        default=False, description="Wait for each command instead of keeping time."
+    )
+    gui: bool = Field(default=False, description="Show a window.")
+    wait_for: str = Field(default="", description="Names of nodes that must hear the first state.")
 
 
 class LoggerOptions(NodeOptions):
     """Parameters of the `logger` node."""
 
-    bag: str = Field("", description="Folder to create. A new one under `bags/` if empty.")
+    bag: str = Field(default="", description="Folder to create. A new one under `bags/` if empty.")
     reliable: bool = Field(
-        False, description="Lose no state. The publisher of `joint_states` must be reliable."
+        default=False,
+        description="Lose no state. The publisher of `joint_states` must be reliable.",
     )

@@ -120,7 +120,7 @@ class PlannerNode(BaseNode):
     def _stop(self, fault: str = "") -> None:
         if not self._guard.stop(fault):
             return
-        command = self.planner.task.stop_command(self._reader.positions)
+        command = self.planner.task.stop_command(self._reader.positions).tolist()
         if all(map(math.isfinite, command)):  # with no state yet, there is no position to hold
             self._send(command)
         self.planner.reset()

@@ -76,7 +76,7 @@ class SimulatorNode(BaseNode):
     def _restart(self) -> None:
         seed = self.options.seed + self._episode
         self.state: list[float] = start_episode(self._simulator, self.task, seed).tolist()
-        self.command = self.task.stop_command(self.state[: len(self.task.joints)])
+        self.command: list[float] = self.task.stop_command(self.state).tolist()
         self.score = Score(self.task)
 
     def _on_command(self, message: Float64MultiArray) -> None:
