@@ -15,6 +15,7 @@ ROS = [
     "ros-jazzy-std-srvs==5.3.6",
     "ros-jazzy-trajectory-msgs==5.3.6",
 ]
+TORCH = "torch>=2.4,<=2.13.0"  # up to the release that the shipped models are rebuilt with
 
 setup(
     name=NAME,
@@ -50,12 +51,12 @@ setup(
     ],
     extras_require={
         "ros": ROS,
-        "train": ["torch>=2.4"],
+        "train": [TORCH],
         "pybullet": ["pybullet>=3.2.6"],
         "gui": ["pygame-ce"],
-        "test": ["hypothesis", "pytest", "torch>=2.4"],
-        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
-        "bench": ["matplotlib", "psutil", "pytorch_mppi", "threadpoolctl"],
+        "test": ["hypothesis", "pytest", TORCH],
+        "lint": ["import-linter", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
+        "bench": ["matplotlib", "psutil", "pytorch_mppi", "threadpoolctl", TORCH],
     },
     entry_points={
         "console_scripts": [f"lookahead = {NAME}.cli.main:main"],

@@ -28,6 +28,8 @@ def main() -> None:
     """Run the command line. Everything from `--ros-args` on goes to ROS."""
     signal.signal(signal.SIGINT, _quit)
     logging.basicConfig(format="%(message)s")
+    if sys.stderr.isatty():
+        logging.getLogger("lookahead_planner").setLevel(logging.INFO)
     words = sys.argv[1:]
     split = words.index("--ros-args") if "--ros-args" in words else len(words)
     try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,8 @@ def _cache_folder() -> str:
 
 
 _CACHE = _cache_folder()
+if not os.path.isdir(_CACHE):
+    logging.getLogger(__name__).info("compiling the planner for this processor; this happens once")
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -1,0 +1,1 @@
+"""Ideas that were measured and left out of the product. Run them from a checkout."""
