@@ -54,13 +54,23 @@ setup(
         "train": [TORCH],
         "pybullet": ["pybullet>=3.2.6"],
         "gui": ["pygame-ce"],
-        "test": ["hypothesis", "pytest", TORCH],
+        "test": ["hypothesis", "pillow", "pytest", TORCH],
         "lint": ["import-linter", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
-        "bench": ["matplotlib", "psutil", "pytorch_mppi", "threadpoolctl", TORCH],
+        "bench": [
+            "matplotlib",
+            "psutil",
+            "up-fast-downward",
+            "pytorch_mppi",
+            "threadpoolctl",
+            TORCH,
+        ],
     },
     entry_points={
         "console_scripts": [f"lookahead = {NAME}.cli.main:main"],
-        f"{NAME}.simulators": ["pendulum = pendulum_sim:WORLD"],
+        f"{NAME}.simulators": [
+            "pendulum = pendulum_sim:WORLD",
+            "blockworld = blockworld_sim:WORLD",
+        ],
     },
     zip_safe=False,
 )

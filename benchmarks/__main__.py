@@ -16,7 +16,7 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
-from benchmarks import control, speed, topics
+from benchmarks import blocks, control, speed, topics
 from lookahead_planner.rollout.cores import available_cores
 from lookahead_planner.rollout.lanes import LANES
 
@@ -29,6 +29,8 @@ def main() -> None:
         "flops": speed.flops,
         "cores": speed.cores,
         "scaling": speed.scaling,
+        "blocks": blocks.blocks,
+        "large_blocks": blocks.large_blocks,
         "latency": topics.latency,
         "soak": topics.soak,
         "startup": topics.startup,

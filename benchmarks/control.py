@@ -23,7 +23,7 @@ SEEDS = range(100)
 TUNING_SEEDS = range(1000, 1100)
 UNSEEN_SEEDS = range(5000, 6000)
 # Horizon, noise variance and temperature that `tune` finds. `torch.compile` only slows it down.
-PEER_SETTINGS = (18, 10, 0.1)
+PEER_SETTINGS = (18, 25, 0.1)
 PEER_SAMPLES = (100, 300, 1000)
 
 TASK = load_task("swingup")

@@ -114,7 +114,8 @@ def growing_horizon(rollout, rows):
     long = controller(unused, rows, horizon=2 * short.optimizer.horizon)
 
     def act(states):
-        unused.steps, near, far = 0, short(states), long(states)
+        unused.steps = 0
+        near, far = short(states), long(states)
         batch, best = short.optimizer.batch, short.optimizer.best
         plans = zip(batch.states, batch.previous, best.plans, strict=True)
         ends = np.array([rollout.predict(*plan)[0][-1, 0] for plan in plans])
@@ -134,6 +135,7 @@ def variants(guide, rows):
         "plain descent": {"kind": PlainDescent},
         "one start": {"samples": 1},
         "no stop on convergence": {"tolerance": 0},
+        "1.5 times the horizon": {"horizon": round(1.5 * usual)},
         "twice the horizon": {"horizon": 2 * usual},
         "sampling, then gradients": {"kind": SampleFirst},
         "MPPI": {"kind": PathIntegral},

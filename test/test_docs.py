@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from PIL import Image
 from processes import lookahead
 
 from lookahead_planner import settings, task
@@ -15,7 +16,15 @@ from lookahead_planner.task_file import load_task
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
-SECTIONS = [task.Task, task.Joint, task.Cost, task.Start, settings.Settings, settings.Training]
+SECTIONS = [
+    task.Task,
+    task.Joint,
+    task.Cost,
+    task.Start,
+    task.Grid,
+    settings.Settings,
+    settings.Training,
+]
 SECTIONS += [options.PlannerOptions, options.SimulatorOptions, options.LoggerOptions]
 
 
@@ -56,7 +65,7 @@ def test_every_flag_is_documented(command):
 def test_examples_run(page):
     for text in blocks(page, "yaml"):
         Path("task.yaml").write_text(text)
-        assert list(load_task("task.yaml").joints) == list(yaml.safe_load(text)["joints"])
+        assert load_task("task.yaml").rate == yaml.safe_load(text)["rate"]
     names = {}
     for code in blocks(page, "python"):
         exec(code, names)
@@ -71,3 +80,9 @@ def test_links_lead_somewhere():
 def test_the_ported_pytorch_mppi_script_swings_up(capsys):
     runpy.run_path(str(ROOT / "examples/port_from_pytorch_mppi.py"))
     assert abs(float(capsys.readouterr().out.split()[-2])) < 5
+
+
+def test_the_animation_has_a_frame_for_each_step(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["", "blocks.gif"])
+    runpy.run_path(str(ROOT / "examples/animate_blocks.py"))
+    assert Image.open("blocks.gif").n_frames == 43

@@ -4,7 +4,8 @@ import pytest
 from builders import final_degrees, pendulum_planner, play
 
 from lookahead_planner import LookaheadError
-from lookahead_planner.simulators import make_simulator, start_episode
+from lookahead_planner.episodes import start_episode
+from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task_file import load_task
 from pendulum_sim import GymPendulum, PyBulletPendulum
 
@@ -37,7 +38,7 @@ def test_the_shipped_model_swings_pybullet_up():
 def test_balance_starts_at_rest_within_22_degrees():
     task = load_task("balance")
     simulator = make_simulator(task)
-    starts = np.array([start_episode(simulator, task, seed) for seed in range(200)])
+    starts = np.array([start_episode(simulator, task, seed).state for seed in range(200)])
     assert 21 < np.degrees(np.abs(starts[:, 0]).max()) <= 22.01
     assert not starts[:, 1].any()
 

@@ -116,3 +116,45 @@ def test_stop_command_follows_the_interface_inside_the_limits(interface, expecte
     joints = {"a": {"command": [-1, 1]}, "passive": {}, "b": {"command": [1, 3]}}
     task = load_task({"rate": 10, "interface": interface, "joints": joints})
     assert task.stop_command([0.5, 7, 9]).tolist() == expected
+
+
+DRAWN = """\
+rate: 5
+grid:
+  layout: |
+    .H..
+    ....
+    XX..
+  target: |
+    ....
+    ...X
+    ...X
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("\n", "\r\n"), ("X", "x"), ("X", "#"), (".", ". "), ("..\n", "..  \n\n")]
+)
+def test_a_layout_as_people_type_it_means_the_same(load, old, new):
+    grid = load(DRAWN.replace(old, new)).grid
+    assert (grid.rows, grid.columns, grid.blocks) == (3, 4, 2)
+    assert grid.layout == (".H..", "....", "XX..")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (".H..", "....", "line 3: .*one hand"),
+        (".H..", ".H.", "line 3: .*row 2 has 4 cells, but row 1 has 3"),
+        (".H..", ".H.?", r"line 3: .*row 1 has '\?'"),
+        ("XX..", "XXX.", "line 7: .*has 2 blocks, but the layout has 3"),
+        ("layout: |", "layout:", r"line 3: .*after a \|"),
+        ("grid:", "grid:\n  rows: 9", "line 3: .*the layout has 3"),
+        ("grid:", "joints: {a: {command: [0, 1]}}\ngrid:", "either 'joints' or a 'grid'"),
+        (DRAWN, "rate: 5\ngrid: {rows: 4, columns: 4, blocks: 11}", "room for"),
+        (DRAWN, "rate: 5\ngrid: {rows: 1000}", "rows.*40"),
+    ],
+)
+def test_a_bad_layout_is_named(load, old, new, message):
+    with pytest.raises(LookaheadError, match=message):
+        load(DRAWN.replace(old, new))

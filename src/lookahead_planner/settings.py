@@ -70,6 +70,15 @@ class Settings(Section):
     temperature: float = Field(
         default=0.001, gt=0, description="`mppi`: cost that makes a sample e times less important."
     )
+    beam: int = Field(
+        default=32, ge=1, le=10_000, description="Grid: states kept at each step of the search."
+    )
+    search_limit: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000_000,
+        description="Grid: states to try before giving up. If left out, 3,000 a cell.",
+    )
     deadline: float | None = Field(
         default=None,
         gt=0,
@@ -84,17 +93,23 @@ class Settings(Section):
 class Training(Section):
     """How `lookahead train` learns."""
 
-    transitions: int = Field(
-        default=60_000, ge=1000, le=5_000_000, description="Steps collected from the simulator."
+    transitions: int | None = Field(
+        default=None,
+        ge=1000,
+        le=5_000_000,
+        description="Steps to collect. If left out, 60,000, or 300,000 for a grid.",
     )
     hidden: tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...] | None = Field(
         default=None,
         min_length=1,
         max_length=8,
-        description="The world model's hidden layers. Two, sized by the joints, if left out.",
+        description="The world model's hidden layers. Two, sized to the task, if left out.",
     )
     updates: int = Field(
-        default=16_000, ge=10, le=10_000_000, description="Gradient steps that fit the world model."
+        default=16_000,
+        ge=10,
+        le=10_000_000,
+        description="Gradient steps that fit the joints' world model.",
     )
     rounds: int = Field(
         default=40,

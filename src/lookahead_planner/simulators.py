@@ -1,5 +1,6 @@
 """Reach a task's simulator through its entry point; this package imports none by name."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any, Protocol
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.errors import LookaheadError, suggest
-from lookahead_planner.task import Start, Task
+from lookahead_planner.task import Task
 
 GROUP = "lookahead_planner.simulators"
 State = NDArray[np.float64]
+Image = NDArray[np.uint8]
 
 
 class Simulator(Protocol):
@@ -27,50 +29,64 @@ class Simulator(Protocol):
         """Free the window and the physics engine."""
 
 
+class GridSimulator(Protocol):
+    """A simulated grid world. Images are 0 or 1. actions: how many there are."""
+
+    actions: int
+
+    def reset(self, seed: int) -> tuple[Image, Image]:
+        """The first image, and the target."""
+
+    def step(self, action: int) -> tuple[Image, float]:
+        """The next image and the reward."""
+
+    @property
+    def solved(self) -> bool:
+        """Whether the target is built."""
+
+    def play(self, rng: np.random.Generator, actions: Any) -> tuple[Iterator[Image], Image]:
+        """For learning: take actions, (steps, worlds), in varied worlds side by side.
+
+        Returns the worlds' images before the first step and after each, and their targets.
+        """
+
+    def text(self) -> str:
+        """The world and its target, drawn for a terminal."""
+
+    def close(self) -> None:
+        """Free the window and the physics engine."""
+
+
 @dataclass(frozen=True)
 class World:
-    """What an entry point gives.
+    """What an entry point gives. A world with no joints is for tasks with a grid.
 
-    engines: by name, the default first, a callable `(time_step, gui)` that returns a `Simulator`.
+    engines: by name, the default first, a callable `(task, gui)` that returns the simulator.
     """
 
-    joints: tuple[str, ...]
-    commanded: tuple[str, ...]
-    interface: str
-    engines: dict[str, Any]
+    engines: dict[str, Callable[[Task, bool], Any]]
+    joints: tuple[str, ...] = ()
+    commanded: tuple[str, ...] = ()
+    interface: str = "effort"
+
+    def __str__(self) -> str:
+        joints = f"{list(self.joints)} with {self.interface} commands for {list(self.commanded)}"
+        return joints if self.joints else "a grid"
 
 
-def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> Simulator:
+def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> Any:
     """The simulator that the task names or, if it names none, the one that has its joints."""
     points = {point.name: point for point in entry_points(group=GROUP)}
     if task.simulator and task.simulator not in points:
         raise LookaheadError(f"no simulator '{task.simulator}'; {suggest(task.simulator, points)}")
     names = [task.simulator] if task.simulator else sorted(points)
     worlds: dict[str, World] = {name: points[name].load() for name in names}
-    robot = (tuple(task.joints), tuple(task.commanded), task.interface)
-    world = next(
-        (w for w in worlds.values() if (w.joints, w.commanded, w.interface) == robot), None
-    )
+    wanted = World({}, tuple(task.joints), tuple(task.commanded), task.interface)
+    world = next((w for w in worlds.values() if str(w) == str(wanted)), None)
     if world is None:
-        offered = "; ".join(
-            f"'{name}' has {list(w.joints)} with {w.interface} commands for {list(w.commanded)}"
-            for name, w in worlds.items()
-        )
-        raise LookaheadError(
-            f"no simulator has the joints {list(task.joints)} with {task.interface} commands "
-            f"for {list(task.commanded)}; {offered or 'none is installed'}"
-        )
+        offered = "; ".join(f"'{name}' has {other}" for name, other in worlds.items())
+        raise LookaheadError(f"no simulator has {wanted}; {offered or 'none is installed'}")
     engine = (engine or next(iter(world.engines))).lower()
     if engine not in world.engines:
         raise LookaheadError(f"no simulator engine '{engine}'; {suggest(engine, world.engines)}")
-    simulator: Simulator = world.engines[engine](1 / task.rate, gui)
-    return simulator
-
-
-def start_episode(simulator: Simulator, task: Task, seed: int) -> State:
-    """Reset a simulator to the task's `start` ranges, or its own start if the task has none."""
-    if not any(joint.start for joint in task.joints.values()):
-        return simulator.reset(seed)
-    starts = [joint.start or Start() for joint in task.joints.values()]
-    low, high = np.transpose([s.position for s in starts] + [s.velocity for s in starts])
-    return simulator.reset(seed, np.asarray(np.random.default_rng(seed).uniform(low, high)))
+    return world.engines[engine](task, gui)

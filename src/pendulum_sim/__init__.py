@@ -13,5 +13,8 @@ WORLD = World(
     joints=("hinge",),
     commanded=("hinge",),
     interface="effort",
-    engines={"gym": GymPendulum, "pybullet": PyBulletPendulum},
+    engines={
+        "gym": lambda task, gui: GymPendulum(1 / task.rate, gui),
+        "pybullet": lambda task, gui: PyBulletPendulum(1 / task.rate, gui),
+    },
 )

@@ -116,3 +116,20 @@ def test_the_wheels_refuse_to_shadow_a_sourced_ros():
     marker.touch()
     sourced = os.environ | {"AMENT_PREFIX_PATH": str(Path("jazzy").resolve())}
     assert_one_line_error(lookahead("run", "swingup", env=sourced), "shadow")
+
+
+@pytest.mark.parametrize("engine", ["gym", "pybullet"])
+def test_blockworld_takes_42_steps_and_shows_and_records_them(engine):
+    pytest.importorskip("pybullet" if engine == "pybullet" else "gymnasium")
+    result = lookahead("run", "blockworld", "--sim", engine, "--lockstep", "--bag", "b", "--json")
+    summary, bag = json.loads(result.stdout), read_bag("b")
+    assert summary["success"] and summary["steps"] == 42
+    assert (len(bag["/blocks/image"]), len(bag["/blocks/action"])) == (43, 42)
+    assert result.stderr.splitlines()[-1] == " . .[][][][][] . . .     . .[][][][][] . . ."
+
+
+def test_an_unreachable_target_fails_the_run_and_leaves_its_bag():
+    Path("t.yaml").write_text("rate: 5\ngrid: {layout: [H.., ..., X.X], target: [..., X.X, ...]}")
+    result = lookahead("run", "t.yaml", "--bag", "b")
+    assert result.returncode == 1 and "cannot be reached" in result.stderr.splitlines()[-1]
+    assert read_bag("b")["/blocks/image"]

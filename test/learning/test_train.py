@@ -27,8 +27,7 @@ def pendulum(**joint):
 def test_a_robot_of_two_joints_learns_to_swing_up_inside_its_rail():
     task = load_task(CART | {"training": {"transitions": 20_000, "updates": 3000, "rounds": 8}})
     trained = train(task, Cart())
-    assert trained.errors[1].max() < 0.02
-    assert (trained.errors[1] < trained.errors[10]).all()
+    assert all(one < min(ten, 0.02) for one, ten, _ in trained.errors.values())
     planner = Planner(task, trained.model)
     planner.deadline = math.inf
     states, _, _ = play(planner, range(8), simulator=Cart)

@@ -1,4 +1,5 @@
 import hashlib
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,6 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from lookahead_planner import LookaheadError
-from lookahead_planner.models import file
 from lookahead_planner.models.file import load_model, save_model
 from lookahead_planner.task_file import load_task
 
@@ -44,7 +44,7 @@ def test_format_1_as_documented_still_opens(tmp_path):
         '"time_step": "0.05"}'
     )
     content = text.encode() + b"".join(k.encode() + v.tobytes() for k, v in tensors.items())
-    metadata = file.json.loads(text) | {"sha256": hashlib.sha256(content).hexdigest()}
+    metadata = json.loads(text) | {"sha256": hashlib.sha256(content).hexdigest()}
     save_file(tensors, tmp_path / "m", metadata)
     np.testing.assert_array_equal(load_model(tmp_path / "m", TASK).world.weights[0], np.eye(2, 4))
 

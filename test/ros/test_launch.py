@@ -52,3 +52,10 @@ def test_ctrl_c_sends_zero_torque_and_closes_the_bag():
             os.killpg(run.pid, signal.SIGINT)
         assert "Traceback" not in run.communicate(timeout=30)[0]
     assert trajectory(read_bag("b"))[1][-1] == 0
+
+
+@pytest.mark.parametrize("engine", ["gym", "pybullet"])
+def test_blockworld_builds_the_papers_target_in_42_steps(engine):
+    assert launch("blockworld.launch.py", f"sim:={engine}", "bag:=b").returncode == 0
+    rewards = read_bag("b")["/reward"]
+    assert len(rewards) == 42 and rewards[-1].data == 1

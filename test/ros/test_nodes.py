@@ -4,12 +4,16 @@ import math
 import signal
 import time
 
+import numpy as np
 import pytest
 from processes import started, wait_until
 
+from blockworld_sim.layouts import paper_layout
+from blockworld_sim.rules import picture
+
 rclpy = pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
-from sensor_msgs.msg import JointState  # noqa: E402
+from sensor_msgs.msg import Image, JointState  # noqa: E402
 from std_msgs.msg import Float64MultiArray, Int32  # noqa: E402
 from std_srvs.srv import SetBool, Trigger  # noqa: E402
 
@@ -131,3 +135,43 @@ def test_the_simulator_steps_on_good_commands_only_and_resets_to_the_next_seed()
         wait_until(lambda: len(states) >= 3 and len(episodes) == 2, graph.spin)
     assert [m.position[0] for m in states] == pytest.approx([0.8606, 0.8735, 0.0743], abs=1e-4)
     assert [m.data for m in episodes] == [0, 1]
+
+
+def test_the_block_simulator_rejects_an_action_out_of_range_and_keeps_running():
+    graph = Graph()
+    images = graph.listen(Image, "blocks/image")
+    actions = graph.node.create_publisher(Int32, "blocks/action", 10)
+    words = ["-p", "task:=blockworld", "-p", "lockstep:=true", "-p", "wait_for:=tester"]
+    with started("node", "simulator", "--ros-args", *words):
+        wait_until(lambda: images and actions.get_subscription_count(), graph.spin)
+        for action in (8, -1, 3):
+            actions.publish(Int32(data=action))
+        wait_until(lambda: len(images) >= 2, graph.spin)
+    assert [list(image.data).index(255) // 30 for image in images] == [9, 6]
+
+
+def test_a_bad_image_gets_a_message_and_no_action_and_a_padded_one_is_read():
+    graph = Graph()
+    actions, reports = (
+        graph.listen(Int32, "blocks/action"),
+        graph.listen(DiagnosticArray, "/diagnostics"),
+    )
+    outputs = [
+        graph.node.create_publisher(Image, f"blocks/{name}", 10) for name in ("image", "target")
+    ]
+
+    def show(encoding):
+        for publisher, cells, kind in zip(
+            outputs, paper_layout(), (encoding, "mono8"), strict=True
+        ):
+            data = np.pad(picture(cells), ((0, 0), (0, 2)), constant_values=7).tobytes()
+            publisher.publish(Image(height=30, width=30, step=32, encoding=kind, data=data))
+        graph.spin()
+
+    with started("run", "blockworld", "--sim", "none", "--enable"):
+        wait_until(
+            lambda: reports and "rgb8" in reports[-1].status[0].message, lambda: show("rgb8")
+        )
+        assert not actions
+        wait_until(lambda: actions, lambda: show("mono8"))
+    assert actions[0].data in (0, 1, 2)

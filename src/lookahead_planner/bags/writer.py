@@ -37,6 +37,7 @@ class BagWriter:
         self.path, self.count = path, 0
         self._name = f"{path.resolve().name}_0.mcap"
         self._topics: dict[int, dict[str, Any]] = {}
+        self._channels: dict[tuple[str, str], int] = {}
         self._types = get_typestore(Stores.ROS2_JAZZY)
         self._first = self._last = 0
         with self._disk():
@@ -46,8 +47,7 @@ class BagWriter:
             self._mcap = Writer(self._file, compression=CompressionType.NONE)
             self._mcap.start(profile="ros2")
 
-    def add_topic(self, name: str, kind: str) -> int:
-        """Declare a topic of a type such as `std_msgs/msg/Float64`; return its channel."""
+    def _add_topic(self, name: str, kind: str) -> int:
         definition, _ = self._types.generate_msgdef(kind, ros_version=2)
         schema = self._mcap.register_schema(kind, "ros2msg", definition.encode())
         channel: int = self._mcap.register_channel(
@@ -63,10 +63,13 @@ class BagWriter:
         self._topics[channel] = {"topic_metadata": about, "message_count": 0}
         return channel
 
-    def write(self, messages: list[tuple[int, int, int, bytes]]) -> None:
-        """Add messages: (nanoseconds when received, when sent, channel, CDR bytes)."""
+    def write(self, messages: list[tuple[int, int, tuple[str, str], bytes]]) -> None:
+        """Add messages: (nanoseconds when received, when sent, (topic, type), CDR bytes)."""
         with self._disk():
-            for received, sent, channel, data in messages:
+            for received, sent, topic, data in messages:
+                if topic not in self._channels:
+                    self._channels[topic] = self._add_topic(*topic)
+                channel = self._channels[topic]
                 self._mcap.add_message(channel, received, data, sent)
                 self._topics[channel]["message_count"] += 1
                 self._first = min(self._first, received) if self.count else received

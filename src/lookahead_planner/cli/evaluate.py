@@ -1,6 +1,7 @@
 """`lookahead eval`: score a planner over many seeds, without ROS."""
 
 import json
+import logging
 import math
 import re
 from contextlib import closing
@@ -10,10 +11,12 @@ from typing import Annotated
 import typer
 
 from lookahead_planner.cli import terminal
-from lookahead_planner.errors import LookaheadError
-from lookahead_planner.scoring import Score
-from lookahead_planner.simulators import make_simulator, start_episode
+from lookahead_planner.episodes import start_episode
+from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task_file import load_task
+
+log = logging.getLogger(__name__)
 
 MAX_SEEDS = 1_000_000
 
@@ -37,27 +40,32 @@ def evaluate(
     episodes = []
     with closing(make_simulator(wanted, sim)) as simulator:
         for seed in terminal.track(chosen, "Episodes"):
-            state, score = start_episode(simulator, wanted, seed), Score(wanted)
+            episode = start_episode(simulator, wanted, seed)
             planner.reset()
-            for _ in range(wanted.steps):
-                action = planner.act(state)
-                state, reward = simulator.step(action)
-                score.add(action.tolist(), state.tolist(), reward)
-            episodes.append(score.summary())
+            if episode.goal is not None:
+                planner.set_goal(episode.goal)
+            try:
+                while not episode.over:
+                    episode.step(planner.act(episode.state))
+            except PlanningError as error:
+                log.error("seed %d: %s", seed, error)
+            episodes.append(episode.summary())
 
     result = {key: [episode[key] for episode in episodes] for key in episodes[0]}
     returns = result.pop("return")
     if as_json:
         totals = {"seeds": list(chosen), "returns": returns, "mean_return": fmean(returns)}
         print(json.dumps(totals | result), file=output)
-    else:
-        print(
-            f"{sum(result['success'])} of {len(chosen)} episodes settled at the goal\n"
-            f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}\n"
-            f"largest final error {max(result['final_error']):.2g}, "
-            f"largest command {max(result['largest_command']):g}",
-            file=output,
-        )
+        return
+    lines = [
+        f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal",
+        f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}",
+        f"steps: mean {fmean(result['steps']):.1f}, most {max(result['steps'])}"
+        if wanted.grid
+        else f"largest final error {max(result['final_error']):.2g}, "
+        f"largest command {max(result['largest_command']):g}",
+    ]
+    print(*lines, sep="\n", file=output)
 
 
 def _parse(seeds: str) -> range:

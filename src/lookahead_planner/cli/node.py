@@ -31,7 +31,7 @@ def node(context: typer.Context, kind: str) -> None:
 
             simulator = process.add(SimulatorNode(options.SimulatorOptions()))
             process.spin()
-            simulator.get_logger().info(terminal.verdict(simulator.score.summary()))
+            simulator.get_logger().info(terminal.verdict(simulator.episode.summary()))
         else:
             kinds = ["planner", "logger", "simulator"]
             raise LookaheadError(f"no node '{kind}'; {suggest(kind, kinds)}")

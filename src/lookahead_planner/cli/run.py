@@ -85,13 +85,15 @@ def run(
             LoggerNode(LoggerOptions(task=task, bag=str(bag or ""), reliable=simulated))
         )
         node.last_decision = None if simulator else steps
-        with terminal.Meter(Path(task).stem, simulator.steps if simulator else steps) as meter:
+        with terminal.Meter(
+            Path(task).stem, simulator.episode.length if simulator else steps
+        ) as meter:
             logger.every(0.1, lambda: meter.show(*_progress(planner, simulator)))
             process.spin()
-            meter.show(*_progress(planner, simulator))
+            meter.show(*_progress(planner, simulator), last=True)
 
     result: dict[str, Any] = {"steps": planner.decisions, "return": None, "success": None}
-    result |= simulator.score.summary() if simulator else {}
+    result |= simulator.episode.summary() if simulator else {}
     result |= {
         "decisions": planner.decisions,
         "missed_deadlines": planner.missed_deadlines,
@@ -111,6 +113,4 @@ def run(
 def _progress(planner: "Planner", simulator: "SimulatorNode | None") -> tuple[int, str]:
     if simulator is None:
         return planner.decisions, f"{planner.missed_deadlines} deadlines missed"
-    score = simulator.score
-    command = " ".join(f"{u:+.2f}" for u in simulator.command[:3])
-    return score.steps, f"error {score.error:.3f}  command {command}  return {score.total:.1f}"
+    return simulator.episode.steps, simulator.episode.describe()

@@ -8,11 +8,14 @@ from time import monotonic
 from typing import Annotated, TextIO
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
 TaskArgument = Annotated[
-    str, typer.Argument(metavar="TASK", help="A shipped task (swingup, balance) or a task file.")
+    str, typer.Argument(metavar="TASK", help="swingup, balance, blockworld, or a task file.")
 ]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Model file, in place of the task's own.")
@@ -35,39 +38,30 @@ class Meter:
 
     def __init__(self, label: str, total: int | None) -> None:
         self._label, self._total, console = label, total, Console(stderr=True)
-        self._live = console.is_terminal
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(20),
-            MofNCompleteColumn(),
-            TextColumn("{task.fields[detail]}", markup=False),
-            console=console,
-            auto_refresh=False,
-            redirect_stdout=False,
-            disable=not self._live,
-        )
-        self._row = self._bar.add_task(label, total=total, detail="")
-        self._shown = -float("inf")
+        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
+        self._animated, self._shown = console.is_terminal, -float("inf")
 
     def __enter__(self) -> "Meter":
-        if self._live:
-            self._bar.start()
+        if self._animated:
+            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._live:
-            self._bar.stop()
+        self._live.stop()
 
-    def show(self, done: int, detail: str = "") -> None:
-        """Report progress, unless the last report was a moment ago."""
-        if monotonic() - self._shown < (0.08 if self._live else 2.0) and done != self._total:
+    def show(self, done: int, detail: str = "", last: bool = False) -> None:
+        """Report progress, unless the last report was a moment ago. `detail` may have lines."""
+        if monotonic() - self._shown < (0.08 if self._animated else 2.0) and not last:
             return
         self._shown = monotonic()
-        if self._live:
-            self._bar.update(self._row, completed=done, detail=detail, refresh=True)
-        else:
-            count = f"{done}/{self._total}" if self._total else done
-            print(f"{self._label} {count} {detail}".rstrip(), file=sys.stderr)
+        text = f"{done}/{self._total} {detail}" if self._total else f"{done} {detail}"
+        if not self._animated:
+            print(self._label, text.rstrip(), file=sys.stderr)
+            return
+        first, *picture = map(Text, text.splitlines())
+        line = Table.grid(padding=(0, 1))
+        line.add_row(Text(self._label), ProgressBar(self._total, done, width=20), first)
+        self._live.update(Group(line, *picture), refresh=True)
 
 
 def track(steps: range, label: str) -> Iterator[int]:
@@ -75,10 +69,10 @@ def track(steps: range, label: str) -> Iterator[int]:
     with Meter(label, len(steps)) as meter:
         for done, step in enumerate(steps, 1):
             yield step
-            meter.show(done)
+            meter.show(done, last=done == len(steps))
 
 
 def verdict(summary: dict[str, object]) -> str:
-    """An episode's `Score.summary` in words."""
-    outcome = "at the goal" if summary["success"] else "not settled at the goal"
+    """An episode's `summary` in words."""
+    outcome = "at the goal" if summary["success"] else "not at the goal"
     return f"{summary['steps']} steps, return {summary['return']:.2f}, {outcome}"

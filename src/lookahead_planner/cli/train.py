@@ -24,7 +24,7 @@ def train(
         bool, typer.Option("--overwrite", help="Replace the model file if it exists.")
     ] = False,
 ) -> None:
-    """Collect transitions, fit the world model, value and experience networks, and save them."""
+    """Collect transitions, fit the world model and the value network, and save them."""
     from lookahead_planner.models.file import check_destination, save_model
 
     wanted = load_task(task)
@@ -39,11 +39,8 @@ def train(
         trained = learning.train(wanted, simulator, seed, terminal.track)
     save_model(trained.model, out, overwrite)
 
-    names = [f"{joint} {part}" for part in ("position", "velocity") for joint in wanted.joints]
-    rows = [["held-out error (rms)", *(f"{n} step{'s' * (n > 1)}" for n in trained.errors)]]
-    rows += [
-        [name, *(f"{e[i]:.5f}" for e in trained.errors.values())] for i, name in enumerate(names)
-    ]
+    rows = [[trained.measure, *(f"{n} step{'s' * (n > 1)}" for n in learning.STEPS_AHEAD)]]
+    rows += [[name, *(f"{e:.3g}" for e in errors)] for name, errors in trained.errors.items()]
     width = max(len(row[0]) for row in rows)
     for first, *figures in rows:
         print(first.ljust(width), *(figure.rjust(10) for figure in figures), file=output)

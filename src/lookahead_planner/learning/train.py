@@ -2,42 +2,56 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning import grid_world
+from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
 from lookahead_planner.learning.guide import fit_guide
 from lookahead_planner.learning.rehearsal import rehearse
 from lookahead_planner.learning.transitions import Track, collect
 from lookahead_planner.learning.world import fit_world, prediction_errors
-from lookahead_planner.models.model import Floats, Model, describe_purpose, describe_robot
+from lookahead_planner.models.grid import GridModel
+from lookahead_planner.models.model import Model, describe_purpose, describe_robot
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.simulators import Simulator
-from lookahead_planner.task import Task
+from lookahead_planner.simulators import GridSimulator, Simulator
+from lookahead_planner.task import Grid, Task
 
 log = logging.getLogger(__name__)
 
 HELD_OUT = 0.1
+GRID_TRANSITIONS = 300_000
+MAX_GRID_CELLS = 1_000_000_000
 STEPS_AHEAD = (1, 10, 25)
 
 
 @dataclass(frozen=True)
 class Trained:
-    """errors: by steps ahead, the root mean square error of each state number on held-out data."""
+    """errors: of each named part on held-out data, for each of `STEPS_AHEAD`, as `measure` says."""
 
-    model: Model
-    errors: dict[int, Floats]
+    model: Model | GridModel
+    measure: str
+    errors: dict[str, list[float]]
 
 
 def train(
-    task: Task, simulator: Simulator, seed: int = 0, track: Track = lambda steps, _: steps
+    task: Task, simulator: Any, seed: int = 0, track: Track = lambda steps, _: steps
 ) -> Trained:
-    """Collect transitions, fit the world model, then fit the guide inside it."""
+    """Collect transitions, fit the world model, then fit the value inside it."""
     torch.manual_seed(seed)
-    episodes, held_out = collect(simulator, task, np.random.default_rng(seed), track).split(
-        HELD_OUT
-    )
+    if task.grid:  # a stream apart from those that seed episodes
+        return _train_grid(task, task.grid, simulator, np.random.default_rng([seed, 1]), track)
+    return _train_joints(task, simulator, np.random.default_rng(seed), track)
+
+
+def _train_joints(
+    task: Task, simulator: Simulator, rng: np.random.Generator, track: Track
+) -> Trained:
+    episodes, held_out = collect(simulator, task, rng, track).split(HELD_OUT)
     objective = Objective.of(task)
     space = StateSpace(objective.states["wraps"] > 0)
     world = fit_world(episodes, space, task.training, track)
@@ -49,4 +63,28 @@ def train(
     if task.training.rounds and not model.guide:
         reason = "they controlled worse than plain planning" if guide else "the goal cannot be held"
         log.warning("the model has no value or experience network: %s", reason)
-    return Trained(model, {ahead: errors[ahead - 1] for ahead in STEPS_AHEAD})
+    names = [f"{joint} {part}" for part in ("position", "velocity") for joint in task.joints]
+    columns = errors[np.subtract(STEPS_AHEAD, 1)].T.tolist()
+    return Trained(model, "held-out error (rms)", dict(zip(names, columns, strict=True)))
+
+
+def _train_grid(
+    task: Task, grid: Grid, simulator: GridSimulator, rng: np.random.Generator, track: Track
+) -> Trained:
+    settings, tiles = task.training, grid_world.find_tiles(simulator, grid.CELL, rng)
+    transitions = settings.transitions or GRID_TRANSITIONS
+    if transitions * grid.rows * grid.columns > MAX_GRID_CELLS:
+        raise LookaheadError(
+            f"transitions x rows x columns is over the limit of {MAX_GRID_CELLS:,}"
+        )
+    walks = grid_world.walk(simulator, tiles, transitions, rng)
+    hidden = settings.hidden or (64, 64)
+    parts = grid_world.fit_grid_world(walks, len(tiles), simulator.actions, hidden, track)
+    watched, effects, world = parts
+    conserved = not np.diff(np.count_nonzero(walks.cells, axis=(2, 3)), axis=0).any()
+    model = GridModel(tiles, watched, effects, world, untrained_value().export(), conserved)
+
+    held_out = grid_world.walk(simulator, tiles, transitions // 3, rng)
+    wrong = [grid_world.count_errors(model, held_out, ahead) for ahead in STEPS_AHEAD]
+    model = fit_grid_value(model, walks, settings.rounds, rng, track)
+    return Trained(model, "wrong predictions", {f"in {held_out.actions.size:,} held out": wrong})

@@ -13,6 +13,7 @@ from lookahead_planner.task import Task
 # Wraps a loop, given a label for it, to show its progress.
 Track = Callable[[range, str], Iterable[int]]
 
+TRANSITIONS = 60_000
 EPISODE_SECONDS = 2.5
 MIN_EPISODE_STEPS = 30
 MIN_EPISODES = 20
@@ -37,7 +38,7 @@ class Episodes:
 
 def collect(simulator: Simulator, task: Task, rng: np.random.Generator, track: Track) -> Episodes:
     """Run episodes of random commands from the simulator's own starts."""
-    wanted = task.training.transitions
+    wanted = task.training.transitions or TRANSITIONS
     steps = max(MIN_EPISODE_STEPS, min(round(EPISODE_SECONDS * task.rate), wanted // MIN_EPISODES))
     count = -(-wanted // steps)
     states = np.empty((count, steps + 1, 2 * len(task.joints)), np.float32)

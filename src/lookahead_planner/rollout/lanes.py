@@ -5,10 +5,12 @@ pointer from `vectors` is indexed like an array of them. LLVM lowers them to AVX
 NEON. A value is `LANES` wide, one register, or twice that: the code above is the same for both.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -22,6 +24,7 @@ from numba.extending import (
     register_model,
     type_callable,
 )
+from numpy.typing import NDArray
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8
@@ -139,9 +142,17 @@ def _address(kind: Any, array: Any) -> Any:
     return types.CPointer(kind)(array), emit
 
 
+def aligned(count: int, vector: tuple[int, ...]) -> NDArray[np.float32]:
+    """Zeros for `vectors`, (count, *vector). LLVM assumes a vector at a multiple of its size."""
+    lanes = math.prod(vector)
+    raw = np.zeros((count + 1) * lanes, np.float32)
+    start = -raw.ctypes.data // 4 % lanes
+    return raw[start : start + count * lanes].reshape(count, *vector)
+
+
 @intrinsic
 def vectors(_: Any, array: Any) -> Any:
-    """A pointer to the rows of an aligned float32 array, (n, LANES) or (n, 2, LANES)."""
+    """A pointer to the rows of an `aligned` array, (n, LANES) or (n, 2, LANES)."""
     return _address(_Lanes(LANES * (array.ndim - 1)), array)
 
 

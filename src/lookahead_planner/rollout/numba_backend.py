@@ -11,7 +11,7 @@ from lookahead_planner.rollout import kernel
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.rollout.cores import available_cores, spread
 from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch, Indices
-from lookahead_planner.rollout.lanes import LANES
+from lookahead_planner.rollout.lanes import LANES, aligned
 from lookahead_planner.rollout.layers import SUMS, Packed
 from lookahead_planner.rollout.objective import Objective
 
@@ -96,7 +96,7 @@ class _Kernel:
         return scratch.layout[0]
 
     def _allocate(self, horizon: int) -> tuple[Floats, Indices]:
-        """Memory for plans up to this long. LLVM assumes a vector at a multiple of its size."""
+        """Memory for plans up to this long."""
         world, guide, (states, actions) = self._problem
         networks = (world, guide.value, guide.experience)
         widest = max(network.layers[:, :2].max(initial=0) for network in networks) + SUMS
@@ -111,12 +111,9 @@ class _Kernel:
             one=widest,
             two=widest,
         )
-        size = sum(lengths) * self.lanes
-        if size > MAX_PLAN_NUMBERS:
+        if sum(lengths) * self.lanes > MAX_PLAN_NUMBERS:
             raise LookaheadError(f"a horizon of {horizon} is too long for a network this large")
-        raw = np.zeros(size + self.lanes, np.float32)
-        start = -raw.ctypes.data // 4 % self.lanes
-        return raw[start : start + size].reshape(-1, *self._vector), np.cumsum([0, *lengths])
+        return aligned(sum(lengths), self._vector), np.cumsum([0, *lengths])
 
 
 def _pack(guide: Guide | None, lanes: int) -> kernel.PackedGuide:

@@ -35,21 +35,21 @@ class LoggerNode(BaseNode):
             Path(options.bag).expanduser() if options.bag else new_bag_path(options.task or "run")
         )
         self.bag = BagWriter(path)
-        self._group, self._channels = _NeverRun(), []
-        # A simulator starts once `joint_states` is heard, so that subscription comes last.
+        self._group, self._sources = _NeverRun(), []
+        # A simulator starts once its states are heard, so those subscriptions come last.
         for topic in reversed(topics.RECORDED):
-            quality = topics.subscribed(options.reliable or topic != topics.STATES, QUEUE)
+            quality = topics.subscribed(options.reliable or topic not in topics.SENSED, QUEUE)
             source = self.create_subscription(
                 *topic, lambda _: None, quality, callback_group=self._group, raw=True
             )
             kind = f"{topic[0].__module__.split('.')[0]}/msg/{topic[0].__name__}"
-            self._channels.append((source, self.bag.add_topic(source.topic_name, kind)))
+            self._sources.append((source, (source.topic_name, kind)))
         self.every(DRAIN_SECONDS, self._drain)
         self.every(FLUSH_SECONDS, self.bag.flush)
 
     def _drain(self) -> None:
         messages = []
-        for source, channel in self._channels:
+        for source, topic in self._sources:
             with source.handle:
                 for _ in range(QUEUE):
                     taken = source.handle.take_message(source.msg_type, True)
@@ -57,7 +57,7 @@ class LoggerNode(BaseNode):
                         break
                     data, info = taken
                     received = info["received_timestamp"] or time.time_ns()
-                    messages.append((received, info["source_timestamp"], channel, data))
+                    messages.append((received, info["source_timestamp"], topic, data))
         self.bag.write(sorted(messages))
 
     def close(self) -> None:

@@ -54,5 +54,5 @@ class LoggerOptions(NodeOptions):
     bag: str = Field(default="", description="Folder to create. A new one under `bags/` if empty.")
     reliable: bool = Field(
         default=False,
-        description="Lose no state. The publisher of `joint_states` must be reliable.",
+        description="Lose no state. Their publisher must be reliable.",
     )

@@ -1,23 +1,19 @@
-"""The planner node: `joint_states` in, `commands` out."""
+"""The planner node: states in, actions out."""
 
 import math
-from array import array
 from time import monotonic
 from typing import Any
 
-from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import SetBool
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from lookahead_planner.errors import LookaheadError
+from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros import topics
+from lookahead_planner.ros.links import JointLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
-from lookahead_planner.ros.safety import Guard, Pace, StateReader
+from lookahead_planner.ros.safety import Guard, Pace
 
 PLANS_PER_SECOND = 25
 SILENCE_SECONDS = 5.0
@@ -38,72 +34,85 @@ class PlannerNode(BaseNode):
         task = self.planner.task
         if options.lockstep:
             self.planner.deadline = math.inf
-        self._reader = StateReader(task)
+        self._link = link = link_for(task)
         self._pace = None if options.lockstep or options.simulated else Pace(task.rate)
-        self._guard = Guard(task.rate, options.enable, resume=options.simulated)
+        self._guard = Guard(task.rate, options.enable, resume=options.simulated or not link.holds)
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
-        self._command = Float64MultiArray()
-        self._heard = monotonic()
+        self._heard, self._has_goal = monotonic(), not task.grid
         self._slowest = self.total_time = 0.0
+        self._states: Any = None
+        self._early: Any = None  # a state that came before the first goal
 
-        self._commands = self.create_publisher(*topics.COMMANDS, topics.PUBLISHED)
+        self._actions = self.create_publisher(*link.actions, topics.PUBLISHED)
         self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED)
         self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS, 10)
-        self.create_subscription(*topics.GOAL, self._on_goal, topics.subscribed(True, 10))
+        self.create_subscription(*link.goals, self._on_goal, topics.subscribed(True, 10))
         self.create_service(SetBool, "~/enable", self._on_enable)
-        self._states: Any = None
-        self.when_heard(options.wait_for, [self._commands, self._plans], self._listen)
+        self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
         self.every(1.0, self._report)
         if not options.enable:
             self.get_logger().info(f"disabled until {self.resolve_service_name('~/enable')} is set")
 
     def _listen(self) -> None:
-        # Only the newest state matters, but a robot may spread one over several messages.
-        depth = 1 if self.options.simulated else len(self.planner.task.joints)
-        quality = topics.subscribed(self.options.simulated, depth)
-        self._states = self.create_subscription(*topics.STATES, self._on_state, quality)
         self.create_subscription(*topics.EPISODE, self._on_episode, topics.subscribed(True, 10))
-        if not self.options.lockstep:
+        # Only the newest state matters, but a robot may spread one over several messages.
+        depth = 1 if self.options.simulated else max(1, len(self.planner.task.joints))
+        quality = topics.subscribed(self.options.simulated, depth)
+        self._states = self.create_subscription(*self._link.states, self._on_state, quality)
+        if self._link.holds and not self.options.lockstep:
             self.every(self._guard.stale_after / 4, self._watch)
 
-    def _on_state(self, message: JointState) -> None:
+    def _on_state(self, message: Any) -> None:
+        if not self._has_goal:
+            self._early = message
+            return
+        planner = self.planner
         try:
-            state = self._reader.read(message.name, message.position, message.velocity)
+            state = self._link.read_state(message)
             if state is None:
                 return
             self._heard = now = monotonic()
-            if not self._guard.admit(now):
+            if not self._guard.admit(now) or planner.decisions == self.last_decision:
                 return
             stamp = message.header.stamp
             if self._pace and not self._pace.due(stamp.sec + stamp.nanosec / 1e9 or now):
                 return
-            if self.planner.decisions == self.last_decision:
-                return
-            self._send(self.planner.act(state).tolist())
+            self._actions.publish(self._link.write_action(planner.act(state)))
         except LookaheadError as error:
+            if isinstance(error, PlanningError) and self.options.simulated:
+                raise  # the simulator would wait for ever
             self._stop(str(error))
-            return
-        if self.planner.decisions == self.last_decision:
-            self.every(1 / self.planner.task.rate, lambda: setattr(self, "finished", True))
-        self._slowest = max(self._slowest, self.planner.decision_time)
-        self.total_time += self.planner.decision_time
-        if self.planner.decisions % self._plan_every == 0 and self._plans.get_subscription_count():
-            self._plans.publish(self._trajectory(message))
+        else:
+            self._after_decision(message.header)
+
+    def _after_decision(self, header: Any) -> None:
+        planner = self.planner
+        if planner.decisions == self.last_decision:
+            self.every(1 / planner.task.rate, lambda: setattr(self, "finished", True))
+        self._slowest = max(self._slowest, planner.decision_time)
+        self.total_time += planner.decision_time
+        wanted = planner.decisions % self._plan_every == 0 and self._plans.get_subscription_count()
+        if wanted and isinstance(self._link, JointLink) and planner.plan:
+            message = self._link.write_plan(planner.plan.states)
+            message.header = header
+            self._plans.publish(message)
 
     def _on_episode(self, message: Any) -> None:
         # The first episode needs no reset, and its number may arrive after its first state.
         if message.data > 0:
             self.planner.reset()
 
-    def _on_goal(self, message: JointState) -> None:
-        goals = {name: joint.target for name, joint in self.planner.task.joints.items()}
+    def _on_goal(self, message: Any) -> None:
         try:
-            if len(message.name) != len(message.position) or not goals.keys() >= set(message.name):
-                raise LookaheadError(f"it must give a position for each name, from {list(goals)}")
-            goals.update(zip(message.name, message.position, strict=True))
-            self.planner.set_goal(list(goals.values()))
+            self.planner.set_goal(self._link.read_goal(message, self.planner.task))
         except LookaheadError as error:
             self.get_logger().error(f"goal refused: {error}")
+            # A robot keeps to its old goal, but an old target may no longer be wanted at all.
+            self._has_goal = self._link.holds
+            return
+        self._has_goal, early, self._early = True, self._early, None
+        if early and self.options.simulated:
+            self._on_state(early)
 
     def _on_enable(self, request: Any, response: Any) -> Any:
         if request.data:
@@ -120,30 +129,12 @@ class PlannerNode(BaseNode):
     def _stop(self, fault: str = "") -> None:
         if not self._guard.stop(fault):
             return
-        command = self.planner.task.stop_command(self._reader.positions).tolist()
-        if all(map(math.isfinite, command)):  # with no state yet, there is no position to hold
-            self._send(command)
+        if message := self._link.stop_message():
+            self._actions.publish(message)
         self.planner.reset()
         if fault:
             until = "a good state comes" if self._guard.enabled else "it is enabled again"
             self.get_logger().error(f"stopped until {until}: {fault}")
-
-    def _send(self, command: list[float]) -> None:
-        self._command.data = array("d", command)
-        self._commands.publish(self._command)
-
-    def _trajectory(self, state: JointState) -> JointTrajectory:
-        task, plan = self.planner.task, self.planner.plan
-        message = JointTrajectory(header=state.header, joint_names=list(task.joints))
-        for step, row in enumerate(plan.states.tolist() if plan else []):
-            seconds, nanoseconds = divmod(round(step / task.rate * 1e9), 10**9)
-            point = JointTrajectoryPoint(
-                positions=array("d", row[: len(task.joints)]),
-                velocities=array("d", row[len(task.joints) :]),
-                time_from_start=Duration(sec=seconds, nanosec=nanoseconds),
-            )
-            message.points.append(point)
-        return message
 
     def _report(self) -> None:
         guard, planner = self._guard, self.planner
@@ -151,11 +142,12 @@ class PlannerNode(BaseNode):
         status.message = guard.fault or ("enabled" if guard.enabled else "disabled")
         status.level = DiagnosticStatus.ERROR if guard.fault else DiagnosticStatus.OK
         if self._states and monotonic() - self._heard > SILENCE_SECONDS and not guard.fault:
-            publishers = self.count_publishers(self._states.topic_name)
+            what, topic = self._link.awaited, self._states.topic_name
+            if not self._has_goal:
+                what, topic = "target", self.resolve_topic_name(self._link.goals[1])
             status.level = DiagnosticStatus.WARN
             status.message = (
-                f"no state for {sorted(self._reader.missing)} on {self._states.topic_name}, "
-                f"which has {publishers} publishers"
+                f"no {what} on {topic}, which has {self.count_publishers(topic)} publishers"
             )
             self.get_logger().warning(status.message, throttle_duration_sec=SILENCE_SECONDS)
         figures = {
@@ -174,4 +166,4 @@ class PlannerNode(BaseNode):
     def close(self) -> None:
         """Send the stop command, and wait until it has arrived."""
         self._stop()
-        self._commands.wait_for_all_acked(DELIVERY_TIME)
+        self._actions.wait_for_all_acked(DELIVERY_TIME)

@@ -89,7 +89,7 @@ class Guard:
 
     def stop(self, fault: str = "") -> bool:
         """Stop, for a fault or on request. Return whether the stop command has to go out."""
-        needed = self.driving or (self.enabled and not (fault and self.fault))
+        needed = self.driving or (self.enabled and not (fault and fault == self.fault))
         if self.enabled:
             self.fault = fault
         self.enabled = self.enabled and self._resume and bool(fault)

@@ -2,7 +2,7 @@
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64, Float64MultiArray, Int32
 from trajectory_msgs.msg import JointTrajectory
 
@@ -12,9 +12,13 @@ GOAL = (JointState, "goal")
 PLAN = (JointTrajectory, "plan")
 REWARD = (Float64, "reward")
 EPISODE = (Int32, "episode")
+IMAGE = (Image, "blocks/image")
+TARGET = (Image, "blocks/target")
+ACTION = (Int32, "blocks/action")
 DIAGNOSTICS = (DiagnosticArray, "/diagnostics")
 
-RECORDED = (STATES, COMMANDS, GOAL, PLAN, REWARD, EPISODE, DIAGNOSTICS)
+SENSED = (STATES, IMAGE)
+RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, DIAGNOSTICS)
 
 # Deep enough that a lockstep run can get well ahead of the logger.
 PUBLISHED = QoSProfile(depth=1000)

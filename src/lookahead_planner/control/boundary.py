@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lookahead_planner.control.interface import Plan, numbers
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.optimizers.base import Best, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
@@ -14,18 +15,6 @@ from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
 
 Doubles = NDArray[np.float64]
-
-MAX_STATE_SIZE = 100_000
-
-
-def numbers(name: str, given: Any) -> Doubles:
-    """A float64 copy of a list, an array or a torch tensor."""
-    try:
-        return np.array(
-            given.detach().cpu().numpy() if hasattr(given, "detach") else given, float, order="C"
-        )
-    except (TypeError, ValueError):
-        raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
 
 
 def states(given: ArrayLike, size: int) -> Doubles:
@@ -94,8 +83,8 @@ class Boundary:
             return None
         return (self._last[0] if self._states.ndim == 1 else self._last).copy()
 
-    def plan(self) -> tuple[Doubles, Doubles, Any]:
-        """The last decision's actions, predicted states and cost; see `Plan`."""
+    def plan(self) -> Plan:
+        """The last decision's plan."""
         batch, plans = self._optimizer.batch, self._optimizer.best.plans
         rows = zip(batch.states, batch.previous, plans, strict=True)
         paths, costs = zip(*(self._optimizer.rollout.predict(*row) for row in rows), strict=True)
@@ -104,8 +93,8 @@ class Boundary:
         path = np.array(paths, float)
         path = (path - path[:, :1]) + self._states.reshape(self.rows, 1, -1)
         if self._states.ndim == 1:
-            return actions[0], path[0], costs[0]
-        return actions, path, np.array(costs)
+            return Plan(actions[0], path[0], costs[0])
+        return Plan(actions, path, np.array(costs))
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""What `Planner` delegates to: one controller for joints, and one for grids."""

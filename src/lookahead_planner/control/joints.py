@@ -1,0 +1,100 @@
+"""Control of joints, or of any state vector: an optimiser on one of the two rollout back ends."""
+
+import logging
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookahead_planner.control import boundary
+from lookahead_planner.control.interface import Plan, numbers
+from lookahead_planner.errors import LookaheadError, PlanningError, require
+from lookahead_planner.models.model import Model
+from lookahead_planner.optimizers import OPTIMIZERS
+from lookahead_planner.rollout.interface import Rollout
+from lookahead_planner.rollout.numba_backend import KernelRollout
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.task import Task
+from lookahead_planner.task_file import load_task
+
+if TYPE_CHECKING:
+    from lookahead_planner.rollout.torch_backend import Step
+
+log = logging.getLogger(__name__)
+
+
+class JointControl:
+    """A `Control`. torch_parts: those fields of `TorchParts` that the user gave."""
+
+    def __init__(
+        self, task: Task, model: "Model | Step", state_size: int | None, torch_parts: dict[str, Any]
+    ) -> None:
+        self.task, self._model, self._state_size = task, model, state_size
+        self._torch_parts, self.passes = torch_parts, 0
+        self._rollout = self._make_rollout(task)
+        self._resize(1)
+
+    def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
+        states = boundary.states(state, len(self._rollout.objective.states))
+        rows = 1 if states.ndim == 1 else len(states)
+        if rows != self._boundary.rows:
+            self._resize(rows)
+        self._boundary.enter(states)
+        until = started + rows * deadline
+        finished, self.passes = self._optimizer.decide(until), self._optimizer.passes
+        actions = self._boundary.leave()
+        if actions is None:
+            raise PlanningError("no plan has a finite cost: the model or cost gives NaN from here")
+        return actions, finished and perf_counter() <= until
+
+    def plan(self) -> Plan:
+        return self._boundary.plan()
+
+    def reset(self, rows: ArrayLike | None) -> None:
+        self._boundary.restart(rows)
+
+    def set_goal(self, goal: ArrayLike) -> None:
+        if "cost" in self._torch_parts:
+            raise LookaheadError("this planner uses your own cost, which has its own goal")
+        goals = np.atleast_1d(numbers("goal", goal))
+        if goals.shape != (len(self.task.joints),):
+            raise LookaheadError(
+                f"a goal is one position for each of {list(self.task.joints)}, "
+                f"not an array of shape {goals.shape}"
+            )
+        keys = self.task.model_dump(exclude_unset=True)
+        for joint, position in zip(keys["joints"].values(), goals.tolist(), strict=True):
+            joint["goal"] = position
+        task = load_task(keys)
+        if task != self.task:
+            before = self._boundary
+            self._rollout, self.task = self._make_rollout(task), task
+            self._resize(before.rows)
+            self._boundary.continue_from(before)
+
+    def _make_rollout(self, task: Task) -> Rollout:
+        objective, guide = Objective.of(task, self._state_size), None
+        if isinstance(self._model, Model):
+            own_cost = self._torch_parts.keys() & {"cost", "terminal_cost"}
+            guide = None if own_cost else self._model.guide_for(task)
+            was_guided = task is self.task or self._rollout.guide
+            if self._model.guide and not guide and was_guided:
+                log.warning(
+                    "the value and experience networks were fitted for another cost, goal or "
+                    "limits, so they are left out; `lookahead train` refits them"
+                )
+            if not self._torch_parts:
+                return KernelRollout(self._model.world, objective, guide, task.planner.threads)
+        require("torch", "train")
+        from lookahead_planner.rollout.torch_backend import TorchParts, TorchRollout
+
+        world = self._model.world if isinstance(self._model, Model) else self._model
+        return TorchRollout(world, objective, guide, TorchParts(**self._torch_parts))
+
+    def _resize(self, rows: int) -> None:
+        settings = self.task.planner
+        self._optimizer = OPTIMIZERS[settings.optimizer](
+            self._rollout, settings, self.task.rate, rows
+        )
+        self._boundary = boundary.Boundary(self.task, self._optimizer)

@@ -1,0 +1,139 @@
+"""One episode of a task in its simulator, and how well it went."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.simulators import GridSimulator, Simulator
+from lookahead_planner.task import Start, Task
+
+SETTLED_STEPS = 20
+
+
+class Episode(ABC):
+    """goal: what to give `Planner.set_goal`, if the simulator and not the task decides it."""
+
+    state: Any
+    goal: Any = None
+
+    def __init__(self, steps: int) -> None:
+        self.length, self.steps, self.total = steps, 0, 0.0
+
+    def step(self, action: Any) -> float:
+        """Apply an action, and return its reward."""
+        self.state, reward = self._step(action)
+        self.total += reward
+        self.steps += 1
+        return reward
+
+    @property
+    def over(self) -> bool:
+        return self.steps >= self.length
+
+    def summary(self) -> dict[str, Any]:
+        """The result so far, as JSON values."""
+        return {"steps": self.steps, "return": self.total, "success": self.success}
+
+    @property
+    @abstractmethod
+    def success(self) -> bool: ...
+
+    @abstractmethod
+    def check(self, action: Any) -> None:
+        """Raise for an action that the simulator cannot take."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The present state for a terminal: a line, and perhaps a picture under it."""
+
+    @abstractmethod
+    def _step(self, action: Any) -> tuple[Any, float]: ...
+
+
+class JointEpisode(Episode):
+    """Starts in the task's `start` ranges, or the simulator's own way if it has none.
+
+    Success is being within `tolerance` of the goal, in every joint whose position has a cost, over
+    the last 20 steps or the last second, whichever is longer.
+    """
+
+    def __init__(self, simulator: Simulator, task: Task, seed: int, steps: int) -> None:
+        super().__init__(steps)
+        start = None
+        if any(joint.start for joint in task.joints.values()):
+            ranges = [joint.start or Start() for joint in task.joints.values()]
+            low, high = np.transpose([r.position for r in ranges] + [r.velocity for r in ranges])
+            start = np.asarray(np.random.default_rng(seed).uniform(low, high))
+        self._simulator, self.state = simulator, simulator.reset(seed, start)
+        self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
+        self._needed, self._settled = max(SETTLED_STEPS, round(task.rate)), 0
+        self._error = self._largest_error = self._largest_command = 0.0
+        self._command = [0.0] * len(task.commanded)
+
+    def check(self, action: Any) -> None:
+        if len(action) != len(self._command) or not np.isfinite(action).all():
+            raise LookaheadError(
+                f"a command is {len(self._command)} finite numbers, not {action[:20]}"
+            )
+
+    def _step(self, action: Any) -> tuple[Any, float]:
+        state, reward = self._simulator.step(np.asarray(action))
+        errors = [(joint.distance(float(state[i])), joint.tolerance) for i, joint in self._joints]
+        self._settled = self._settled + 1 if all(e <= most for e, most in errors) else 0
+        self._error = max((error for error, _ in errors), default=0.0)
+        self._command = list(map(float, action))
+        self._largest_error = max(self._largest_error, self._error)
+        self._largest_command = max(self._largest_command, *map(abs, self._command))
+        return state, reward
+
+    @property
+    def success(self) -> bool:
+        return self._settled >= self._needed
+
+    def summary(self) -> dict[str, Any]:
+        """Errors are the furthest joint's distance from its goal."""
+        return super().summary() | {
+            "final_error": self._error,
+            "largest_error": self._largest_error,
+            "largest_command": self._largest_command,
+        }
+
+    def describe(self) -> str:
+        command = " ".join(f"{u:+.2f}" for u in self._command[:3])
+        return f"error {self._error:.3f}  command {command}  return {self.total:.1f}"
+
+
+class GridEpisode(Episode):
+    """Ends as soon as the simulator says that the target is built."""
+
+    def __init__(self, simulator: GridSimulator, task: Task, seed: int, steps: int) -> None:
+        super().__init__(steps)
+        self._simulator = simulator
+        self.state, self.goal = simulator.reset(seed)
+
+    def check(self, action: Any) -> None:
+        if not 0 <= action < self._simulator.actions:
+            raise LookaheadError(
+                f"an action is from 0 to {self._simulator.actions - 1}, not {action}"
+            )
+
+    def _step(self, action: Any) -> tuple[Any, float]:
+        return self._simulator.step(action)
+
+    @property
+    def success(self) -> bool:
+        return self._simulator.solved
+
+    @property
+    def over(self) -> bool:
+        return self.success or super().over
+
+    def describe(self) -> str:
+        return f"return {self.total:.1f}\n{self._simulator.text()}"
+
+
+def start_episode(simulator: Any, task: Task, seed: int, steps: int | None = None) -> Episode:
+    """Reset a simulator. The episode has the task's `steps` unless others are given."""
+    return (GridEpisode if task.grid else JointEpisode)(simulator, task, seed, steps or task.steps)

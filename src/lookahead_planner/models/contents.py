@@ -1,0 +1,115 @@
+"""Models as named tensors and JSON facts, and back.
+
+Every shape is checked on the way in: the kernel reads these arrays without bounds checks.
+"""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from lookahead_planner.models import grid
+from lookahead_planner.models.grid import GridModel
+from lookahead_planner.models.model import Anchor, Floats, Guide, Model, Network, describe_robot
+from lookahead_planner.settings import MAX_HORIZON
+from lookahead_planner.task import Grid, Task
+
+Tensors = dict[str, Floats]
+Facts = dict[str, Any]
+
+
+def flatten(model: Model | GridModel) -> tuple[Tensors, Facts]:
+    """What a model file holds."""
+    networks, arrays = {"world": model.world}, {}
+    if isinstance(model, GridModel):
+        networks["value"] = model.value
+        arrays = {f"grid.{key}": getattr(model, key) for key in ("tiles", "watched", "effects")}
+        facts: Facts = {"joints": [], "conserved": bool(model.conserved)}
+    else:
+        horizon = model.guide.horizon if model.guide else None
+        facts = model.robot | {"purpose": model.purpose, "horizon": horizon}
+        if model.guide:
+            networks |= {"value": model.guide.value, "experience": model.guide.experience}
+            arrays = {f"anchor.{key}": array for key, array in vars(model.guide.anchor).items()}
+    for name, network in networks.items():
+        for i, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
+            arrays |= {f"{name}.{i}.weight": weight, f"{name}.{i}.bias": bias}
+    facts["activations"] = {name: network.activation for name, network in networks.items()}
+    return {key: np.ascontiguousarray(array, np.float32) for key, array in arrays.items()}, facts
+
+
+def mismatch(facts: Facts, task: Task) -> str:
+    """What a model was made for that the task does not have; empty if they fit."""
+    if task.grid or not facts["joints"]:
+        made, wanted = (f"joints {j}" if j else "a grid" for j in (facts["joints"], [*task.joints]))
+        return f"{made}, but the task has {wanted}" if made != wanted else ""
+    if not math.isclose(facts["time_step"] * task.rate, 1, rel_tol=1e-6):
+        return f"a rate of {1 / facts['time_step']:g}, but the task has {task.rate:g}"
+    names = {"continuous": "continuous joints", "commanded": "commanded joints"}
+    for key, needed in describe_robot(task).items():
+        if key != "time_step" and facts[key] != needed:
+            return f"{names.get(key, key)} {facts[key]!r}, but the task has {needed!r}"
+    return ""
+
+
+def assemble(tensors: Tensors, facts: Facts, task: Task) -> Model | GridModel:
+    """The reverse of `flatten`, for a task with no `mismatch`."""
+    return _grid_model(tensors, facts) if task.grid else _joint_model(tensors, facts, task)
+
+
+def _joint_model(tensors: Tensors, facts: Facts, task: Task) -> Model:
+    size, actions = 2 * len(task.joints), len(task.commanded)
+    features = size + len(facts["continuous"])
+    guide = None
+    if "value" in facts["activations"]:
+        if not (isinstance(facts["horizon"], int) and 1 <= facts["horizon"] <= MAX_HORIZON):
+            raise ValueError(f"its horizon is {facts['horizon']!r}")
+        shapes = {"curvature": (size, size), "action": (actions,), "gain": (actions, size)}
+        names = [field.name for field in fields(Anchor)]
+        guide = Guide(
+            _network(tensors, facts, "value", features, 1),
+            _network(tensors, facts, "experience", features, actions),
+            Anchor(*(_tensor(tensors, f"anchor.{n}", *shapes.get(n, (size,))) for n in names)),
+            facts["horizon"],
+        )
+    world = _network(tensors, facts, "world", features + actions, size)
+    return Model(world, guide, describe_robot(task), facts["purpose"])
+
+
+def _grid_model(tensors: Tensors, facts: Facts) -> GridModel:
+    kinds, cells = len(tensors["grid.tiles"]), len(tensors["grid.watched"])
+    tiles = _tensor(tensors, "grid.tiles", kinds, Grid.CELL, Grid.CELL).astype(np.uint8)
+    watched = _tensor(tensors, "grid.watched", cells, 2).astype(np.int64)
+    effects = _tensor(tensors, "grid.effects", *tensors["grid.effects"].shape[:2], 3).astype(
+        np.int64
+    )
+    reach = max(np.abs(offsets).max(initial=0) for offsets in (watched, effects[..., :2]))
+    known = 0 <= effects[..., 2].min() <= effects[..., 2].max() < kinds
+    if reach > grid.MAX_RADIUS or kinds**cells > grid.MAX_VIEWS or not known:
+        raise ValueError("its cells or effects are out of range")
+    last = max(int(key.split(".")[1]) for key in tensors if key.startswith("world."))
+    actions = max(1, len(tensors[f"world.{last}.bias"]) // len(effects))
+    world = _network(tensors, facts, "world", cells * kinds, actions * len(effects))
+    value = _network(tensors, facts, "value", grid.FEATURES, 1)
+    return GridModel(tiles, watched, effects, world, value, facts["conserved"])
+
+
+def _tensor(tensors: Tensors, key: str, *shape: int) -> Floats:
+    array = tensors[key]
+    if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
+        raise ValueError(f"{key} is not {shape} finite float32 numbers")
+    return array
+
+
+def _network(tensors: Tensors, facts: Facts, name: str, inputs: int, outputs: int) -> Network:
+    layers = range(max(1, sum(key.startswith(f"{name}.") for key in tensors) // 2))
+    widths = [inputs, *(len(tensors[f"{name}.{i}.bias"]) for i in layers[:-1]), outputs]
+    activation = facts["activations"][name]
+    if activation not in ("silu", "relu"):
+        raise ValueError(f"unknown activation {activation!r}")
+    return Network(
+        tuple(_tensor(tensors, f"{name}.{i}.weight", widths[i + 1], widths[i]) for i in layers),
+        tuple(_tensor(tensors, f"{name}.{i}.bias", widths[i + 1]) for i in layers),
+        activation,
+    )

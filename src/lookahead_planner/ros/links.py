@@ -1,0 +1,112 @@
+"""Arrays to messages and back: one link for joints, and one for a grid's images."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Duration
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import Float64MultiArray, Int32
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.ros import topics
+from lookahead_planner.ros.safety import StateReader
+from lookahead_planner.task import Task
+
+
+class JointLink:
+    """holds: the robot keeps applying its last command, so it has to be told to stop."""
+
+    states, actions, goals, holds = topics.STATES, topics.COMMANDS, topics.GOAL, True
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._reader = task, StateReader(task)
+        self._command, self._state = Float64MultiArray(), JointState(name=list(task.joints))
+
+    @property
+    def awaited(self) -> str:
+        """What the next state still lacks."""
+        return f"state for {sorted(self._reader.missing)}"
+
+    def read_state(self, message: JointState) -> list[float] | None:
+        return self._reader.read(message.name, message.position, message.velocity)
+
+    def write_state(self, state: Any) -> JointState:
+        numbers, joints = state.tolist(), len(self._task.joints)
+        self._state.position = array("d", numbers[:joints])
+        self._state.velocity = array("d", numbers[joints:])
+        return self._state
+
+    def read_action(self, message: Float64MultiArray) -> list[float]:
+        return list(message.data)
+
+    def write_action(self, action: Any) -> Float64MultiArray:
+        self._command.data = array("d", action.tolist())
+        return self._command
+
+    def stop_message(self) -> Float64MultiArray | None:
+        """None if there is no position to hold yet."""
+        command = self._task.stop_command(self._reader.positions)
+        return self.write_action(command) if np.isfinite(command).all() else None
+
+    def read_goal(self, message: JointState, task: Task) -> list[float]:
+        goals = {name: joint.target for name, joint in task.joints.items()}
+        if len(message.name) != len(message.position) or not goals.keys() >= set(message.name):
+            raise LookaheadError(f"it must give a position for each name, from {list(goals)}")
+        goals.update(zip(message.name, message.position, strict=True))
+        return list(goals.values())
+
+    def write_plan(self, states: Any) -> JointTrajectory:
+        message, joints = (
+            JointTrajectory(joint_names=list(self._task.joints)),
+            len(self._task.joints),
+        )
+        for step, row in enumerate(states.tolist()):
+            seconds, nanoseconds = divmod(round(step / self._task.rate * 1e9), 10**9)
+            point = JointTrajectoryPoint(
+                positions=array("d", row[:joints]),
+                velocities=array("d", row[joints:]),
+                time_from_start=Duration(sec=seconds, nanosec=nanoseconds),
+            )
+            message.points.append(point)
+        return message
+
+
+class GridLink:
+    """An action happens once, so sending none is the way to stop."""
+
+    states, actions, goals, holds = topics.IMAGE, topics.ACTION, topics.TARGET, False
+    awaited = "image"
+
+    def read_state(self, message: Image) -> Any:
+        if message.encoding.lower() not in ("mono8", "8uc1"):
+            raise LookaheadError(f"an image's encoding must be mono8, not '{message.encoding}'")
+        if message.step < message.width or len(message.data) != message.height * message.step:
+            raise LookaheadError(
+                f"an image of {message.height} rows of {message.width} pixels, with a step of "
+                f"{message.step}, cannot have {len(message.data)} bytes"
+            )
+        rows = np.asarray(message.data, np.uint8).reshape(message.height, message.step)
+        return rows[:, : message.width]
+
+    def write_state(self, image: Any) -> Image:
+        height, width = image.shape
+        pixels = array("B", (255 * image).astype(np.uint8).tobytes())
+        return Image(height=height, width=width, step=width, encoding="mono8", data=pixels)
+
+    def read_action(self, message: Int32) -> int:
+        return int(message.data)
+
+    def write_action(self, action: int) -> Int32:
+        return Int32(data=action)
+
+    def stop_message(self) -> None:
+        return None
+
+    def read_goal(self, message: Image, task: Task) -> Any:
+        return self.read_state(message)
+
+
+def link_for(task: Task) -> JointLink | GridLink:
+    return GridLink() if task.grid else JointLink(task)
