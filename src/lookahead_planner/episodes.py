@@ -69,7 +69,8 @@ class JointEpisode(Episode):
         self._simulator, self.state = simulator, simulator.reset(seed, start)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
         self._needed, self._settled = max(SETTLED_STEPS, round(task.rate)), 0
-        self._error = self._largest_error = self._largest_command = 0.0
+        self._error = max((joint.distance(self.state[i]) for i, joint in self._joints), default=0.0)
+        self._largest_error = self._largest_command = 0.0
         self._command = [0.0] * len(task.commanded)
 
     def check(self, action: Any) -> None:

@@ -21,7 +21,7 @@ class PlannerOptions(NodeOptions):
     )
     simulated: bool = Field(
         default=False,
-        description="The robot is our simulator: answer every state, resume after a fault.",
+        description="The robot is our simulator: answer every state, with no time-out.",
     )
     lockstep: bool = Field(
         default=False, description="Answer every state, with no deadline or time-out."

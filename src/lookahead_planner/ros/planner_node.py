@@ -59,7 +59,7 @@ class PlannerNode(BaseNode):
         depth = 1 if self.options.simulated else max(1, len(self.planner.task.joints))
         quality = topics.subscribed(self.options.simulated, depth)
         self._states = self.create_subscription(*self._link.states, self._on_state, quality)
-        if self._link.holds and not self.options.lockstep:
+        if self._link.holds and not self.options.simulated and not self.options.lockstep:
             self.every(self._guard.stale_after / 4, self._watch)
 
     def _on_state(self, message: Any) -> None:
