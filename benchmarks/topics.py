@@ -102,7 +102,7 @@ def latency() -> Iterator[Row]:
     planner += ["-p", "task:=swingup", "-p", "enable:=true", "-p", "lockstep:=true"]
     with ros(), running(*planner), running(sys.executable, "-c", ECHO):
         robots = [Robot("planner"), Robot("echo")]
-        for robot in robots:
+        for robot in reversed(robots):  # the planner last: after a pause it sends a stop command
             robot.connect()
             robot.settle()
         mine, echo = Timed(robots[0].ask), Timed(robots[1].ask)

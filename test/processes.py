@@ -19,9 +19,9 @@ def lookahead(*words, **options):
 
 
 @contextmanager
-def started(*words, program=LOOKAHEAD):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([program, *map(str, words)], **pipes) as process:
+def started(*words, stderr=subprocess.PIPE):
+    pipes = {"stdout": subprocess.PIPE, "stderr": stderr, "text": True}
+    with subprocess.Popen([LOOKAHEAD, *map(str, words)], **pipes) as process:
         try:
             yield process
         finally:

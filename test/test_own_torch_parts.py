@@ -81,6 +81,8 @@ def test_a_model_that_is_all_nan_gives_no_command(optimizer):
         ({"cost": lambda s, a: s}, "cost must return"),
         ({"cost": lambda s, a: s.detach()[:, 0], "optimizer": "gradient"}, "no gradient"),
         ({"command": [1, 2, 3]}, r"\[low, high\]"),
+        ({"cost": None}, "must be functions"),
+        ({"rate": 0}, "rate"),
         ({"command": [[1, -1]]}, "reversed"),
         ({"device": "toaster"}, "device 'toaster'"),
     ],
@@ -106,3 +108,26 @@ def test_own_module_with_a_task_file():
 
     states, _, _ = play(pendulum_planner(model=model, optimizer="mppi"), [0], 120)
     assert final_degrees(states) < 2
+
+
+def test_a_model_that_works_in_place_still_gives_its_path():
+    def model(state, action):
+        state[:, :2] += 0.1 * action
+        return state
+
+    planner = slider(model)
+    planner.act([0, 0, 0])
+    moves = np.diff(planner.plan.states, axis=0)[:, :2]
+    np.testing.assert_allclose(moves, 0.1 * planner.plan.actions, atol=1e-6)
+    assert moves.any()
+
+
+def test_planning_leaves_a_module_in_training_as_it_was():
+    class Normed(Slider):
+        def forward(self, state, action):
+            return self.norm(super().forward(state, action))
+
+    module = Normed()
+    module.norm = torch.nn.BatchNorm1d(3)
+    np.testing.assert_allclose(slide(slider(module)), 1, atol=0.02)
+    assert module.norm.training and not module.norm.running_mean.any()

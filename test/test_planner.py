@@ -113,7 +113,7 @@ def test_one_row_of_many_can_start_a_new_episode():
     planner = pendulum_planner({"command_rate": 10})
     for _ in range(4):
         planner.act([[0.3, 0], [0.3, 0]])
-    planner.reset([1])
+    planner.reset((1,))
     np.testing.assert_allclose(planner.act([[0.3, 0], [0.3, 0]]), [[-2], [-0.5]])
     assert planner.plan.states.shape[0] == planner.plan.cost.shape[0] == 2
 
@@ -140,3 +140,18 @@ for name in ("gradient", "mppi", "cem"):
 print(sorted({"torch", "rclpy", "gymnasium"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_a_goal_that_is_refused_for_its_size_changes_nothing():
+    planner = pendulum_planner(optimizer="mppi")
+    planner.act(np.zeros((10_000, 2)))
+    with pytest.raises(LookaheadError, match="over the limit"):
+        planner.set_goal([0.3])
+    assert planner.task.joints["hinge"].goal == 0
+
+
+def test_commands_stay_within_what_the_model_learned_from(caplog):
+    assert pendulum_planner({"command": [-10, 10]}).act([0.3, 0]) == -2
+    assert "from -2 to 2 only" in caplog.text
+    with pytest.raises(LookaheadError, match="allows none"):
+        pendulum_planner({"command": [3, 4]})

@@ -82,6 +82,7 @@ def test_joints_can_share_settings_through_an_anchor(load):
         ("rate: 20", "", "rate: this key is required"),
         ("interface: effort", "rate: 30", r"line 2: .*'rate' is given twice"),
         ("interface: effort", "RATE: 30", r"line 2: .*given twice"),
+        ("effort", "position", r"line 2: .*continuous joint"),
         ("effort", "torque", r"line 2: .*'effort'.*'torque'"),
         ("    command: [-2.0, 2.0]\n", "", "nothing to control"),
         ("    goal", "\tgoal", r"line 8: not valid YAML"),
@@ -102,7 +103,8 @@ def test_a_fault_gives_one_line_that_names_it(load, old, new, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("swingpu", "did you mean 'swingup'"), ("no/such.yaml", "No such file")]
+    ("name", "message"),
+    [("swingpu", "did you mean 'swingup'"), ("~no_such_user/a.yaml", "No such file")],
 )
 def test_a_missing_task_is_named(name, message):
     with pytest.raises(LookaheadError, match=message):

@@ -32,7 +32,9 @@ class BlockWorld(gymnasium.Env[Cells, Any]):
     def __init__(self, paper: bool = False, render_mode: str | None = None, **grid: Any) -> None:
         self.grid, self.paper, self.render_mode = validate(Grid, grid), paper, render_mode
         if paper and not self.fits_paper:
-            raise LookaheadError("the paper's layout has 11 blocks on 10 x 10 cells")
+            raise LookaheadError(
+                "the paper's layout has 11 blocks on 10 x 10 cells; use BlockWorldRandom-v0"
+            )
         self.observation_space = gymnasium.spaces.Box(0, 1, self.grid.pixels, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(rules.ACTIONS)
         self._window = Window() if render_mode == "human" else None

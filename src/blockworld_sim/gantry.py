@@ -6,7 +6,7 @@ import numpy as np
 
 from blockworld_sim.env import BlockWorld
 from blockworld_sim.rules import BLOCK, HAND, Cells
-from lookahead_planner.errors import require
+from lookahead_planner.errors import LookaheadError, require
 
 CELL = 0.1  # metres
 CLEARANCE = 0.06 * CELL  # a carried cube passes this far above the stacks
@@ -58,6 +58,8 @@ class Gantry(BlockWorld):
         return self._observe()
 
     def move(self, action: int) -> Cells:
+        if not self.bullet.isConnected():
+            raise LookaheadError("the simulator's window was closed")
         self.cells = self._look()
         wanted = super().move(action)
         if not np.array_equal(wanted, self.cells):

@@ -79,8 +79,10 @@ class Planner:
         if source is None and task.grid:  # the shipped model holds for any size of grid
             source = load_task("blockworld").model
         if source is None:
-            raise LookaheadError("the task names no model file; give one, or `lookahead train` one")
-        world = source if callable(source) else load_model(Path(source).expanduser(), task)
+            raise LookaheadError(
+                "the task names no model file; pass one with --model, or add its 'model' key"
+            )
+        world = source if callable(source) else load_model(Path(os.path.expanduser(source)), task)
         return cls(task, world, cost=cost, terminal_cost=terminal_cost, device=device)
 
     @classmethod
@@ -101,17 +103,23 @@ class Planner:
         command: [low, high] for each action. rate: decisions a second; without it, and without a
         `deadline`, decisions take as long as they need.
         """
+        if not (callable(model) and callable(cost)):
+            raise LookaheadError("the model and the cost must be functions of (states, actions)")
         limits = numbers("command", command)
-        if limits.shape[-1:] != (2,) or not 1 <= state_size <= MAX_STATE_SIZE:
+        if limits.shape[-1:] != (2,) or state_size not in range(1, MAX_STATE_SIZE + 1):
             raise LookaheadError(
                 f"give [low, high] for each command, and a state size from 1 to {MAX_STATE_SIZE}"
             )
         joints = {
             str(i): {"command": pair} for i, pair in enumerate(limits.reshape(-1, 2).tolist())
         }
-        keys = {"rate": rate or 20, "joints": joints, "planner": {"optimizer": "mppi"} | settings}
+        keys = {
+            "rate": 20 if rate is None else rate,
+            "joints": joints,
+            "planner": {"optimizer": "mppi"} | settings,
+        }
         parts = {"cost": cost, "terminal_cost": terminal_cost, "device": device}
-        planner = cls(load_task(keys), model, state_size, **parts)
+        planner = cls(load_task(keys), model, int(state_size), **parts)
         if rate is None and planner.task.planner.deadline is None:
             planner.deadline = math.inf
         return planner

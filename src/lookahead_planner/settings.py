@@ -82,7 +82,8 @@ class Settings(Section):
     deadline: float | None = Field(
         default=None,
         gt=0,
-        description="Seconds for one decision. Half the control period if left out.",
+        allow_inf_nan=True,
+        description="Seconds for one decision, or `inf`. Half the control period if left out.",
     )
     threads: int | None = Field(
         default=None, ge=1, le=1024, description="Cores that a large job may use. All if left out."

@@ -1,5 +1,6 @@
 """Reach a task's simulator through its entry point; this package imports none by name."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -89,4 +90,7 @@ def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> 
     engine = (engine or next(iter(world.engines))).lower()
     if engine not in world.engines:
         raise LookaheadError(f"no simulator engine '{engine}'; {suggest(engine, world.engines)}")
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+    if gui and not any(map(os.environ.get, screens)):
+        raise LookaheadError("there is no display to show a window on: DISPLAY is not set")
     return world.engines[engine](task, gui)

@@ -199,6 +199,10 @@ class Task(Section):
             raise fault("joints", "a task has either 'joints' or a 'grid'")
         if self.grid and "optimizer" in self.planner.model_fields_set:
             raise fault("planner", "a grid is always planned by search, and takes no 'optimizer'")
+        if self.interface == "position" and any(
+            j.continuous and j.command for j in self.joints.values()
+        ):
+            raise fault("interface", "a position command is ambiguous for a continuous joint")
         if self.joints and not self.commanded:
             raise fault("joints", "no joint has 'command' limits, so there is nothing to control")
         return self

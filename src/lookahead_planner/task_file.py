@@ -63,7 +63,7 @@ def load_task(source: TaskSource) -> Task:
     name = os.fspath(source)
     if name.lower() in shipped_tasks():
         return _read(SHIPPED / f"{name.lower()}.yaml")
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     if not path.suffix and not os.path.isfile(path):
         raise LookaheadError(f"no task or task file '{name}'; {suggest(name, shipped_tasks())}")
     return _read(path)
@@ -88,13 +88,16 @@ def _read(path: Path) -> Task:
         raise LookaheadError(f"cannot read task file {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise LookaheadError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+        hint = "; it has a non-breaking space" * ("\xa0".encode() in text)
+        raise LookaheadError(
+            f"{path}, line {line}: not valid YAML: {error.problem}{hint}"
+        ) from None
     except (yaml.YAMLError, RecursionError) as error:
         raise LookaheadError(f"{path} is not YAML text: {str(error).splitlines()[0]}") from None
     except ValidationError as error:
         keys, message = _explain(error)
         raise LookaheadError(f"{path}, line {_line(text, keys)}: {message}") from None
-    model = task.model and path.parent / task.model.expanduser()
+    model = task.model and path.parent / os.path.expanduser(task.model)
     return task.model_copy(update={"model": model})
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookahead_planner.errors import require
+from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.simulators import State
 
 URDF = Path(__file__).with_name("pendulum.urdf")
@@ -44,6 +44,8 @@ class PyBulletPendulum:
         return self._state()
 
     def step(self, action: State) -> tuple[State, float]:
+        if not self._bullet.isConnected():
+            raise LookaheadError("the simulator's window was closed")
         torque = min(max(float(action[0]), -self._max_torque), self._max_torque)
         angle, velocity = self._state()
         for _ in range(self._substeps):  # PyBullet clears a torque after each step

@@ -183,3 +183,10 @@ def test_after_retraining_the_same_planner_solves_a_world_with_other_rules():
     planner = Planner(task, trained.model)
     assert all(solve(planner, OtherRules(**grid), seed) for seed in range(20))
     assert not all(solve(planner_for(task), OtherRules(**grid), seed) for seed in range(5))
+
+
+def test_a_typed_target_is_the_first_goal():
+    grid = {"layout": "H..\n...\nX..", "target": "...\n...\n..X"}
+    planner = planner_for({"rate": 5, "grid": grid})
+    planner.act(BlockWorld(**grid).reset()[0])
+    assert planner.plan.actions.tolist() == [1, 6, 6]

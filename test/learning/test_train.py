@@ -25,7 +25,7 @@ def pendulum(**joint):
 
 
 def test_a_robot_of_two_joints_learns_to_swing_up_inside_its_rail():
-    task = load_task(CART | {"training": {"transitions": 20_000, "updates": 3000, "rounds": 8}})
+    task = load_task(CART | {"training": {"transitions": 20_000, "updates": 10_000, "rounds": 8}})
     trained = train(task, Cart())
     assert all(one < min(ten, 0.02) for one, ten, _ in trained.errors.values())
     planner = Planner(task, trained.model)

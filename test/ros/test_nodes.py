@@ -1,6 +1,7 @@
 """Each node as a real process, with this one as the rest of the ROS graph."""
 
 import math
+import os
 import signal
 import time
 
@@ -56,10 +57,10 @@ class Robot(Graph):
     def torque(self):
         return self._commands[-1].data[0] if self._commands else None
 
-    def publish(self, angle=0.2):
-        self.states.publish(
-            JointState(name=["wheel", "hinge"], position=[9.0, angle], velocity=[0.0, 0.0])
-        )
+    def publish(self, angle=0.2, second=0):
+        state = JointState(name=["wheel", "hinge"], position=[9.0, angle], velocity=[0.0, 0.0])
+        state.header.stamp.sec = second
+        self.states.publish(state)
         self.spin()
 
     def until(self, torque, step=None):
@@ -84,11 +85,12 @@ def test_a_robots_planner_starts_disabled_and_stops_on_request():
         robot.until(0)
 
 
-@pytest.mark.parametrize("fault", ["stale", "nan", "overflow"])
+@pytest.mark.parametrize("fault", ["stale", "frozen stamp", "nan", "overflow"])
 def test_a_fault_sends_the_stop_command_and_it_stays_stopped(fault):
     robot = Robot()
     faults = {
         "stale": robot.spin,
+        "frozen stamp": lambda: robot.publish(second=7),
         "nan": lambda: robot.publish(math.nan),
         "overflow": lambda: (
             robot.states.publish(JointState(name=["hinge"], position=[0.0], velocity=[1e30])),
@@ -103,6 +105,27 @@ def test_a_fault_sends_the_stop_command_and_it_stays_stopped(fault):
         assert robot.torque == 0 and robot.reports[-1].status[0].level == b"\2"
         robot.call(SetBool, "planner/enable", data=True)
         robot.until(-2)
+
+
+def test_lockstep_without_our_simulator_still_stops_on_silence():
+    robot = Robot()
+    with started("run", "swingup", "--sim", "none", "--enable", "--lockstep"):
+        robot.until(-2)
+        robot.until(0, robot.spin)
+        robot.until(-2)
+
+
+def test_a_paused_terminal_does_not_hold_up_the_stop_command():
+    robot, (keyboard, screen) = Robot(), os.openpty()
+    with started("run", "swingup", "--sim", "none", "--enable", stderr=screen):
+        robot.until(-2)
+        os.write(keyboard, b"\x13")  # Ctrl-S
+        try:
+            for _ in range(25):
+                robot.publish()
+            robot.until(0, robot.spin)
+        finally:
+            os.write(keyboard, b"\x11")
 
 
 def test_a_goal_message_moves_the_goal_and_ctrl_c_stops_the_robot():

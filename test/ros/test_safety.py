@@ -67,3 +67,9 @@ def test_a_simulator_resumes_and_a_repeated_fault_sends_one_stop():
     assert guard.admit(0) and guard.stop("NaN") and not guard.stop("NaN")
     assert guard.admit(1) and guard.stop()
     assert not guard.admit(2)
+
+
+def test_a_lasting_fault_does_not_resume():
+    guard = Guard(20, enabled=True, resume=True)
+    assert guard.admit(0) and guard.stop("no way to the target", lasting=True)
+    assert not guard.admit(1) and guard.fault

@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from mcap.writer import CompressionType, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from lookahead_planner.background import BackgroundWriter
 from lookahead_planner.errors import LookaheadError
 
 METADATA_VERSION = 8  # Humble cannot read 9
@@ -31,7 +32,7 @@ def check_new(path: Path) -> None:
 
 
 class BagWriter:
-    """Takes messages that are serialised already. What `flush` wrote survives a crash."""
+    """Takes messages that are serialised already. Only `close` waits for the disk."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.count = path, 0
@@ -44,7 +45,8 @@ class BagWriter:
             check_new(path)
             path.mkdir(parents=True, exist_ok=True)
             self._file = (path / self._name).open("xb")
-            self._mcap = Writer(self._file, compression=CompressionType.NONE)
+            self._stream = BackgroundWriter(self._file.fileno())
+            self._mcap = Writer(cast(Any, self._stream), compression=CompressionType.NONE)
             self._mcap.start(profile="ros2")
 
     def _add_topic(self, name: str, kind: str) -> int:
@@ -77,7 +79,7 @@ class BagWriter:
                 self.count += 1
 
     def flush(self) -> None:
-        """Hand everything so far to the operating system."""
+        """Send everything so far on its way to the file."""
         with self._disk():
             self._mcap.flush()
 
@@ -103,6 +105,7 @@ class BagWriter:
         text = yaml.dump({"rosbag2_bagfile_information": about}, Dumper=_Plain, sort_keys=False)
         with self._disk(), self._file:
             self._mcap.finish()
+            self._stream.finish()
             (self.path / "metadata.yaml").write_text(text, "utf-8")
 
     @contextmanager

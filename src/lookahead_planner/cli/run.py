@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -50,6 +51,8 @@ def run(
     simulated = sim.lower() != "none"
     if gui and not simulated:
         raise LookaheadError("--gui shows a simulator, and --sim none has none")
+    if any("__node:=" in word or "__name:=" in word for word in context.obj):
+        raise LookaheadError("the nodes find each other by name; set a namespace with __ns instead")
     if simulated and "ROS_LOCALHOST_ONLY" not in os.environ:
         os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     output = terminal.claim_stdout()
@@ -61,7 +64,8 @@ def run(
 
     if bag:
         check_new(bag)
-    with Process(context.obj) as process:
+    # The display closes last: it may wait for a terminal, and the stop command must not.
+    with ExitStack() as display, Process(context.obj) as process:
         simulator = None
         if simulated:
             scene = {"sim": sim, "steps": steps or 0, "seed": seed, "gui": gui}
@@ -85,12 +89,11 @@ def run(
             LoggerNode(LoggerOptions(task=task, bag=str(bag or ""), reliable=simulated))
         )
         node.last_decision = None if simulator else steps
-        with terminal.Meter(
-            Path(task).stem, simulator.episode.length if simulator else steps
-        ) as meter:
-            logger.every(0.1, lambda: meter.show(*_progress(planner, simulator)))
-            process.spin()
-            meter.show(*_progress(planner, simulator), last=True)
+        total = simulator.episode.length if simulator else steps
+        meter = display.enter_context(terminal.Meter(Path(task).stem, total))
+        logger.every(0.1, lambda: meter.show(*_progress(planner, simulator)))
+        process.spin()
+        meter.show(*_progress(planner, simulator), last=True)
 
     result: dict[str, Any] = {"steps": planner.decisions, "return": None, "success": None}
     result |= simulator.episode.summary() if simulator else {}

@@ -1,11 +1,13 @@
 """Arguments and output that the commands share. Results go to stdout, all else to stderr."""
 
+import codecs
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, TextIO
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 from rich.console import Console, Group
@@ -13,6 +15,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
+
+from lookahead_planner.background import BackgroundWriter
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="swingup, balance, blockworld, or a task file.")
@@ -37,9 +41,13 @@ class Meter:
     """A progress bar on a terminal, and a line every two seconds in a log."""
 
     def __init__(self, label: str, total: int | None) -> None:
-        self._label, self._total, console = label, total, Console(stderr=True)
-        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False)
-        self._animated, self._shown = console.is_terminal, -float("inf")
+        self._label, self._total, self._shown = label, total, -float("inf")
+        self._animated, self._writer = sys.stderr.isatty(), BackgroundWriter(sys.stderr.fileno())
+        self._text = cast(TextIO, codecs.getwriter("utf-8")(cast(Any, self._writer), "replace"))
+        console = Console(file=self._text, force_terminal=self._animated)
+        self._live = Live(
+            console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
 
     def __enter__(self) -> "Meter":
         if self._animated:
@@ -47,16 +55,22 @@ class Meter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._live.stop()
+        with suppress(OSError):
+            self._live.stop()
+            self._writer.finish()
 
     def show(self, done: int, detail: str = "", last: bool = False) -> None:
-        """Report progress, unless the last report was a moment ago. `detail` may have lines."""
-        if monotonic() - self._shown < (0.08 if self._animated else 2.0) and not last:
-            return
-        self._shown = monotonic()
+        """Report progress, unless the last report is recent or unread. `detail` may have lines."""
+        recent = monotonic() - self._shown < (0.08 if self._animated else 2.0)
+        if last or not (recent or self._writer.backlog):
+            self._shown = monotonic()
+            with suppress(OSError):  # nobody is reading any more
+                self._draw(done, detail)
+
+    def _draw(self, done: int, detail: str) -> None:
         text = f"{done}/{self._total} {detail}" if self._total else f"{done} {detail}"
         if not self._animated:
-            print(self._label, text.rstrip(), file=sys.stderr)
+            self._text.write(f"{self._label} {text}".rstrip() + "\n")
             return
         first, *picture = map(Text, text.splitlines())
         line = Table.grid(padding=(0, 1))

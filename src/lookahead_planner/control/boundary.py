@@ -54,7 +54,7 @@ class Boundary:
         """Mark rows, by numbers or a mask, as starting a new episode."""
         fresh = np.zeros(self.rows, bool) if self._fresh is None else self._fresh
         try:
-            fresh[slice(None) if rows is None else rows] = True
+            fresh[slice(None) if rows is None else np.asarray(rows) if np.size(rows) else []] = True
         except IndexError as error:
             raise LookaheadError(f"cannot reset these rows of {self.rows}: {error}") from None
         self._fresh = fresh

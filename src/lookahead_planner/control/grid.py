@@ -26,6 +26,9 @@ class GridControl:
         self._rollout = GridRollout(model, (grid.rows, grid.columns))
         self._limit = task.planner.search_limit or STATES_PER_CELL * grid.rows * grid.columns
         self._target: Cells | None = None
+        if grid.target:
+            blocks = np.array([list(row) for row in grid.target]) == "X"
+            self._target = self._rollout.pack(blocks[None] * np.uint8(FIRST_THING)).cells
         self._search: BeamSearch | None = None
         self._spent = 0  # states tried since the last success
 

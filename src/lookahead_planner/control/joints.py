@@ -30,16 +30,16 @@ class JointControl:
     def __init__(
         self, task: Task, model: "Model | Step", state_size: int | None, torch_parts: dict[str, Any]
     ) -> None:
+        task = _within_experience(task, model) if isinstance(model, Model) else task
         self.task, self._model, self._state_size = task, model, state_size
         self._torch_parts, self.passes = torch_parts, 0
-        self._rollout = self._make_rollout(task)
-        self._resize(1)
+        self._prepare(task, self._make_rollout(task), 1)
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         states = boundary.states(state, len(self._rollout.objective.states))
         rows = 1 if states.ndim == 1 else len(states)
         if rows != self._boundary.rows:
-            self._resize(rows)
+            self._prepare(self.task, self._rollout, rows)
         self._boundary.enter(states)
         until = started + rows * deadline
         finished, self.passes = self._optimizer.decide(until), self._optimizer.passes
@@ -69,8 +69,7 @@ class JointControl:
         task = load_task(keys)
         if task != self.task:
             before = self._boundary
-            self._rollout, self.task = self._make_rollout(task), task
-            self._resize(before.rows)
+            self._prepare(task, self._make_rollout(task), before.rows)
             self._boundary.continue_from(before)
 
     def _make_rollout(self, task: Task) -> Rollout:
@@ -92,9 +91,24 @@ class JointControl:
         world = self._model.world if isinstance(self._model, Model) else self._model
         return TorchRollout(world, objective, guide, TorchParts(**self._torch_parts))
 
-    def _resize(self, rows: int) -> None:
-        settings = self.task.planner
-        self._optimizer = OPTIMIZERS[settings.optimizer](
-            self._rollout, settings, self.task.rate, rows
-        )
-        self._boundary = boundary.Boundary(self.task, self._optimizer)
+    def _prepare(self, task: Task, rollout: Rollout, rows: int) -> None:
+        """Change over to these, or change nothing if their size is refused."""
+        optimizer = OPTIMIZERS[task.planner.optimizer](rollout, task.planner, task.rate, rows)
+        self._boundary = boundary.Boundary(task, optimizer)
+        self.task, self._optimizer = task, optimizer
+        self._rollout: Rollout = rollout
+
+
+def _within_experience(task: Task, model: Model) -> Task:
+    """The task, with no command beyond those that the model learned from: it would only guess."""
+    joints = dict(task.joints)
+    for name, (low, high) in task.commanded.items():
+        least, most = model.purpose.get(name, {}).get("command", (low, high))
+        known = f"the model knows commands for '{name}' from {least:g} to {most:g} only"
+        if high < least or low > most:
+            raise LookaheadError(f"{known}, and the task allows none of them")
+        if low < least or high > most:
+            log.warning("%s, so the planner keeps to those", known)
+            limits = (max(low, least), min(high, most))
+            joints[name] = joints[name].model_copy(update={"command": limits})
+    return task.model_copy(update={"joints": joints})

@@ -1,6 +1,7 @@
 """The general rollout: any torch model and cost, on CPU or CUDA. The kernel's reference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -66,7 +67,13 @@ class TorchRollout:
         _, horizon, actions, count = batch.plans.shape
 
         def unpacked(plans: Tensor) -> Any:
-            return plans.view(horizon, len(rows), count, actions).permute(1, 0, 3, 2).cpu().numpy()
+            return (
+                plans.view(horizon, len(rows), count, actions)
+                .permute(1, 0, 3, 2)
+                .float()
+                .cpu()
+                .numpy()
+            )
 
         states = self._tensor(batch.states[rows]).repeat_interleave(count, 0)
         previous = self._tensor(batch.previous[rows]).repeat_interleave(count, 0)
@@ -75,7 +82,11 @@ class TorchRollout:
             handover = self._tensor(batch.handover).repeat(len(rows)) if propose else None
             self._limit(states, previous, plans, handover)
         batch.plans[rows] = unpacked(plans)
-        with torch.inference_mode(not gradients), torch.set_grad_enabled(gradients):
+        with (
+            torch.inference_mode(not gradients),
+            torch.set_grad_enabled(gradients),
+            self._evaluating(),
+        ):
             plans = plans.clone().requires_grad_() if gradients else plans
             costs, _ = self.unroll(states, previous, plans)
             if gradients:
@@ -83,7 +94,7 @@ class TorchRollout:
                     raise LookaheadError("the cost has no gradient; use optimizer 'mppi' or 'cem'")
                 batch.gradients[rows] = unpacked(torch.autograd.grad(costs.sum(), plans)[0])
         costs = costs.detach().nan_to_num(torch.inf, torch.inf, torch.inf)
-        batch.costs[rows] = costs.view(len(rows), count).cpu().numpy()
+        batch.costs[rows] = costs.view(len(rows), count).float().cpu().numpy()
 
     def workers(self, batch: Batch, rows: int) -> int:
         """One: torch has threads of its own."""
@@ -91,16 +102,21 @@ class TorchRollout:
 
     def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
         """See `Rollout.predict`."""
-        with torch.no_grad():
+        with torch.no_grad(), self._evaluating():
             plan = self._tensor(actions)[:, None]
-            cost, path = self.unroll(self._tensor(state)[None], self._tensor(previous)[None], plan)
+            cost, path = self.unroll(
+                self._tensor(state)[None], self._tensor(previous)[None], plan, True
+            )
             return torch.cat(path).float().cpu().numpy(), float(cost)
 
-    def unroll(self, states: Tensor, last: Tensor, plans: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def unroll(
+        self, states: Tensor, last: Tensor, plans: Tensor, keep_path: bool = False
+    ) -> tuple[Tensor, list[Tensor]]:
         """Costs, (batch,), and the states on the way. plans: (horizon, batch, actions)."""
         costs, path = states.new_zeros(len(states)), [states]
         for actions in plans:
-            states = _checked("model", self._world(states, actions), states.shape)
+            given = states.clone() if keep_path else states  # a model may work in place
+            states = _checked("model", self._world(given, actions), states.shape)
             costs = costs + self.step_cost(states, actions)
             path.append(states)
         if self._smoothed:
@@ -138,6 +154,21 @@ class TorchRollout:
                 actions.copy_(torch.where(handover[:, None] <= t, guide.propose(states), actions))
             actions.clamp_(last - u["change"], last + u["change"])
             last = actions.clamp_(u["low"], u["high"])
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        """Plans must not meet dropout or move batch statistics; the user may still be training."""
+        world = self._world
+        training = (
+            [m for m in world.modules() if m.training] if isinstance(world, nn.Module) else []
+        )
+        for module in training:
+            module.training = False
+        try:
+            yield
+        finally:
+            for module in training:
+                module.training = True
 
     def _tensor(self, array: Floats) -> Tensor:
         return torch.as_tensor(array, **self._like)

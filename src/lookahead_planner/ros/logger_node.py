@@ -1,5 +1,6 @@
 """The logger node: records the planner's and the robot's topics to a bag."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,9 @@ class LoggerNode(BaseNode):
         super().__init__("logger")
         options = self.read_parameters(defaults)
         path = (
-            Path(options.bag).expanduser() if options.bag else new_bag_path(options.task or "run")
+            Path(os.path.expanduser(options.bag))
+            if options.bag
+            else new_bag_path(options.task or "run")
         )
         self.bag = BagWriter(path)
         self._group, self._sources = _NeverRun(), []

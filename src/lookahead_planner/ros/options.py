@@ -24,7 +24,7 @@ class PlannerOptions(NodeOptions):
         description="The robot is our simulator: answer every state, with no time-out.",
     )
     lockstep: bool = Field(
-        default=False, description="Answer every state, with no deadline or time-out."
+        default=False, description="Answer every state with no deadline; resume after a fault."
     )
     wait_for: str = Field(
         default="", description="Names of nodes that must hear the first command."

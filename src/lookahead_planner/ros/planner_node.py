@@ -36,9 +36,10 @@ class PlannerNode(BaseNode):
             self.planner.deadline = math.inf
         self._link = link = link_for(task)
         self._pace = None if options.lockstep or options.simulated else Pace(task.rate)
-        self._guard = Guard(task.rate, options.enable, resume=options.simulated or not link.holds)
+        resume = options.simulated or options.lockstep or not link.holds
+        self._guard = Guard(task.rate, options.enable, resume)
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
-        self._heard, self._has_goal = monotonic(), not task.grid
+        self._heard, self._has_goal = monotonic(), not task.grid or bool(task.grid.target)
         self._slowest = self.total_time = 0.0
         self._states: Any = None
         self._early: Any = None  # a state that came before the first goal
@@ -59,7 +60,7 @@ class PlannerNode(BaseNode):
         depth = 1 if self.options.simulated else max(1, len(self.planner.task.joints))
         quality = topics.subscribed(self.options.simulated, depth)
         self._states = self.create_subscription(*self._link.states, self._on_state, quality)
-        if self._link.holds and not self.options.simulated and not self.options.lockstep:
+        if self._link.holds and not self.options.simulated:
             self.every(self._guard.stale_after / 4, self._watch)
 
     def _on_state(self, message: Any) -> None:
@@ -71,17 +72,18 @@ class PlannerNode(BaseNode):
             state = self._link.read_state(message)
             if state is None:
                 return
-            self._heard = now = monotonic()
-            if not self._guard.admit(now) or planner.decisions == self.last_decision:
+            now, stamp = monotonic(), message.header.stamp
+            time = stamp.sec + stamp.nanosec / 1e9 or now
+            if self._pace and self._pace.repeats(time):
                 return
-            stamp = message.header.stamp
-            if self._pace and not self._pace.due(stamp.sec + stamp.nanosec / 1e9 or now):
+            self._heard, due = now, self._pace is None or self._pace.due(time)
+            if not (self._guard.admit(now) and due) or planner.decisions == self.last_decision:
                 return
             self._actions.publish(self._link.write_action(planner.act(state)))
         except LookaheadError as error:
             if isinstance(error, PlanningError) and self.options.simulated:
                 raise  # the simulator would wait for ever
-            self._stop(str(error))
+            self._stop(str(error), lasting=isinstance(error, PlanningError))
         else:
             self._after_decision(message.header)
 
@@ -124,10 +126,10 @@ class PlannerNode(BaseNode):
 
     def _watch(self) -> None:
         if self._guard.stale(monotonic()):
-            self._stop(f"no state for {self._guard.stale_after:g} s")
+            self._stop(f"no state with a new stamp for {self._guard.stale_after:g} s")
 
-    def _stop(self, fault: str = "") -> None:
-        if not self._guard.stop(fault):
+    def _stop(self, fault: str = "", lasting: bool = False) -> None:
+        if not self._guard.stop(fault, lasting):
             return
         if message := self._link.stop_message():
             self._actions.publish(message)

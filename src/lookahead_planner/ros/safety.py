@@ -54,6 +54,10 @@ class Pace:
         self._period = 1 / rate
         self._last = self._next = -math.inf
 
+    def repeats(self, time: float) -> bool:
+        """Whether a state has the stamp of the one before: its sensor has nothing new."""
+        return time == self._last
+
     def due(self, time: float) -> bool:
         """Whether the state from this time is the one nearest to the next decision."""
         gap, self._last = time - self._last, time
@@ -87,11 +91,14 @@ class Guard:
         """Whether the robot is being driven on a state that is too old."""
         return self.driving and now - self._heard > self.stale_after
 
-    def stop(self, fault: str = "") -> bool:
-        """Stop, for a fault or on request. Return whether the stop command has to go out."""
+    def stop(self, fault: str = "", lasting: bool = False) -> bool:
+        """Stop, for a fault or on request. Return whether the stop command has to go out.
+
+        lasting: another state will not mend this fault, so do not resume.
+        """
         needed = self.driving or (self.enabled and not (fault and fault == self.fault))
         if self.enabled:
             self.fault = fault
-        self.enabled = self.enabled and self._resume and bool(fault)
+        self.enabled = self.enabled and self._resume and bool(fault) and not lasting
         self.driving = False
         return needed

@@ -1,6 +1,7 @@
 """The simulator node: any `Simulator` behind a robot's topics, in real time or in lockstep."""
 
 import socket
+from time import monotonic
 from typing import Any
 from zlib import crc32
 
@@ -17,6 +18,8 @@ from lookahead_planner.ros.options import SimulatorOptions
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task_file import load_task
 
+REPEAT_SECONDS = 2.0
+
 
 class SimulatorNode(BaseNode):
     """Finishes when an episode is over.
@@ -32,6 +35,7 @@ class SimulatorNode(BaseNode):
         self._simulator = make_simulator(self.task, options.sim, options.gui)
         self._link = link = link_for(self.task)
         self._number = self._ticks = 0
+        self._published = 0.0
         self._started = self._reset_wanted = False
         self._restart()
 
@@ -110,6 +114,8 @@ class SimulatorNode(BaseNode):
         elif self._action is not None:
             self._outputs[topics.REWARD].publish(Float64(data=self.episode.step(self._action)))
             self._action = self._action if self._link.holds else None
+        elif monotonic() - self._published < REPEAT_SECONDS:
+            return  # an answer may be on its way, and a second image would get a second action
         self._publish_state()
 
     def _publish_state(self) -> None:
@@ -118,7 +124,7 @@ class SimulatorNode(BaseNode):
             now = Time(nanoseconds=round(self._ticks / self.task.rate * 1e9))
         else:
             now = self.get_clock().now()
-        link, episode = self._link, self.episode
+        link, episode, self._published = self._link, self.episode, monotonic()
         for topic, array in ((link.goals, episode.goal), (link.states, episode.state)):
             if array is not None:
                 message = link.write_state(array)
