@@ -14,6 +14,7 @@ import psutil
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.time import Time
+from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
@@ -82,9 +83,12 @@ class Robot:
         while self.ask(self.message(0, 0), 0.02) is None:
             pass
 
-    def settle(self) -> None:
-        for _ in range(5):
-            self._executor.spin_once(0.005)
+    def settle(self, seconds: float = 0.02) -> None:
+        """Take in commands until none has come for this long."""
+        self.torque = 0.0
+        while self.torque is not None:
+            self.torque = None
+            self._executor.spin_once(seconds)
 
 
 @contextmanager
@@ -102,14 +106,16 @@ def latency() -> Iterator[Row]:
     planner += ["-p", "task:=swingup", "-p", "enable:=true", "-p", "lockstep:=true"]
     with ros(), running(*planner), running(sys.executable, "-c", ECHO):
         robots = [Robot("planner"), Robot("echo")]
-        for robot in reversed(robots):  # the planner last: after a pause it sends a stop command
+        for robot in robots:
             robot.connect()
             robot.settle()
         mine, echo = Timed(robots[0].ask), Timed(robots[1].ask)
         for state in pendulum.starts(range(15)):
             for _ in range(pendulum.STEPS):
+                robots[1].settle(0)
                 time.sleep(0.002)
                 echo(robots[1].message(*state))
+                robots[0].settle(0)  # a stop command after a pause is no answer
                 time.sleep(0.002)
                 state = pendulum.step(*state, mine(robots[0].message(*state)))[:2]
     ratio = mine.median / echo.median
@@ -147,17 +153,21 @@ def soak() -> Iterator[Row]:
 
 
 def startup() -> Iterator[Row]:
-    with ros(), tempfile.TemporaryDirectory() as folder:
-        robot, started = Robot(""), time.monotonic()
-        with running(LOOKAHEAD, "run", "swingup", cwd=folder) as run:
-            while robot.torque is None:
-                robot.settle()
-            seconds = time.monotonic() - started
-            time.sleep(3)
-            memory = run.memory_info().rss / 1e6
+    """The bag dates the first command. A listener would add its own discovery time."""
+    delays = []
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(5):
+            bag, started = Path(folder, str(number)), time.time()
+            with running(LOOKAHEAD, "run", "swingup", "--steps", 60, "--bag", bag) as run:
+                time.sleep(3)
+                memory = run.memory_info().rss / 1e6
+                run.wait()
+            with AnyReader([bag]) as reader:
+                sent = next(t for c, t, _ in reader.messages() if c.topic == "/commands")
+            delays.append(sent / 1e9 - started)
     yield Row(
-        "`lookahead run swingup`, kernel cached",
+        "`lookahead run swingup`, kernel cached, five starts",
         "first command in 2 s; 300 MB",
-        f"{seconds:.2f} s; {memory:.0f} MB",
-        seconds < 2 and memory < 300,
+        f"{min(delays):.2f} to {max(delays):.2f} s; {memory:.0f} MB",
+        max(delays) < 2 and memory < 300,
     )

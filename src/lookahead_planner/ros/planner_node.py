@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.publisher import PublisherEventCallbacks
 from std_srvs.srv import SetBool
 
 from lookahead_planner.errors import LookaheadError, PlanningError
@@ -17,6 +18,11 @@ from lookahead_planner.ros.safety import Guard, Pace
 
 PLANS_PER_SECOND = 25
 SILENCE_SECONDS = 5.0
+
+
+def _unwatched() -> dict[str, Any]:
+    """No warning of a mismatched subscriber: the executor polls for one before every state."""
+    return {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
 
 
 class PlannerNode(BaseNode):
@@ -44,9 +50,11 @@ class PlannerNode(BaseNode):
         self._states: Any = None
         self._early: Any = None  # a state that came before the first goal
 
-        self._actions = self.create_publisher(*link.actions, topics.PUBLISHED)
-        self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED)
-        self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS, 10)
+        # After a break in the network, a robot must get the newest command and no backlog.
+        queue = topics.PUBLISHED if options.simulated else 1
+        self._actions = self.create_publisher(*link.actions, queue)
+        self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **_unwatched())
+        self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS, 10, **_unwatched())
         self.create_subscription(*link.goals, self._on_goal, topics.subscribed(True, 10))
         self.create_service(SetBool, "~/enable", self._on_enable)
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
