@@ -25,7 +25,10 @@ def states(given: ArrayLike, size: int) -> Doubles:
             f"a state has shape ({size},), positions then velocities, or (n, {size}) for many; "
             f"this one has shape {array.shape}"
         )
-    if not np.isfinite(array).all():
+    # For one state, Python's own test is several times quicker than numpy's.
+    if not (
+        all(map(math.isfinite, array.tolist())) if array.ndim == 1 else np.isfinite(array).all()
+    ):
         table = array.reshape(-1, size)
         bad = np.isfinite(table).all(1).argmin()
         where = "the state" if array.ndim == 1 else f"state {bad}"

@@ -1,6 +1,7 @@
 """Try a guide out inside the world model, to choose its horizon or to reject it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,35 +18,40 @@ from lookahead_planner.task import Task
 HORIZONS = (5, 10, 20)
 SECONDS = 10
 MAX_STEPS = 3000
-DECISIONS = 20_000
+DECISIONS = 80_000
 SETTLED_SHARE = 0.98
 
 
 def rehearse(model: Model, task: Task, starts: Floats, track: Track) -> Model:
     """The model with the shortest horizon that settles from these starts.
 
-    A good value network needs only a short plan, and a rough one a longer plan. If no horizon
-    settles, the cheapest choice wins, and that may be to plan with no guide.
+    A good value network needs only a short plan, and a rough one a longer plan. CEM has to do as
+    well as the default: it searches harder, so it finds a false dip in the value and stays there.
+    If no horizon passes, the cheapest choice wins, and that may be to plan with no guide.
     """
     assert model.guide
     guides = [replace(model.guide, horizon=horizon) for horizon in HORIZONS]
     candidates, costs = [replace(model, guide=guide) for guide in (*guides, None)], []
     for candidate in candidates:
         label = f"a horizon of {candidate.guide.horizon}" if candidate.guide else "no guide"
-        cost, settled = _closed_loop(candidate, task, starts, track, f"Trying {label}")
+        trial = partial(_closed_loop, candidate, task, starts, track, f"Trying {label}")
+        cost, settled = trial(Settings())
         if settled >= SETTLED_SHARE and candidate.guide:
-            return candidate
+            sampled_cost, sampled = trial(Settings(optimizer="cem"))
+            if sampled >= settled:
+                return candidate
+            cost = max(cost, sampled_cost)
         costs.append(cost)
     return candidates[int(np.argmin(costs))]
 
 
 def _closed_loop(
-    model: Model, task: Task, starts: Floats, track: Track, label: str
+    model: Model, task: Task, starts: Floats, track: Track, label: str, settings: Settings
 ) -> tuple[float, float]:
     """Mean cost of an episode, and the share of episodes that end at the goal."""
     steps = int(np.clip(SECONDS * task.rate, 50, MAX_STEPS))
     states, objective = torch.tensor(starts[: DECISIONS // steps]), Objective.of(task)
-    planner = Planner(task.model_copy(update={"planner": Settings()}), model)
+    planner = Planner(task.model_copy(update={"planner": settings}), model)
     planner.deadline = np.inf
     robot, costs = TorchRollout(model.world, objective), torch.zeros(len(states))
     for _ in track(range(steps), label):

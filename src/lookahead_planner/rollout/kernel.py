@@ -184,15 +184,11 @@ def limit_action(objective: Objective, action: Pointer, copy: Pointer) -> Lanes:
     cost = 0.0
     for a in range(len(objective.actions)):
         term, previous = objective.actions[a], action[a - len(objective.actions)]
-        u = action[a]
-        if term.change < np.inf:
-            u = clip(u, previous - term.change, previous + term.change)
+        u = clip(action[a], previous - term.change, previous + term.change)
         u = clip(u, term.low, term.high)
         action[a] = copy[a] = u
         error, change = u - term.goal, u - previous
-        cost += term.weight * error * error
-        if term.change_weight:
-            cost += term.change_weight * change * change
+        cost += term.weight * error * error + term.change_weight * change * change
     return cost
 
 
@@ -209,9 +205,7 @@ def state_cost(objective: Objective, state: Pointer) -> Lanes:
     for i in range(len(objective.states)):
         term = objective.states[i]
         error, excess = state_errors(term, state[i])
-        cost += term.weight * error * error
-        if term.stiffness:
-            cost += term.stiffness * excess * excess
+        cost += term.weight * error * error + term.stiffness * excess * excess
     return cost
 
 

@@ -52,7 +52,7 @@ class BaseNode(Node):
                 for publisher, nodes in zip(publishers, known, strict=True)
             )
             if not missing and matched:
-                timer.cancel()
+                self.destroy_timer(timer)
                 then()
             elif missing:
                 self.get_logger().info(

@@ -6,6 +6,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.publisher import PublisherEventCallbacks
+from rclpy.subscription import SubscriptionEventCallbacks
 from std_srvs.srv import SetBool
 
 from lookahead_planner.errors import LookaheadError, PlanningError
@@ -20,9 +21,9 @@ PLANS_PER_SECOND = 25
 SILENCE_SECONDS = 5.0
 
 
-def _unwatched() -> dict[str, Any]:
-    """No warning of a mismatched subscriber: the executor polls for one before every state."""
-    return {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
+# The executor polls for mismatched peers before every state, so only the main topics warn of them.
+QUIET_OUT = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
+QUIET_IN = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=False)}
 
 
 class PlannerNode(BaseNode):
@@ -53,8 +54,8 @@ class PlannerNode(BaseNode):
         # After a break in the network, a robot must get the newest command and no backlog.
         queue = topics.PUBLISHED if options.simulated else 1
         self._actions = self.create_publisher(*link.actions, queue)
-        self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **_unwatched())
-        self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS, 10, **_unwatched())
+        self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **QUIET_OUT)
+        self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS, 10, **QUIET_OUT)
         self.create_subscription(*link.goals, self._on_goal, topics.subscribed(True, 10))
         self.create_service(SetBool, "~/enable", self._on_enable)
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
@@ -63,7 +64,9 @@ class PlannerNode(BaseNode):
             self.get_logger().info(f"disabled until {self.resolve_service_name('~/enable')} is set")
 
     def _listen(self) -> None:
-        self.create_subscription(*topics.EPISODE, self._on_episode, topics.subscribed(True, 10))
+        self.create_subscription(
+            *topics.EPISODE, self._on_episode, topics.subscribed(True, 10), **QUIET_IN
+        )
         # Only the newest state matters, but a robot may spread one over several messages.
         depth = 1 if self.options.simulated else max(1, len(self.planner.task.joints))
         quality = topics.subscribed(self.options.simulated, depth)
