@@ -1,5 +1,6 @@
 """Each node as a real process, with this one as the rest of the ROS graph."""
 
+import gc
 import math
 import os
 import signal
@@ -66,11 +67,19 @@ class Robot(Graph):
     def until(self, torque, step=None):
         wait_until(lambda: self.torque == torque, step or self.publish)
 
+    def drive(self):
+        """Publish, and enable again if a pause of this process made the planner stop."""
+        if self.torque == 0 or (self.reports and self.reports.pop().status[0].level == b"\2"):
+            self.call(SetBool, "planner/enable", data=True)
+        self.publish()
+
 
 @pytest.fixture(autouse=True)
 def ros():
     rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
+    gc.disable()  # a full collection here would look like a silent robot
     yield
+    gc.enable()
     rclpy.shutdown()
 
 
@@ -98,7 +107,7 @@ def test_a_fault_sends_the_stop_command_and_it_stays_stopped(fault):
         ),
     }
     with started("run", "swingup", "--sim", "none", "--enable"):
-        robot.until(-2)
+        robot.until(-2, robot.drive)
         robot.until(0, faults[fault])
         robot.reports.clear()
         wait_until(lambda: robot.reports, robot.publish)
@@ -118,7 +127,7 @@ def test_lockstep_without_our_simulator_still_stops_on_silence():
 def test_a_paused_terminal_does_not_hold_up_the_stop_command():
     robot, (keyboard, screen) = Robot(), os.openpty()
     with started("run", "swingup", "--sim", "none", "--enable", stderr=screen):
-        robot.until(-2)
+        robot.until(-2, robot.drive)
         os.write(keyboard, b"\x13")  # Ctrl-S
         try:
             for _ in range(25):
@@ -133,10 +142,10 @@ def test_a_goal_message_moves_the_goal_and_ctrl_c_stops_the_robot():
     with started(
         "node", "planner", "--ros-args", "-p", "task:=swingup", "-p", "enable:=true"
     ) as planner:
-        robot.until(-2)
+        robot.until(-2, robot.drive)
         robot.goals.publish(JointState(name=["hinge"], position=[math.nan]))
         robot.goals.publish(JointState(name=["hinge"], position=[2.0]))
-        wait_until(lambda: robot.torque > 0, robot.publish)
+        wait_until(lambda: robot.torque > 0, robot.drive)
         planner.send_signal(signal.SIGINT)
         robot.until(0)
         assert "goal refused" in planner.communicate(timeout=30)[1]
