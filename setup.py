@@ -10,6 +10,7 @@ NAME = "lookahead_planner"
 ROS = [
     "ros-jazzy-rclpy[fastrtps]==7.1.6",
     "ros-jazzy-diagnostic-msgs==5.3.6",
+    "ros-jazzy-rosgraph-msgs==2.0.3",
     "ros-jazzy-sensor-msgs==5.3.6",
     "ros-jazzy-std-msgs==5.3.6",
     "ros-jazzy-std-srvs==5.3.6",
@@ -31,7 +32,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/launch", glob("launch/*.py")),
         (f"share/{NAME}/config", glob("config/*")),
         (f"lib/{NAME}", glob("nodes/*")),
     ],
@@ -69,6 +70,7 @@ setup(
         "console_scripts": [f"lookahead = {NAME}.cli.main:main"],
         f"{NAME}.simulators": [
             "pendulum = pendulum_sim:WORLD",
+            "urdf = pendulum_sim:ANY_URDF",
             "blockworld = blockworld_sim:WORLD",
         ],
     },

@@ -16,7 +16,7 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
-from benchmarks import blocks, control, speed, topics
+from benchmarks import bags, blocks, control, robots, speed, topics
 from lookahead_planner.rollout.cores import available_cores
 from lookahead_planner.rollout.lanes import LANES
 
@@ -31,14 +31,17 @@ def main() -> None:
         "scaling": speed.scaling,
         "blocks": blocks.blocks,
         "large_blocks": blocks.large_blocks,
+        "robots": robots.robots,
+        "delay": robots.delay,
+        "long_bag": bags.long_bag,
         "latency": topics.latency,
         "soak": topics.soak,
         "startup": topics.startup,
     }
-    everything = parts | {"tune": control.tune}
+    everything = parts | {"tune": control.tune, "tune_robots": robots.tune}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", help=f"from {', '.join(everything)}; all but tune if none"
+        "parts", nargs="*", help=f"from {', '.join(everything)}; all but the last two if none"
     )
     parser.add_argument("--plot", type=Path, help="image of regret against time to write")
     parser.add_argument("--optimum", type=Path, help="JSON of best returns by seed, if not our own")

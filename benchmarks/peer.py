@@ -7,7 +7,10 @@ import torch
 from pytorch_mppi import MPPI
 
 from lookahead_planner.models.model import Network
-from lookahead_planner.models.modules import to_module
+from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.torch_backend import TorchRollout
+from lookahead_planner.task import Task
 
 
 def peer(
@@ -39,9 +42,30 @@ def peer(
     if compiled:
         torch.compiler.reset()
         mppi.compile(dynamic=False)
+    return _acting(mppi), mppi.reset
 
+
+def task_peer(
+    world: Network, task: Task, samples: int, horizon: int, noise: float, temperature: float
+) -> Callable:
+    """`act` for one episode of any task, with the cost and the limits' penalties that we use."""
+    objective = Objective.of(task)
+    network, space = to_module(world), StateSpace(task.wraps)
+    dynamics = WorldModule(space, network).forward
+    if not task.wraps.any():
+        dynamics = lambda state, action: state + network(torch.cat([state, action], 1))  # noqa: E731
+    low, high = torch.tensor(list(task.commanded.values())).T
+    mppi = MPPI(
+        dynamics, TorchRollout(world, objective).step_cost, len(task.wraps),
+        torch.diag((noise * (high - low) / 2) ** 2), samples, horizon,
+        lambda_=temperature, u_min=low, u_max=high, U_init=torch.zeros(horizon, len(low)),
+    )  # fmt: skip
+    return _acting(mppi)
+
+
+def _acting(mppi: MPPI) -> Callable:
     @torch.inference_mode()
     def act(state):
         return mppi.command(torch.from_numpy(state)).numpy()
 
-    return act, mppi.reset
+    return act

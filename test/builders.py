@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -55,7 +56,13 @@ def random_problem(rng, joints, hidden, activation="silu", guided=True):
     ]
     value = random_network(rng, [features, *hidden[::-1], 1], activation)
     experience = random_network(rng, [features, 9, actions], activation)
-    return world, objective, Guide(value, experience, Anchor(*(a.astype("f4") for a in arrays)), 5)
+    anchor = Anchor(*(a.astype("f4") for a in arrays))
+    if guided == "anchor":
+        return world, objective, Guide(None, None, anchor, 5)
+    if guided == "steering":
+        steering = random_network(rng, [features + joints, 9, actions], activation)
+        return world, objective, Guide(None, steering, anchor, 5, 3 * rng.random(joints, "f4"))
+    return world, objective, Guide(value, experience, anchor, 5)
 
 
 def random_batch(rng, objective, rows, horizon, plans):
@@ -132,3 +139,33 @@ def play(planner, starts, steps=200, simulator=GymPendulum):
 def final_degrees(states, joint=0):
     """The furthest that any episode is from 0 over its last 20 steps."""
     return np.degrees(np.abs((states[-20:, :, joint] + math.pi) % math.tau - math.pi).max())
+
+
+def urdf(extra=""):
+    """A turntable that carries an arm of 2 kg, with a bare tool frame and a mesh that is not here."""
+    inertia = '<inertia ixx="0.03" iyy="0.03" izz="0.03" ixy="0" ixz="0" iyz="0"/>'
+    return f"""<robot name="turntable">
+  <link name="base"><visual><geometry><mesh filename="package://no/a.dae"/></geometry></visual></link>
+  <link name="table"><inertial><mass value="3"/>{inertia}</inertial></link>
+  <link name="arm"><inertial><origin xyz="0.2 0 0"/><mass value="2"/>{inertia}</inertial></link>
+  <link name="tool"/>
+  <joint name="yaw" type="revolute"><parent link="base"/><child link="table"/><axis xyz="0 0 1"/>
+    <limit lower="-2" upper="2" effort="40" velocity="3"/></joint>
+  <joint name="lift" type="revolute"><parent link="table"/><child link="arm"/><axis xyz="0 1 0"/>
+    <limit lower="0.2" upper="1.2" effort="40" velocity="3"/></joint>
+  <joint name="tip" type="fixed"><parent link="arm"/><child link="tool"/><origin xyz="1 0 0"/></joint>
+  {extra}
+</robot>
+"""
+
+
+def turntable(interface="effort", lift=None, text=None, **simulation):
+    """The task for `urdf`, which is written to the present folder."""
+    Path("turntable.urdf").write_text(text or urdf())
+    joints = {"yaw": {"position": [-2, 2]}, "lift": {"position": [0.2, 1.2]}}
+    for joint in joints.values():
+        limits = {"effort": [-40, 40], "velocity": [-3, 3], "position": joint["position"]}
+        joint |= {"command": limits[interface], "velocity": [-3, 3], "cost": {"command": 1e-6}}
+    joints["lift"] |= lift or {}
+    keys = {"rate": 50 if interface == "effort" else 20, "interface": interface, "joints": joints}
+    return load_task(keys | {"simulation": {"urdf": "turntable.urdf", **simulation}})

@@ -1,12 +1,15 @@
 import math
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from builders import final_degrees, pendulum_planner, play
 
 from lookahead_planner import LookaheadError, Planner, PlanningError
+from lookahead_planner.models.file import load_model
+from lookahead_planner.task_file import load_task
 from pendulum_sim.gym_pendulum import GymPendulum
 
 # Mean return of value iteration on the true equations, seeds 0 to 99; see benchmarks/pendulum.py.
@@ -155,3 +158,26 @@ def test_commands_stay_within_what_the_model_learned_from(caplog):
     assert "from -2 to 2 only" in caplog.text
     with pytest.raises(LookaheadError, match="allows none"):
         pendulum_planner({"command": [3, 4]})
+
+
+def test_with_a_delay_each_row_plans_from_where_its_own_commands_will_have_led():
+    task = pendulum_planner().task
+    planner = Planner(task, replace(load_model(task.model, task), delay=0.125))
+    starts = np.array([[2.0, 0], [-2.0, 1]])
+    sent = [planner.act(starts + 0.01 * k) for k in range(4)]
+    for row, start in enumerate(starts + 0.03):
+        robot = GymPendulum(0.025)
+        robot.reset(0, start)
+        path = [robot.step(sent[k][row])[0] for k in (0, 1, 1, 2, 2)]
+        np.testing.assert_allclose(planner.plan.states[row, 0], path[-1], atol=0.04)
+
+
+def test_a_task_may_state_its_stop_command():
+    joints = {"a": {"command": [-1, 1], "stop": 0.5}, "b": {}, "c": {"command": [0.2, 1]}}
+    keys = {"rate": 20, "joints": joints}
+    assert load_task(keys).stop_command([0.1, 9, 0.7]).tolist() == [0.5, 0.2]
+    held = load_task(keys | {"interface": "position"})
+    assert held.stop_command([0.1, 9, 0.7]).tolist() == [0.5, 0.7]
+    assert held.idle_command([0.1, 9, 0.7]).tolist() == [0.1, 0.7]
+    with pytest.raises(LookaheadError, match="stop: 2 is outside"):
+        load_task({"rate": 20, "joints": {"a": {"command": [-1, 1], "stop": 2}}})

@@ -6,7 +6,7 @@ import numpy as np
 
 from blockworld_sim.env import BlockWorld
 from blockworld_sim.rules import BLOCK, HAND, Cells
-from lookahead_planner.errors import LookaheadError, require
+from pendulum_sim.bullet import check_open, connect, disconnect
 
 CELL = 0.1  # metres
 CLEARANCE = 0.06 * CELL  # a carried cube passes this far above the stacks
@@ -23,11 +23,7 @@ class Gantry(BlockWorld):
 
     def __init__(self, gui: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        pybullet = require("pybullet", "pybullet")
-        from pybullet_utils.bullet_client import BulletClient
-
-        self.bullet = BulletClient(pybullet.GUI if gui else pybullet.DIRECT)
-        self.bullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, False)
+        self.bullet = connect(gui)
         width, height = CELL * self.grid.columns, CELL * self.grid.rows
         self.bullet.resetDebugVisualizerCamera(
             max(width, height), 0, -10, [width / 2, 0, height / 2]
@@ -58,8 +54,7 @@ class Gantry(BlockWorld):
         return self._observe()
 
     def move(self, action: int) -> Cells:
-        if not self.bullet.isConnected():
-            raise LookaheadError("the simulator's window was closed")
+        check_open(self.bullet)
         self.cells = self._look()
         wanted = super().move(action)
         if not np.array_equal(wanted, self.cells):
@@ -68,8 +63,7 @@ class Gantry(BlockWorld):
         return self._look()
 
     def close(self) -> None:
-        if self.bullet.isConnected():
-            self.bullet.disconnect()
+        disconnect(self.bullet)
 
     def _hold(self, carrying: bool) -> None:
         bullet = self.bullet

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.simulators import GridSimulator, Simulator
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.simulators import GridSimulator, Simulator, State
 from lookahead_planner.task import Start, Task
 
 SETTLED_STEPS = 20
@@ -56,22 +57,31 @@ class JointEpisode(Episode):
     """Starts in the task's `start` ranges, or the simulator's own way if it has none.
 
     Success is being within `tolerance` of the goal, in every joint whose position has a cost, over
-    the last 20 steps or the last second, whichever is longer.
+    the last 20 steps or the last second, whichever is longer. It is judged on the true state;
+    `state` is what the sensors read.
     """
 
     def __init__(self, simulator: Simulator, task: Task, seed: int, steps: int) -> None:
         super().__init__(steps)
-        start = None
-        if any(joint.start for joint in task.joints.values()):
-            ranges = [joint.start or Start() for joint in task.joints.values()]
-            low, high = np.transpose([r.position for r in ranges] + [r.velocity for r in ranges])
-            start = np.asarray(np.random.default_rng(seed).uniform(low, high))
-        self._simulator, self.state = simulator, simulator.reset(seed, start)
+        start, self._rng, joints = None, np.random.default_rng(seed), list(task.joints.values())
+        ranges = [joint.start or Start() for joint in joints]
+        if any(joint.start for joint in joints):
+            start = self._draw([r.position for r in ranges] + [r.velocity for r in ranges])
+        if task.draws_goals:
+            pairs = zip(ranges, joints, strict=True)
+            self.goal = self._draw([r.goal or (j.target, j.target) for r, j in pairs])
+            task = task.with_goal(self.goal)
+        self._simulator, self._task, self._objective = simulator, task, Objective.of(task)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
         self._needed, self._settled = max(SETTLED_STEPS, round(task.rate)), 0
-        self._error = max((joint.distance(self.state[i]) for i, joint in self._joints), default=0.0)
         self._largest_error = self._largest_command = 0.0
-        self._command = [0.0] * len(task.commanded)
+        self._command, self._inside = [0.0] * len(task.commanded), True
+        true = simulator.reset(seed, start)
+        self._judge(true)
+        self.state = self._sense(true)
+
+    def _draw(self, ranges: list[tuple[float, float]]) -> State:
+        return np.asarray(self._rng.uniform(*np.transpose(ranges)))
 
     def check(self, action: Any) -> None:
         if len(action) != len(self._command) or not np.isfinite(action).all():
@@ -81,13 +91,27 @@ class JointEpisode(Episode):
 
     def _step(self, action: Any) -> tuple[Any, float]:
         state, reward = self._simulator.step(np.asarray(action))
-        errors = [(joint.distance(float(state[i])), joint.tolerance) for i, joint in self._joints]
-        self._settled = self._settled + 1 if all(e <= most for e, most in errors) else 0
-        self._error = max((error for error, _ in errors), default=0.0)
+        self._settled = self._settled + 1 if self._judge(state) else 0
         self._command = list(map(float, action))
         self._largest_error = max(self._largest_error, self._error)
         self._largest_command = max(self._largest_command, *map(abs, self._command))
-        return state, reward
+        if reward is None:
+            reward = -self._objective.cost(state, np.asarray(action))
+        return self._sense(state), reward
+
+    def _judge(self, state: State) -> bool:
+        """Note the distance from the goal and any crossed limit. Return whether it is there."""
+        numbers = state.tolist()
+        errors = [(abs(j.offset(numbers[i], j.target)), j.tolerance) for i, j in self._joints]
+        self._error = max((error for error, _ in errors), default=0.0)
+        self._inside = self._inside and not self._task.crossed(numbers)
+        return all(error <= most for error, most in errors)
+
+    def _sense(self, state: State) -> State:
+        if not (scene := self._task.simulation):
+            return state
+        noise = np.repeat([scene.position_noise, scene.velocity_noise], len(state) // 2)
+        return np.asarray(self._rng.normal(state, noise))
 
     @property
     def success(self) -> bool:
@@ -99,6 +123,7 @@ class JointEpisode(Episode):
             "final_error": self._error,
             "largest_error": self._largest_error,
             "largest_command": self._largest_command,
+            "inside_limits": self._inside,
         }
 
     def describe(self) -> str:
@@ -133,6 +158,12 @@ class GridEpisode(Episode):
 
     def describe(self) -> str:
         return f"return {self.total:.1f}\n{self._simulator.text()}"
+
+
+def from_rest(task: Task) -> Task:
+    """The task with no `start` ranges, so that a simulated URDF starts as a real robot would."""
+    joints = {name: joint.model_copy(update={"start": None}) for name, joint in task.joints.items()}
+    return task.model_copy(update={"joints": joints})
 
 
 def start_episode(simulator: Any, task: Task, seed: int, steps: int | None = None) -> Episode:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from lookahead_planner.control.explore import ExploreControl
 from lookahead_planner.control.grid import GridControl
 from lookahead_planner.control.interface import Control, Plan, numbers
 from lookahead_planner.control.joints import JointControl
@@ -30,6 +31,7 @@ class Planner:
     """Plans through a world model. A state is every position, then every velocity, or an image.
 
     deadline: seconds for a decision, for each state in the call; `math.inf` makes runs repeatable.
+    delay: seconds from a command to its effect, which plans allow for.
     decisions, missed_deadlines: counts since the planner was made.
     decision_time: seconds that the last call of `act` took.
     """
@@ -37,18 +39,21 @@ class Planner:
     def __init__(
         self,
         task: Task,
-        model: "Model | GridModel | Step",
+        model: "Model | GridModel | Step | None",
         state_size: int | None = None,
         **torch_parts: Any,
     ) -> None:
         parts = {key: part for key, part in torch_parts.items() if part is not None}
         self._control: Control
-        if task.grid and isinstance(model, GridModel) and not parts:
+        if model is None:
+            self._control = ExploreControl(task, task.planner.seed)
+        elif task.grid and isinstance(model, GridModel) and not parts:
             self._control = GridControl(task, task.grid, model)
         elif task.grid or isinstance(model, GridModel):
             raise LookaheadError("a grid is planned with its own model file, and no torch parts")
         else:
             self._control = JointControl(task, model, state_size, parts)
+        self.model, self.delay = model, model.delay if isinstance(model, Model) else 0.0
         self.deadline = task.planner.deadline or DEADLINE_SHARE / task.rate
         self.decisions = self.missed_deadlines = 0
         self.decision_time = 0.0
@@ -84,6 +89,11 @@ class Planner:
             )
         world = source if callable(source) else load_model(Path(os.path.expanduser(source)), task)
         return cls(task, world, cost=cost, terminal_cost=terminal_cost, device=device)
+
+    @classmethod
+    def explorer(cls, task: TaskSource, seed: int = 0) -> "Planner":
+        """A planner with no model and no plan, which moves one robot about to collect data."""
+        return cls(load_task(task).model_copy(update={"planner": Settings(seed=seed)}), None)
 
     @classmethod
     def from_torch(

@@ -13,6 +13,7 @@ from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.task import Task
 
 GROUP = "lookahead_planner.simulators"
+ANY_URDF = "urdf"
 State = NDArray[np.float64]
 Image = NDArray[np.uint8]
 
@@ -23,8 +24,11 @@ class Simulator(Protocol):
     def reset(self, seed: int, state: State | None = None) -> State:
         """Start from `state`, or from the seed's own start."""
 
-    def step(self, action: State) -> tuple[State, float]:
-        """Hold a command for one control period; return the next state and the reward."""
+    def step(self, action: State) -> tuple[State, float | None]:
+        """Hold a command for one control period; return the next state and the reward.
+
+        With a reward of None, the task's own cost counts.
+        """
 
     def close(self) -> None:
         """Free the window and the physics engine."""
@@ -76,17 +80,8 @@ class World:
 
 
 def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> Any:
-    """The simulator that the task names or, if it names none, the one that has its joints."""
-    points = {point.name: point for point in entry_points(group=GROUP)}
-    if task.simulator and task.simulator not in points:
-        raise LookaheadError(f"no simulator '{task.simulator}'; {suggest(task.simulator, points)}")
-    names = [task.simulator] if task.simulator else sorted(points)
-    worlds: dict[str, World] = {name: points[name].load() for name in names}
-    wanted = World({}, tuple(task.joints), tuple(task.commanded), task.interface)
-    world = next((w for w in worlds.values() if str(w) == str(wanted)), None)
-    if world is None:
-        offered = "; ".join(f"'{name}' has {other}" for name, other in worlds.items())
-        raise LookaheadError(f"no simulator has {wanted}; {offered or 'none is installed'}")
+    """The task's URDF, or the simulator that it names, or else the one that has its joints."""
+    world = _find_world(task)
     engine = (engine or next(iter(world.engines))).lower()
     if engine not in world.engines:
         raise LookaheadError(f"no simulator engine '{engine}'; {suggest(engine, world.engines)}")
@@ -94,3 +89,23 @@ def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> 
     if gui and not any(map(os.environ.get, screens)):
         raise LookaheadError("there is no display to show a window on: DISPLAY is not set")
     return world.engines[engine](task, gui)
+
+
+def _find_world(task: Task) -> World:
+    points = {point.name: point for point in entry_points(group=GROUP)}
+    named = ANY_URDF if task.simulation else task.simulator
+    if named and named not in points:
+        raise LookaheadError(f"no simulator '{named}'; {suggest(named, points)}")
+    names = [named] if named else sorted(points.keys() - {ANY_URDF})
+    worlds: dict[str, World] = {name: points[name].load() for name in names}
+    if named == ANY_URDF:
+        return worlds[ANY_URDF]
+    wanted = World({}, tuple(task.joints), tuple(task.commanded), task.interface)
+    world = next((w for w in worlds.values() if str(w) == str(wanted)), None)
+    if world is None:
+        offered = "; ".join(f"'{name}' has {other}" for name, other in worlds.items())
+        raise LookaheadError(
+            f"no simulator has {wanted}; {offered or 'none is installed'}. For your own robot, "
+            "name its URDF under 'simulation', or work with the real one and its bags"
+        )
+    return world

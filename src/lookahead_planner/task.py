@@ -1,6 +1,7 @@
 """A task says what is wanted: joints with their limits, goal and cost, or a grid of blocks."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -13,6 +14,11 @@ from lookahead_planner.settings import AnyCase, Section, Settings, Training, fau
 MAX_JOINTS = 256
 MAX_STEPS = 1_000_000_000
 MAX_NUMBER = 1e9
+MAX_DELAY = 0.5
+# A stop has to arrive within three periods. Above 100 Hz, a desktop kernel pauses for longer.
+TIMEOUT_PERIODS, MIN_TIMEOUT = 2.4, 0.024
+# Sensor noise, or resting on a hard stop, puts a joint this share of its range past a limit.
+SLACK = 0.0025
 MIN_CELLS, MAX_CELLS = 3, 40
 
 
@@ -44,6 +50,21 @@ class Start(Section):
 
     position: Limits = Field(default=(0.0, 0.0), description="Range of the first position.")
     velocity: Limits = Field(default=(0.0, 0.0), description="Range of the first velocity.")
+    goal: Limits | None = Field(
+        default=None, description="Range of a goal drawn for each episode, in place of `goal`."
+    )
+
+
+class Simulation(Section):
+    """A URDF in PyBullet, and the ways in which it is to fall short of an ideal robot."""
+
+    urdf: str = Field(description="Relative to the task file, or `package://NAME/PATH`.")
+    delay: float = Field(
+        default=0.0, ge=0, le=MAX_DELAY, description="Seconds from a command to its effect."
+    )
+    position_noise: Weight = Field(default=0.0, description="Standard deviation of a reading.")
+    velocity_noise: Weight = Field(default=0.0, description="The same, for velocities.")
+    payload: Weight = Field(default=0.0, description="Kilograms added to the last joint's link.")
 
 
 class Joint(Section):
@@ -54,6 +75,9 @@ class Joint(Section):
     )
     command_rate: float | None = Field(
         default=None, gt=0, le=MAX_NUMBER, description="Largest change of the command per second."
+    )
+    stop: Number | None = Field(
+        default=None, description="The stop command, in place of zero or holding position."
     )
     continuous: bool = Field(default=False, description="The angle wraps.")
     position: Limits | None = Field(default=None, description="Position limits.")
@@ -82,7 +106,24 @@ class Joint(Section):
             raise fault("velocity", "limits must include 0, or the joint could never stop")
         if self.goal is not None and not self.allows(self.goal):
             raise fault("goal", f"{self.goal:g} is outside the position limits")
+        if self.start and not all(map(self.allows, self.start.goal or ())):
+            raise fault("start", "the range of goals is outside the position limits")
+        low, high = self.command or (math.inf, math.inf)
+        if self.stop is not None and not low <= self.stop <= high:
+            raise fault("stop", f"{self.stop:g} is outside the joint's 'command' limits")
         return self
+
+    def crossed(self, position: float, velocity: float) -> str:
+        """Words for the limit that the joint is past; empty if there is none."""
+        for name, x, limits in (
+            ("position", position, self.position),
+            ("velocity", velocity, self.velocity),
+        ):
+            if limits:
+                low, high = limits
+                if not low - SLACK * (high - low) <= x <= high + SLACK * (high - low):
+                    return f"{name} {x:.4g}, outside its limits [{low:g}, {high:g}]"
+        return ""
 
     def allows(self, position: float) -> bool:
         """Whether a position is inside the joint's limits."""
@@ -96,10 +137,9 @@ class Joint(Section):
             return self.goal
         return sum(self.position) / 2 if self.position and not self.allows(0.0) else 0.0
 
-    def distance(self, position: float) -> float:
-        """How far a position is from the goal, the short way round if the angle wraps."""
-        error = position - self.target
-        return abs(math.remainder(error, math.tau) if self.continuous else error)
+    def offset(self, position: float, origin: float) -> float:
+        """`position - origin`, the short way round if the angle wraps."""
+        return math.remainder(position - origin, math.tau) if self.continuous else position - origin
 
 
 def _drawing(given: Any) -> Any:
@@ -187,6 +227,13 @@ class Task(Section):
         default=None,
         description="Simulator for the task. If left out, the one that has these joints.",
     )
+    simulation: Simulation | None = Field(default=None, description="A URDF to simulate.")
+    timeout: float | None = Field(
+        default=None,
+        ge=0.001,
+        le=3600,
+        description="Seconds of silence that stop a robot. 2.4 periods if left out, or 24 ms.",
+    )
     steps: int = Field(
         default=200, ge=1, le=MAX_STEPS, description="Length of a simulated episode."
     )
@@ -203,6 +250,10 @@ class Task(Section):
             j.continuous and j.command for j in self.joints.values()
         ):
             raise fault("interface", "a position command is ambiguous for a continuous joint")
+        if self.simulation and (self.grid or self.simulator):
+            raise fault("simulation", "a task with a URDF takes no 'grid' or 'simulator'")
+        if self.timeout and self.timeout * self.rate <= 1:
+            raise fault("timeout", f"it must be longer than a period, {1 / self.rate:g} s")
         if self.joints and not self.commanded:
             raise fault("joints", "no joint has 'command' limits, so there is nothing to control")
         return self
@@ -212,14 +263,48 @@ class Task(Section):
         """Command limits by joint name, in the order in which commands go out."""
         return {name: joint.command for name, joint in self.joints.items() if joint.command}
 
-    def stop_command(self, state: ArrayLike) -> NDArray[np.float64]:
-        """Zero effort, zero velocity or hold position, as near as the command limits allow.
+    @property
+    def wraps(self) -> NDArray[np.bool_]:
+        """Which numbers of a state are angles that wrap."""
+        return np.array([j.continuous for j in self.joints.values()] + [False] * len(self.joints))
 
+    @property
+    def stale_after(self) -> float:
+        """`timeout`, with its default filled in."""
+        return self.timeout or max(TIMEOUT_PERIODS / self.rate, MIN_TIMEOUT)
+
+    @property
+    def draws_goals(self) -> bool:
+        """Whether a simulated episode has a goal of its own."""
+        return any(joint.start and joint.start.goal for joint in self.joints.values())
+
+    def with_goal(self, positions: Sequence[float]) -> "Task":
+        """The same task with another goal for each joint, which the caller has checked."""
+        pairs = zip(self.joints.items(), positions, strict=True)
+        joints = {name: joint.model_copy(update={"goal": float(x)}) for (name, joint), x in pairs}
+        return self.model_copy(update={"joints": joints})
+
+    def crossed(self, state: Sequence[float]) -> str:
+        """Words for the first limit that a state is past; empty if there is none."""
+        for i, (name, joint) in enumerate(self.joints.items()):
+            if words := joint.crossed(state[i], state[i + len(self.joints)]):
+                return f"joint '{name}' has {words}"
+        return ""
+
+    def stop_command(self, state: ArrayLike) -> NDArray[np.float64]:
+        """Each joint's `stop` or, for one that has none, its `idle_command`."""
+        stated = np.array([joint.stop for joint in self.joints.values() if joint.command], float)
+        return np.where(np.isnan(stated), self.idle_command(state), stated)
+
+    def idle_command(self, state: ArrayLike) -> NDArray[np.float64]:
+        """What a robot is taken to be under before its first command, inside the command limits.
+
+        That is its position, or else its `stop`, or else zero.
         state: (..., state), or just its positions. Returns (..., actions).
         """
-        driven = [i for i, joint in enumerate(self.joints.values()) if joint.command]
-        wanted = np.zeros((*np.shape(state)[:-1], len(driven)))
+        driven = [(i, joint) for i, joint in enumerate(self.joints.values()) if joint.command]
+        wanted = np.zeros((*np.shape(state)[:-1], 1)) + [joint.stop or 0.0 for _, joint in driven]
         if self.interface == "position":
-            wanted = np.asarray(state, float)[..., driven]
+            wanted = np.asarray(state, float)[..., [i for i, _ in driven]]
         low, high = np.transpose(list(self.commanded.values()))
         return np.asarray(wanted.clip(low, high))

@@ -98,7 +98,10 @@ def _read(path: Path) -> Task:
         keys, message = _explain(error)
         raise LookaheadError(f"{path}, line {_line(text, keys)}: {message}") from None
     model = task.model and path.parent / os.path.expanduser(task.model)
-    return task.model_copy(update={"model": model})
+    scene = task.simulation
+    if scene and "://" not in scene.urdf:
+        scene = scene.model_copy(update={"urdf": str(path.parent / os.path.expanduser(scene.urdf))})
+    return task.model_copy(update={"model": model, "simulation": scene})
 
 
 def _explain(error: ValidationError) -> tuple[list[str], str]:

@@ -3,12 +3,16 @@
 A uniform rod of 1 kg and 1 m turns about one end, `hinge`, under a gravity of 10 m/s^2. Its angle
 is 0 when upright. Torque is limited to 2 N m and speed to 8 rad/s. A step's reward is
 `-(angle**2 + 0.1 * velocity**2 + 0.001 * torque**2)`, of the state before the step.
+
+The PyBullet pendulum is one case of `UrdfRobot`, which simulates any task that names a URDF.
 """
 
 from lookahead_planner.simulators import World
 from pendulum_sim.gym_pendulum import GymPendulum
 from pendulum_sim.pybullet_pendulum import PyBulletPendulum
+from pendulum_sim.urdf_robot import UrdfRobot
 
+ANY_URDF = World(engines={"pybullet": UrdfRobot})
 WORLD = World(
     joints=("hinge",),
     commanded=("hinge",),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from processes import assert_one_line_error, lookahead, started
 
-from lookahead_planner.task_file import shipped_tasks
+from lookahead_planner.task_file import load_task, shipped_tasks
 
 QUICK = """
 rate: 20
@@ -17,7 +17,10 @@ training: {transitions: 10000, updates: 2000, rounds: 6}
 
 @pytest.mark.parametrize("task", shipped_tasks())
 def test_every_shipped_task_succeeds(task):
+    if load_task(task).simulation:
+        pytest.importorskip("pybullet")
     result = json.loads(lookahead("eval", task, "--seeds", "200:220", "--json").stdout)
+    assert all(result.get("inside_limits", ()))
     assert result["success"] == [True] * 20
     assert len(result["returns"]) == 20
 

@@ -6,10 +6,9 @@ import torch
 from builders import CART, Cart, final_degrees, play
 
 from lookahead_planner import Planner
-from lookahead_planner.learning.anchor import find_anchor
+from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.train import train
 from lookahead_planner.models.file import load_model
-from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task_file import load_task
@@ -45,7 +44,7 @@ def test_training_repeats_for_a_seed():
 
 def anchor_for(goal):
     objective = Objective.of(load_task(pendulum(goal=goal)))
-    return objective, find_anchor(WORLD, objective, StateSpace([True, False]), np.array([1.8, 4]))
+    return objective, find_anchor(WORLD, objective, np.array([1.8, 4]))
 
 
 @pytest.mark.parametrize("goal", [0.0, 0.25, math.pi - 0.2])

@@ -46,7 +46,19 @@ def test_format_1_as_documented_still_opens(tmp_path):
     content = text.encode() + b"".join(k.encode() + v.tobytes() for k, v in tensors.items())
     metadata = json.loads(text) | {"sha256": hashlib.sha256(content).hexdigest()}
     save_file(tensors, tmp_path / "m", metadata)
-    np.testing.assert_array_equal(load_model(tmp_path / "m", TASK).world.weights[0], np.eye(2, 4))
+    model = load_model(tmp_path / "m", TASK)
+    np.testing.assert_array_equal(model.world.weights[0], np.eye(2, 4))
+    assert model.far == pytest.approx([0.35, 0.9], rel=0.15) and model.delay == 0
+
+
+def test_what_was_learned_from_bags_loads_unchanged(tmp_path):
+    task = load_task("two_link")
+    model = replace(load_model(task.model, task), delay=0.03, derived=("elbow",))
+    save_model(model, tmp_path / "m")
+    loaded = load_model(tmp_path / "m", task)
+    assert (loaded.delay, loaded.derived) == (0.03, ("elbow",)) and loaded.goal_horizon
+    for a, b in zip(*((m.far, m.seen, *m.steering.weights) for m in (loaded, model)), strict=True):
+        np.testing.assert_array_equal(a, b)
 
 
 def test_an_existing_file_is_replaced_only_on_request(tmp_path):

@@ -34,7 +34,7 @@ def assert_close(ours, theirs, share):
     hidden=st.lists(st.integers(1, 70), max_size=3),
     activation=st.sampled_from(["silu", "relu"]),
     shape=st.tuples(st.integers(1, 3), st.integers(1, 20), st.integers(1, 40)),
-    guided=st.booleans(),
+    guided=st.sampled_from([False, True, "anchor", "steering"]),
     propose=st.booleans(),
 )
 def test_kernel_agrees_with_autograd(seed, joints, hidden, activation, shape, guided, propose):

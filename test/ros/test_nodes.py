@@ -1,45 +1,23 @@
 """Each node as a real process, with this one as the rest of the ROS graph."""
 
-import gc
 import math
 import os
 import signal
-import time
 
 import numpy as np
 import pytest
+from graph import Graph, rclpy, ros  # noqa: F401
 from processes import started, wait_until
 
 from blockworld_sim.layouts import paper_layout
 from blockworld_sim.rules import picture
 
-rclpy = pytest.importorskip("rclpy")
-from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
-from sensor_msgs.msg import Image, JointState  # noqa: E402
-from std_msgs.msg import Float64MultiArray, Int32  # noqa: E402
-from std_srvs.srv import SetBool, Trigger  # noqa: E402
-
-
-class Graph:
-    def __init__(self):
-        self.node = rclpy.create_node("tester")
-
-    def listen(self, kind, topic):
-        heard = []
-        self.node.create_subscription(kind, topic, heard.append, 100)
-        return heard
-
-    def spin(self, seconds=0.02):
-        until = time.monotonic() + seconds
-        while time.monotonic() < until:
-            rclpy.spin_once(self.node, timeout_sec=0.005)
-
-    def call(self, kind, name, **fields):
-        client = self.node.create_client(kind, name)
-        assert client.wait_for_service(60)
-        answer = client.call_async(kind.Request(**fields))
-        wait_until(answer.done, self.spin)
-        return answer.result()
+# isort: split
+from diagnostic_msgs.msg import DiagnosticArray
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import Float64MultiArray, Int32
+from std_srvs.srv import SetBool, Trigger
 
 
 class Robot(Graph):
@@ -58,9 +36,8 @@ class Robot(Graph):
     def torque(self):
         return self._commands[-1].data[0] if self._commands else None
 
-    def publish(self, angle=0.2, second=0):
-        state = JointState(name=["wheel", "hinge"], position=[9.0, angle], velocity=[0.0, 0.0])
-        state.header.stamp.sec = second
+    def publish(self, angle=0.2, velocity=0.0):
+        state = JointState(name=["wheel", "hinge"], position=[9.0, angle], velocity=[0.0, velocity])
         self.states.publish(state)
         self.spin()
 
@@ -74,15 +51,6 @@ class Robot(Graph):
         self.publish()
 
 
-@pytest.fixture(autouse=True)
-def ros():
-    rclpy.init(signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
-    gc.disable()  # a full collection here would look like a silent robot
-    yield
-    gc.enable()
-    rclpy.shutdown()
-
-
 def test_a_robots_planner_starts_disabled_and_stops_on_request():
     robot = Robot()
     with started("run", "swingup", "--sim", "none"):
@@ -94,23 +62,12 @@ def test_a_robots_planner_starts_disabled_and_stops_on_request():
         robot.until(0)
 
 
-@pytest.mark.parametrize("fault", ["stale", "frozen stamp", "nan", "overflow"])
-def test_a_fault_sends_the_stop_command_and_it_stays_stopped(fault):
+def test_a_state_that_no_plan_survives_sends_the_stop_command_and_it_stays_stopped():
     robot = Robot()
-    faults = {
-        "stale": robot.spin,
-        "frozen stamp": lambda: robot.publish(second=7),
-        "nan": lambda: robot.publish(math.nan),
-        "overflow": lambda: (
-            robot.states.publish(JointState(name=["hinge"], position=[0.0], velocity=[1e30])),
-            robot.spin(),
-        ),
-    }
     with started("run", "swingup", "--sim", "none", "--enable"):
         robot.until(-2, robot.drive)
-        robot.until(0, faults[fault])
-        robot.reports.clear()
-        wait_until(lambda: robot.reports, robot.publish)
+        robot.until(0, lambda: robot.publish(velocity=1e30))
+        wait_until(lambda: any("finite cost" in str(r) for r in robot.reports), robot.publish)
         assert robot.torque == 0 and robot.reports[-1].status[0].level == b"\2"
         robot.call(SetBool, "planner/enable", data=True)
         robot.until(-2)
@@ -207,3 +164,17 @@ def test_a_bad_image_gets_a_message_and_no_action_and_a_padded_one_is_read():
         assert not actions
         wait_until(lambda: actions, lambda: show("mono8"))
     assert actions[0].data in (0, 1, 2)
+
+
+def test_a_simulated_robot_holds_its_last_command_and_publishes_its_clock():
+    pytest.importorskip("pybullet")
+    graph = Graph()
+    states, clock = graph.listen(JointState, "joint_states"), graph.listen(Clock, "/clock")
+    commands = graph.node.create_publisher(Float64MultiArray, "commands", 10)
+    with started("simulate", "arm", "--state-rate", 100, "--clock"):
+        wait_until(lambda: states and clock and commands.get_subscription_count(), graph.spin)
+        commands.publish(Float64MultiArray(data=[0.5, 0, 0, 0, 0, 0, 0]))
+        wait_until(lambda: states[-1].position[0] > 0.2, graph.spin)
+    before, after = states[-2:]
+    assert after.position[0] - before.position[0] == pytest.approx(0.005, abs=1e-4)
+    assert before.header.stamp in [message.clock for message in clock]

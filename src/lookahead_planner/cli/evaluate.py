@@ -65,6 +65,8 @@ def evaluate(
         else f"largest final error {max(result['final_error']):.2g}, "
         f"largest command {max(result['largest_command']):g}",
     ]
+    if crossed := result.get("inside_limits", []).count(False):
+        lines.append(f"{crossed} of them crossed a limit")
     print(*lines, sep="\n", file=output)
 
 

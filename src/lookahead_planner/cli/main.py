@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from lookahead_planner.cli import evaluate, node, run, train
+from lookahead_planner.cli import evaluate, init, node, run, simulate, train
 from lookahead_planner.errors import LookaheadError
 
 app = typer.Typer(
@@ -18,9 +18,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("init")(init.init)
 app.command("run")(run.run)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
+app.command("simulate")(simulate.simulate)
 app.command("node", hidden=True)(node.node)
 
 

@@ -9,7 +9,7 @@ from lookahead_planner.ros.install import require_ros
 
 
 def node(context: typer.Context, kind: str) -> None:
-    """Run the planner, logger or simulator node, with parameters from --ros-args."""
+    """Run the planner, logger, simulator or watchdog node, with parameters from --ros-args."""
     require_ros()
     from lookahead_planner.ros.process import Process
 
@@ -32,6 +32,11 @@ def node(context: typer.Context, kind: str) -> None:
             simulator = process.add(SimulatorNode(options.SimulatorOptions()))
             process.spin()
             simulator.get_logger().info(terminal.verdict(simulator.episode.summary()))
+        elif kind == "watchdog":
+            from lookahead_planner.ros.watchdog_node import WatchdogNode
+
+            process.add(WatchdogNode(options.WatchdogOptions()))
+            process.spin()
         else:
-            kinds = ["planner", "logger", "simulator"]
+            kinds = ["planner", "logger", "simulator", "watchdog"]
             raise LookaheadError(f"no node '{kind}'; {suggest(kind, kinds)}")

@@ -1,7 +1,6 @@
 """`lookahead run`: simulator, planner and logger in one process, talking over ROS topics."""
 
 import json
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lookahead_planner.cli import terminal
+from lookahead_planner.control.explore import usual_steps
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.ros.install import require_ros
+from lookahead_planner.ros.install import keep_on_this_host, require_ros
 from lookahead_planner.ros.options import LoggerOptions, PlannerOptions, SimulatorOptions
 from lookahead_planner.task import MAX_STEPS
 from lookahead_planner.task_file import load_task
@@ -40,21 +40,27 @@ def run(
     enable: Annotated[
         bool, typer.Option("--enable", help="With --sim none, command the robot at once.")
     ] = False,
-    gui: Annotated[bool, typer.Option("--gui", help="Show the simulator's window.")] = False,
+    explore: Annotated[
+        bool, typer.Option("--explore", help="Move the robot about with no model, to record a bag.")
+    ] = False,
+    gui: terminal.GuiOption = False,
     as_json: terminal.JsonOption = False,
 ) -> None:
     """Control a simulator or a robot over ROS topics, and record a bag.
 
     Arguments from --ros-args on go to ROS, to remap topics or set a namespace.
     """
-    load_task(task)  # so that a bad task is reported before anything slow starts
+    wanted = load_task(task)  # so that a bad task is reported before anything slow starts
+    if explore and model:
+        raise LookaheadError("--explore collects data with no model; leave --model out")
+    steps = steps or (usual_steps(wanted) if explore else None)
     simulated = sim.lower() != "none"
     if gui and not simulated:
         raise LookaheadError("--gui shows a simulator, and --sim none has none")
     if any("__node:=" in word or "__name:=" in word for word in context.obj):
         raise LookaheadError("the nodes find each other by name; set a namespace with __ns instead")
-    if simulated and "ROS_LOCALHOST_ONLY" not in os.environ:
-        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    if simulated:
+        keep_on_this_host()
     output = terminal.claim_stdout()
     require_ros()
     from lookahead_planner.bags.writer import check_new
@@ -68,7 +74,7 @@ def run(
     with ExitStack() as display, Process(context.obj) as process:
         simulator = None
         if simulated:
-            scene = {"sim": sim, "steps": steps or 0, "seed": seed, "gui": gui}
+            scene = {"sim": sim, "steps": steps or 0, "seed": seed, "gui": gui, "rest": explore}
             options = {"task": task, "lockstep": lockstep, "wait_for": "planner logger"}
             simulator = process.add(SimulatorNode(SimulatorOptions.model_validate(options | scene)))
         from lookahead_planner.ros.planner_node import PlannerNode
@@ -78,6 +84,8 @@ def run(
                 task=task,
                 model=str(model or ""),
                 enable=enable or simulated,
+                explore=explore,
+                seed=seed,
                 simulated=simulated,
                 lockstep=lockstep,
                 wait_for="simulator logger" if simulated else "logger",
@@ -100,10 +108,12 @@ def run(
     result |= {
         "decisions": planner.decisions,
         "missed_deadlines": planner.missed_deadlines,
-        "mean_decision_time": node.total_time / max(1, planner.decisions),
+        "mean_decision_time": node.reporter.total_time / max(1, planner.decisions),
         "bag": str(logger.bag.path),
     }
-    words = terminal.verdict(result) if simulator else f"{planner.decisions} decisions"
+    words = f"{planner.decisions} decisions"
+    if simulator:
+        words = f"{result['steps']} steps explored" if explore else terminal.verdict(result)
     words += (
         f"\n{result['mean_decision_time'] * 1e6:.0f} us a decision, "
         f"{planner.missed_deadlines} deadlines missed\nbag: {logger.bag.path}"
@@ -114,6 +124,6 @@ def run(
 
 
 def _progress(planner: "Planner", simulator: "SimulatorNode | None") -> tuple[int, str]:
-    if simulator is None:
+    if simulator is None or planner.model is None:
         return planner.decisions, f"{planner.missed_deadlines} deadlines missed"
     return simulator.episode.steps, simulator.episode.describe()

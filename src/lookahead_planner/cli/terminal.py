@@ -19,13 +19,14 @@ from rich.text import Text
 from lookahead_planner.background import BackgroundWriter
 
 TaskArgument = Annotated[
-    str, typer.Argument(metavar="TASK", help="swingup, balance, blockworld, or a task file.")
+    str, typer.Argument(metavar="TASK", help="A shipped task's name, or a task file.")
 ]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Model file, in place of the task's own.")
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**62 - 1, metavar="S", help="Random seed.")]
 EngineOption = Annotated[str, typer.Option(metavar="gym|pybullet", help="Simulator engine.")]
+GuiOption = Annotated[bool, typer.Option("--gui", help="Show the simulator's window.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -89,4 +90,5 @@ def track(steps: range, label: str) -> Iterator[int]:
 def verdict(summary: dict[str, object]) -> str:
     """An episode's `summary` in words."""
     outcome = "at the goal" if summary["success"] else "not at the goal"
+    outcome += "" if summary.get("inside_limits", True) else ", after crossing a limit"
     return f"{summary['steps']} steps, return {summary['return']:.2f}, {outcome}"

@@ -1,4 +1,4 @@
-"""`lookahead train`: learn a model from a task's simulator."""
+"""`lookahead train`: learn a model from bags, or from a task's simulator."""
 
 from contextlib import closing
 from pathlib import Path
@@ -7,36 +7,66 @@ from typing import Annotated
 import typer
 
 from lookahead_planner.cli import terminal
-from lookahead_planner.errors import require
+from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task_file import load_task
 
 
 def train(
     task: terminal.TaskArgument,
+    bags: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[BAG]...", help="Bags of the robot. If none, its simulator is used."
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Model file to write. By default, TASK.safetensors."),
     ] = None,
+    states: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOPIC", help="Topic of the bags' joint states. May be repeated."),
+    ] = None,
+    commands: Annotated[
+        str, typer.Option(metavar="TOPIC", help="Topic of the bags' commands.")
+    ] = "",
     sim: terminal.EngineOption = "",
     seed: terminal.SeedOption = 0,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model file if it exists.")
     ] = False,
 ) -> None:
-    """Collect transitions, fit the world model and the value network, and save them."""
+    """Learn a model from bags, or from the task's simulator, and save it."""
     from lookahead_planner.models.file import check_destination, save_model
 
     wanted = load_task(task)
     out = out or Path(f"{Path(task).stem}.safetensors")
     check_destination(out, overwrite)
+    if bags and wanted.grid:
+        raise LookaheadError("a grid is learned in its simulator, not from bags")
+    if (states or commands) and not bags:
+        raise LookaheadError("--states and --commands name topics of a bag, and no bag is given")
     output = terminal.claim_stdout()
     # These networks are too small to gain from torch's threads, and one thread is repeatable.
     require("torch", "train").set_num_threads(1)
+    from lookahead_planner.bags.exploration import explore_and_load
+    from lookahead_planner.bags.load import load_recording
+    from lookahead_planner.bags.selection import Topics
     from lookahead_planner.learning import train as learning
+    from lookahead_planner.learning.from_bags import train_on_recordings
 
-    with closing(make_simulator(wanted, sim)) as simulator:
-        trained = learning.train(wanted, simulator, seed, terminal.track)
+    if bags:
+        topics = Topics(tuple(states or ()), commands)
+        recordings = [load_recording(bag, wanted, topics) for bag in bags]
+        trained = train_on_recordings(wanted, recordings, seed, terminal.track)
+    else:
+        with closing(make_simulator(wanted, sim)) as simulator:
+            if wanted.simulation:
+                recording = explore_and_load(simulator, wanted, seed, terminal.track)
+                trained = train_on_recordings(wanted, [recording], seed, terminal.track)
+            else:
+                trained = learning.train(wanted, simulator, seed, terminal.track)
     save_model(trained.model, out, overwrite)
 
     rows = [[trained.measure, *(f"{n} step{'s' * (n > 1)}" for n in learning.STEPS_AHEAD)]]
@@ -44,4 +74,4 @@ def train(
     width = max(len(row[0]) for row in rows)
     for first, *figures in rows:
         print(first.ljust(width), *(figure.rjust(10) for figure in figures), file=output)
-    print(f"model: {out}", file=output)
+    print(*trained.notes, f"model: {out}", sep="\n", file=output)

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from lookahead_planner.control.interface import Plan, numbers
+from lookahead_planner.control.delay import Underway
+from lookahead_planner.control.interface import Plan
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.optimizers.base import Best, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
@@ -17,29 +18,13 @@ from lookahead_planner.task import Task
 Doubles = NDArray[np.float64]
 
 
-def states(given: ArrayLike, size: int) -> Doubles:
-    """One finite state, (size,), or many, (n, size)."""
-    array = numbers("state", given)
-    if array.ndim not in (1, 2) or array.shape[-1] != size or not array.size:
-        raise LookaheadError(
-            f"a state has shape ({size},), positions then velocities, or (n, {size}) for many; "
-            f"this one has shape {array.shape}"
-        )
-    # For one state, Python's own test is several times quicker than numpy's.
-    if not (
-        all(map(math.isfinite, array.tolist())) if array.ndim == 1 else np.isfinite(array).all()
-    ):
-        table = array.reshape(-1, size)
-        bad = np.isfinite(table).all(1).argmin()
-        where = "the state" if array.ndim == 1 else f"state {bad}"
-        raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
-    return array
-
-
 class Boundary:
-    """Holds each row's last command exactly, so that limits hold whatever float32 rounds to."""
+    """Holds each row's last command exactly, so that limits hold whatever float32 rounds to.
 
-    def __init__(self, task: Task, optimizer: Optimizer) -> None:
+    With a delay, the search starts from where the commands that are under way will have led.
+    """
+
+    def __init__(self, task: Task, optimizer: Optimizer, delay: float = 0.0) -> None:
         self._task, self._optimizer = task, optimizer
         self.rows = len(optimizer.batch.states)
         joints = [joint for joint in task.joints.values() if joint.command]
@@ -48,6 +33,7 @@ class Boundary:
         self._last = np.zeros((self.rows, len(joints)))
         self._states = np.zeros(optimizer.batch.states.shape)
         self._fresh: NDArray[np.bool_] | None = np.ones(self.rows, bool)
+        self._underway = Underway(delay * task.rate, *self._last.shape) if delay else None
         self._inward = (optimizer.rollout.objective, optimizer.batch, self._last)
         self._outward = (optimizer.best, self._limits, self._last)
         self._enter = bind(_enter, *self._inward, self._states)
@@ -68,22 +54,38 @@ class Boundary:
         steps = np.minimum(np.arange(self._optimizer.horizon), theirs.shape[1] - 1)
         self._optimizer.best.plans[:] = theirs[:, steps]
         self._last[:], self._fresh = other._last, other._fresh
+        self._underway = other._underway
 
     def enter(self, states: Doubles) -> None:
         """Put states into the batch, each with its last command."""
         table = states.reshape(self.rows, -1)
         if self._fresh is not None:
-            self._last[self._fresh] = self._task.stop_command(table[self._fresh])
+            self._last[self._fresh] = self._task.idle_command(table[self._fresh])
             self._optimizer.batch.previous[:] = self._last
             self._optimizer.reset(self._fresh)
+            if self._underway:
+                self._underway.restart(self._fresh, self._last[self._fresh])
             self._fresh = None
         self._enter(*self._inward, table)
+        if self._underway:
+            states = self._look_ahead(self._underway, table).reshape(states.shape)
         self._states = states
+
+    def _look_ahead(self, underway: Underway, table: Doubles) -> Doubles:
+        """Move the batch's states on by the delay, and return them in the user's own angles."""
+        batch, ahead = self._optimizer.batch, table.copy()
+        for row, actions in enumerate(underway.acting()[:, 1:].astype(np.float32)):
+            path, _ = self._optimizer.rollout.predict(batch.states[row], actions[0], actions)
+            batch.states[row] = path[-2] + underway.fraction * (path[-1] - path[-2])
+            ahead[row] += batch.states[row] - path[0]
+        return ahead
 
     def leave(self) -> Doubles | None:
         """Each best plan's first action, inside its limits; None if a row has no finite plan."""
         if not self._leave(*self._outward):
             return None
+        if self._underway:
+            self._underway.add(self._last)
         return (self._last[0] if self._states.ndim == 1 else self._last).copy()
 
     def plan(self) -> Plan:

@@ -1,5 +1,6 @@
 """What the two controllers have in common."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,7 +17,8 @@ class Plan:
 
     actions: (horizon, actions) in command units, or (horizon,) action numbers for a grid. The first
         is the one returned.
-    states: (horizon + 1, state) or images, from the given state on. Angles run on without wrapping.
+    states: (horizon + 1, state) or images, from the given state on or, with a delay, from the
+        one predicted for when the first action takes effect. Angles run on without wrapping.
     cost: of those steps, plus the value of the last state if a value network is in use.
     """
 
@@ -34,7 +36,7 @@ class Control(Protocol):
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         """The action, and whether the search ended by itself and in time."""
 
-    def plan(self) -> Plan:
+    def plan(self) -> Plan | None:
         """The last decision's plan."""
 
     def reset(self, rows: ArrayLike | None) -> None:
@@ -51,3 +53,22 @@ def numbers(name: str, given: Any) -> NDArray[np.float64]:
         return np.array(plain, float, order="C")
     except (TypeError, ValueError):
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
+
+
+def checked_states(given: ArrayLike, size: int) -> NDArray[np.float64]:
+    """One finite state, (size,), or many, (n, size)."""
+    array = numbers("state", given)
+    if array.ndim not in (1, 2) or array.shape[-1] != size or not array.size:
+        raise LookaheadError(
+            f"a state has shape ({size},), positions then velocities, or (n, {size}) for many; "
+            f"this one has shape {array.shape}"
+        )
+    # For one state, Python's own test is several times quicker than numpy's.
+    if not (
+        all(map(math.isfinite, array.tolist())) if array.ndim == 1 else np.isfinite(array).all()
+    ):
+        table = array.reshape(-1, size)
+        bad = np.isfinite(table).all(1).argmin()
+        where = "the state" if array.ndim == 1 else f"state {bad}"
+        raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
+    return array

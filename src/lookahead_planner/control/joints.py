@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.control import boundary
-from lookahead_planner.control.interface import Plan, numbers
+from lookahead_planner.control.anchor import goal_guide
+from lookahead_planner.control.coverage import within_coverage
+from lookahead_planner.control.interface import Plan, checked_states, numbers
 from lookahead_planner.errors import LookaheadError, PlanningError, require
 from lookahead_planner.models.model import Model
 from lookahead_planner.optimizers import OPTIMIZERS
@@ -30,13 +32,13 @@ class JointControl:
     def __init__(
         self, task: Task, model: "Model | Step", state_size: int | None, torch_parts: dict[str, Any]
     ) -> None:
-        task = _within_experience(task, model) if isinstance(model, Model) else task
+        task = within_coverage(task, model) if isinstance(model, Model) else task
         self.task, self._model, self._state_size = task, model, state_size
         self._torch_parts, self.passes = torch_parts, 0
         self._prepare(task, self._make_rollout(task), 1)
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
-        states = boundary.states(state, len(self._rollout.objective.states))
+        states = checked_states(state, len(self._rollout.objective.states))
         rows = 1 if states.ndim == 1 else len(states)
         if rows != self._boundary.rows:
             self._prepare(self.task, self._rollout, rows)
@@ -76,7 +78,8 @@ class JointControl:
         objective, guide = Objective.of(task, self._state_size), None
         if isinstance(self._model, Model):
             own_cost = self._torch_parts.keys() & {"cost", "terminal_cost"}
-            guide = None if own_cost else self._model.guide_for(task)
+            if not own_cost:
+                guide = self._model.guide_for(task) or goal_guide(self._model, task)
             was_guided = task is self.task or self._rollout.guide
             if self._model.guide and not guide and was_guided:
                 log.warning(
@@ -94,21 +97,7 @@ class JointControl:
     def _prepare(self, task: Task, rollout: Rollout, rows: int) -> None:
         """Change over to these, or change nothing if their size is refused."""
         optimizer = OPTIMIZERS[task.planner.optimizer](rollout, task.planner, task.rate, rows)
-        self._boundary = boundary.Boundary(task, optimizer)
+        delay = self._model.delay if isinstance(self._model, Model) else 0.0
+        self._boundary = boundary.Boundary(task, optimizer, delay)
         self.task, self._optimizer = task, optimizer
         self._rollout: Rollout = rollout
-
-
-def _within_experience(task: Task, model: Model) -> Task:
-    """The task, with no command beyond those that the model learned from: it would only guess."""
-    joints = dict(task.joints)
-    for name, (low, high) in task.commanded.items():
-        least, most = model.purpose.get(name, {}).get("command", (low, high))
-        known = f"the model knows commands for '{name}' from {least:g} to {most:g} only"
-        if high < least or low > most:
-            raise LookaheadError(f"{known}, and the task allows none of them")
-        if low < least or high > most:
-            log.warning("%s, so the planner keeps to those", known)
-            limits = (max(low, least), min(high, most))
-            joints[name] = joints[name].model_copy(update={"command": limits})
-    return task.model_copy(update={"joints": joints})

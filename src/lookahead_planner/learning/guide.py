@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from lookahead_planner.learning.anchor import find_anchor
+from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
-from lookahead_planner.learning.transitions import Episodes, Track
+from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.models.model import Guide, Network
 from lookahead_planner.models.modules import GuideModule, StateSpace, WorldModule, to_module
 from lookahead_planner.optimizers.gradient import Gradient
+from lookahead_planner.progress import Track
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.settings import Settings
@@ -34,9 +35,9 @@ def fit_guide(
 ) -> Guide | None:
     """Fitted value iteration, with the planner as its backup. None if the goal cannot be held."""
     objective = Objective.of(task)
-    seen = torch.tensor(objective.allowed(episodes.states.reshape(-1, len(objective.states))))
+    seen = torch.tensor(objective.allowed(episodes.visited))
     scale = spread(space.difference(seen, torch.tensor(objective.states["goal"].copy())))
-    found = find_anchor(world, objective, space, scale.double().numpy())
+    found = find_anchor(world, objective, scale.double().numpy())
     if found is None:
         return None
     anchor, cost_of_rest = found

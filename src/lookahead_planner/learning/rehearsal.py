@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 import torch
 
-from lookahead_planner.learning.transitions import Track
+from lookahead_planner.control.anchor import goal_guide
 from lookahead_planner.models.model import Floats, Model
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.planner import Planner
+from lookahead_planner.progress import Track, quietly
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
 from lookahead_planner.settings import Settings
@@ -20,6 +21,11 @@ SECONDS = 10
 MAX_STEPS = 3000
 DECISIONS = 80_000
 SETTLED_SHARE = 0.98
+# Of the goals that are tried, this share has to be poses that the motors can hold.
+TRIED_GOALS, HELD_SHARE = 40, 0.75
+GOALS, STARTS, GOALS_SETTLED = 8, 4, 0.85
+# A longer horizon has to save more than this to be worth its time.
+CLOSE = 1.01
 
 
 def rehearse(model: Model, task: Task, starts: Floats, track: Track) -> Model:
@@ -43,6 +49,36 @@ def rehearse(model: Model, task: Task, starts: Floats, track: Track) -> Model:
             cost = max(cost, sampled_cost)
         costs.append(cost)
     return candidates[int(np.argmin(costs))]
+
+
+def rehearse_goals(
+    model: Model, task: Task, visited: Floats, rng: np.random.Generator, track: Track
+) -> tuple[int | None, bool]:
+    """The horizon with which a `goal_guide` leads to goals from the data, if one does.
+
+    Also whether that is all the robot needs: it has no passive joint, and can hold nearly any pose.
+    """
+    poses = Objective.of(task).allowed(visited)[:, : len(task.joints)]
+    passive = [not joint.command for joint in task.joints.values()]
+    own = [joint.target for joint in task.joints.values()]
+    goals = np.where(passive, own, rng.choice(poses, TRIED_GOALS))
+    tasks = [task.with_goal(goal) for goal in (own, *goals)]
+    held = [t for t in tasks if goal_guide(replace(model, goal_horizon=1), t)]
+    if len(held) < HELD_SHARE * len(tasks):
+        return None, False
+    starts = np.pad(rng.choice(poses, (GOALS, STARTS)), ((0, 0), (0, 0), (0, len(own))))
+    costs = {}
+    for horizon in HORIZONS:
+        candidate = replace(model, goal_horizon=horizon)
+        results = [
+            _closed_loop(candidate, held[k], starts[k], quietly, "", Settings())
+            for k in track(range(GOALS), f"Trying goals with a horizon of {horizon}")
+        ]
+        cost, settled = np.mean(results, axis=0)
+        if settled >= GOALS_SETTLED:
+            costs[horizon] = cost
+    good = [horizon for horizon, cost in costs.items() if cost <= CLOSE * min(costs.values())]
+    return min(good, default=None), bool(good) and held[0] is tasks[0] and not any(passive)
 
 
 def _closed_loop(

@@ -1,7 +1,7 @@
 """From a task and its simulator to a model."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,20 @@ from lookahead_planner.learning import grid_world
 from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
 from lookahead_planner.learning.guide import fit_guide
 from lookahead_planner.learning.rehearsal import rehearse
-from lookahead_planner.learning.transitions import Track, collect
+from lookahead_planner.learning.transitions import Episodes, collect
 from lookahead_planner.learning.world import fit_world, prediction_errors
 from lookahead_planner.models.grid import GridModel
-from lookahead_planner.models.model import Model, describe_purpose, describe_robot
+from lookahead_planner.models.model import (
+    FAR_SHARE,
+    Floats,
+    Model,
+    Network,
+    describe_purpose,
+    describe_robot,
+)
 from lookahead_planner.models.modules import StateSpace
+from lookahead_planner.progress import Track, quietly
+from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.simulators import GridSimulator, Simulator
 from lookahead_planner.task import Grid, Task
@@ -24,6 +33,8 @@ from lookahead_planner.task import Grid, Task
 log = logging.getLogger(__name__)
 
 HELD_OUT = 0.1
+# With noisy sensors, a prediction is far off only at this many times its usual error.
+FAR_ERRORS = 4.0
 GRID_TRANSITIONS = 300_000
 MAX_GRID_CELLS = 1_000_000_000
 STEPS_AHEAD = (1, 10, 25)
@@ -36,11 +47,10 @@ class Trained:
     model: Model | GridModel
     measure: str
     errors: dict[str, list[float]]
+    notes: list[str] = field(default_factory=list)
 
 
-def train(
-    task: Task, simulator: Any, seed: int = 0, track: Track = lambda steps, _: steps
-) -> Trained:
+def train(task: Task, simulator: Any, seed: int = 0, track: Track = quietly) -> Trained:
     """Collect transitions, fit the world model, then fit the value inside it."""
     torch.manual_seed(seed)
     if task.grid:  # a stream apart from those that seed episodes
@@ -52,20 +62,40 @@ def _train_joints(
     task: Task, simulator: Simulator, rng: np.random.Generator, track: Track
 ) -> Trained:
     episodes, held_out = collect(simulator, task, rng, track).split(HELD_OUT)
-    objective = Objective.of(task)
-    space = StateSpace(objective.states["wraps"] > 0)
-    world = fit_world(episodes, space, task.training, track)
-    errors = prediction_errors(world, held_out, space, max(STEPS_AHEAD))
-    guide = fit_guide(world, episodes, space, task, track) if task.training.rounds else None
-    model = Model(world, guide, describe_robot(task), describe_purpose(task))
+    world = fit_world(episodes, StateSpace(task.wraps), task.training, track)
+    model, errors = plain_model(world, episodes, held_out, task)
+    return describe(add_guide(model, episodes, task, track), task, errors, [])
+
+
+def plain_model(
+    world: Network, episodes: Episodes, held_out: Episodes, task: Task
+) -> tuple[Model, Floats]:
+    """A model with no guide, and its `prediction_errors`."""
+    errors = prediction_errors(world, held_out, StateSpace(task.wraps), max(STEPS_AHEAD))
+    changes = shortest(np.diff(episodes.states, axis=1)[episodes.real], task.wraps)
+    far = np.maximum(FAR_SHARE * changes.std(0), FAR_ERRORS * errors[0])
+    return Model(world, None, describe_robot(task), describe_purpose(task), far), errors
+
+
+def add_guide(model: Model, episodes: Episodes, task: Task, track: Track) -> Model:
+    """The model with value and experience networks, if the task wants them and they help."""
+    if not task.training.rounds:
+        return model
+    guide = fit_guide(model.world, episodes, StateSpace(task.wraps), task, track)
     if guide:
-        model = rehearse(model, task, objective.allowed(episodes.states[:, 0]), track)
-    if task.training.rounds and not model.guide:
+        starts = Objective.of(task).allowed(episodes.states[:, 0])
+        model = rehearse(replace(model, guide=guide), task, starts, track)
+    if not model.guide:
         reason = "they controlled worse than plain planning" if guide else "the goal cannot be held"
         log.warning("the model has no value or experience network: %s", reason)
+    return model
+
+
+def describe(model: Model, task: Task, errors: Floats, notes: list[str]) -> Trained:
+    """errors: its `prediction_errors`."""
     names = [f"{joint} {part}" for part in ("position", "velocity") for joint in task.joints]
     columns = errors[np.subtract(STEPS_AHEAD, 1)].T.tolist()
-    return Trained(model, "held-out error (rms)", dict(zip(names, columns, strict=True)))
+    return Trained(model, "held-out error (rms)", dict(zip(names, columns, strict=True)), notes)
 
 
 def _train_grid(

@@ -1,17 +1,15 @@
 """Experience to learn from, and collecting it from a simulator."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.model import Floats
+from lookahead_planner.progress import Track
 from lookahead_planner.simulators import Simulator
 from lookahead_planner.task import Task
-
-# Wraps a loop, given a label for it, to show its progress.
-Track = Callable[[range, str], Iterable[int]]
 
 TRANSITIONS = 60_000
 EPISODE_SECONDS = 2.5
@@ -23,16 +21,32 @@ FIRST_SEED = 1 << 40
 
 @dataclass(frozen=True)
 class Episodes:
-    """states: (episodes, steps + 1, state). actions: (episodes, steps, actions)."""
+    """states: (episodes, steps + 1, state). actions: (episodes, steps, actions).
+
+    lengths: how many of each episode's steps are real; the rest is padding.
+    """
 
     states: Floats
     actions: Floats
+    lengths: NDArray[np.int64]
+
+    @property
+    def real(self) -> NDArray[np.bool_]:
+        """Which steps are not padding: (episodes, steps)."""
+        return np.asarray(np.arange(self.actions.shape[1]) < self.lengths[:, None])
+
+    @property
+    def visited(self) -> Floats:
+        """Every state, (n, state)."""
+        return self.states[np.arange(self.states.shape[1]) <= self.lengths[:, None]]
 
     def split(self, share: float) -> tuple["Episodes", "Episodes"]:
         """Whole episodes to fit on, and this share of them held out."""
         cut = max(1, round(share * len(self.states)))
-        parts = slice(cut, None), slice(cut)
-        kept, held_out = (Episodes(self.states[part], self.actions[part]) for part in parts)
+        kept, held_out = (
+            Episodes(self.states[part], self.actions[part], self.lengths[part])
+            for part in (slice(cut, None), slice(cut))
+        )
         return kept, held_out
 
 
@@ -51,7 +65,7 @@ def collect(simulator: Simulator, task: Task, rng: np.random.Generator, track: T
             states[episode, step + 1] = simulator.step(action)[0]
     if not np.isfinite(states).all():
         raise LookaheadError("the simulator gave a state that is not finite")
-    return Episodes(states, actions)
+    return Episodes(states, actions, np.full(count, steps))
 
 
 def _held_commands(rng: np.random.Generator, steps: int, actions: int, rate: float) -> np.ndarray:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
-from lookahead_planner.learning.transitions import Episodes, Track
+from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.models.model import Floats, Network
 from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
+from lookahead_planner.progress import Track
 from lookahead_planner.settings import Training
 
 BATCH = 512
@@ -24,10 +25,8 @@ MAX_ERROR_SAMPLES = 20_000
 
 def fit_world(episodes: Episodes, space: StateSpace, settings: Training, track: Track) -> Network:
     """A network from a state's features and the action to the state's change."""
-    states, actions = torch.tensor(episodes.states), torch.tensor(episodes.actions)
-    inputs = space.features(states[:, :-1], actions).flatten(0, 1)
-    changes = space.difference(states[:, 1:], states[:, :-1]).flatten(0, 1)
-    width = 32 * math.ceil(math.sqrt(states.shape[2] / 2))
+    inputs, changes = _examples(episodes, space)
+    width = 32 * math.ceil(math.sqrt(changes.shape[1] / 2))
     network = Normalised(inputs, settings.hidden or (width, width), changes)
     world, step, unit = WorldModule(space, network), descent(network), spread(changes)
 
@@ -37,7 +36,8 @@ def fit_world(episodes: Episodes, space: StateSpace, settings: Training, track: 
             picked = torch.randint(len(inputs), (BATCH,))
             errors = network(inputs[picked]) - changes[picked]
         else:
-            errors = _errors(world, states, actions, UNROLLED_STEPS, BATCH // 2)
+            errors, real = _errors(world, episodes, UNROLLED_STEPS, BATCH // 2)
+            errors = errors * real
             errors = errors / torch.arange(1, UNROLLED_STEPS + 1)[:, None]
         loss = torch.nn.functional.smooth_l1_loss(
             errors / unit, torch.zeros_like(errors), beta=QUADRATIC_UP_TO
@@ -46,22 +46,53 @@ def fit_world(episodes: Episodes, space: StateSpace, settings: Training, track: 
     return network.export()
 
 
+def fit_linear(episodes: Episodes, space: StateSpace) -> Network:
+    """The same with one layer, by least squares that play down the steps which fit worst."""
+    inputs, changes = (part.double() for part in _examples(episodes, space))
+    mean, scale = inputs.mean(0), spread(inputs)
+    x = torch.cat([(inputs - mean) / scale, torch.ones(len(inputs), 1)], 1)
+    weights = torch.ones(len(x), 1)
+    for _ in range(5):
+        gram = x.T @ (x * weights) + 1e-8 * len(x) * torch.eye(x.shape[1])
+        fit = torch.linalg.solve(gram, x.T @ (changes * weights))
+        errors = (x @ fit - changes).abs()
+        usual = errors.mean(0) + 1e-6 * spread(changes)
+        weights = 1 / (1 + (errors / (5 * usual)).square().mean(1, keepdim=True))
+    weight = fit[:-1].T / scale
+    return Network((weight.float().numpy(),), ((fit[-1] - weight @ mean).float().numpy(),))
+
+
 def prediction_errors(
     network: Network, episodes: Episodes, space: StateSpace, ahead: int
 ) -> Floats:
-    """Root mean square error of each state number, 1 to `ahead` steps on: (ahead, state)."""
-    states, actions = torch.tensor(episodes.states), torch.tensor(episodes.actions)
-    world = WorldModule(space, to_module(network))
-    errors = _errors(world, states, actions, ahead, MAX_ERROR_SAMPLES)
-    return np.asarray(errors.square().mean(0).sqrt())
+    """Root mean square error of each state number, 1 to `ahead` steps on: (ahead, state).
+
+    It is NaN further ahead than any episode is long.
+    """
+    errors, real = _errors(
+        WorldModule(space, to_module(network)), episodes, ahead, MAX_ERROR_SAMPLES
+    )
+    return np.asarray((errors.where(real, 0).square().sum(0) / real.sum(0)).sqrt())
 
 
-def _errors(world: WorldModule, states: Tensor, actions: Tensor, steps: int, count: int) -> Tensor:
-    """Errors along `count` random stretches of the episodes: (count, steps, state)."""
+def _examples(episodes: Episodes, space: StateSpace) -> tuple[Tensor, Tensor]:
+    """The network's inputs at each step, and the state's change."""
+    states, actions, real = map(torch.tensor, (episodes.states, episodes.actions, episodes.real))
+    changes = space.difference(states[:, 1:], states[:, :-1])
+    return space.features(states[:, :-1], actions)[real], changes[real]
+
+
+def _errors(
+    world: WorldModule, episodes: Episodes, steps: int, count: int
+) -> tuple[Tensor, Tensor]:
+    """Errors along `count` random stretches, (count, steps, state), and which are not padding."""
+    states, actions, lengths = map(torch.from_numpy, vars(episodes).values())
     episode = torch.randint(len(states), (count, 1))
-    times = torch.randint(actions.shape[1] - steps + 1, (count, 1)) + torch.arange(steps + 1)
+    first = torch.randint(actions.shape[1] - steps + 1, (count, 1))
+    times = first % (lengths[episode] - steps + 1).clamp(min=1) + torch.arange(steps + 1)
     true = states[episode, times]
     path = [true[:, 0]]
     for action in actions[episode, times[:, :-1]].unbind(1):
         path.append(world(path[-1], action))
-    return world.space.difference(torch.stack(path[1:], 1), true[:, 1:])
+    errors = world.space.difference(torch.stack(path[1:], 1), true[:, 1:])
+    return errors, (times[:, 1:] <= lengths[episode])[..., None]

@@ -11,9 +11,18 @@ import numpy as np
 
 from lookahead_planner.models import grid
 from lookahead_planner.models.grid import GridModel
-from lookahead_planner.models.model import Anchor, Floats, Guide, Model, Network, describe_robot
+from lookahead_planner.models.model import (
+    FAR_SHARE,
+    Anchor,
+    Floats,
+    Guide,
+    Model,
+    Network,
+    describe_robot,
+    features,
+)
 from lookahead_planner.settings import MAX_HORIZON
-from lookahead_planner.task import Grid, Task
+from lookahead_planner.task import MAX_DELAY, Grid, Task
 
 Tensors = dict[str, Floats]
 Facts = dict[str, Any]
@@ -29,9 +38,17 @@ def flatten(model: Model | GridModel) -> tuple[Tensors, Facts]:
     else:
         horizon = model.guide.horizon if model.guide else None
         facts = model.robot | {"purpose": model.purpose, "horizon": horizon}
+        facts |= {
+            "delay": model.delay,
+            "derived": model.derived,
+            "goal_horizon": model.goal_horizon,
+        }
         if model.guide:
+            assert model.guide.value and model.guide.experience
             networks |= {"value": model.guide.value, "experience": model.guide.experience}
             arrays = {f"anchor.{key}": array for key, array in vars(model.guide.anchor).items()}
+        networks |= {"steering": model.steering} if model.steering else {}
+        arrays |= {"far": model.far} | ({} if model.seen is None else {"seen": model.seen})
     for name, network in networks.items():
         for i, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
             arrays |= {f"{name}.{i}.weight": weight, f"{name}.{i}.bias": bias}
@@ -60,21 +77,51 @@ def assemble(tensors: Tensors, facts: Facts, task: Task) -> Model | GridModel:
 
 def _joint_model(tensors: Tensors, facts: Facts, task: Task) -> Model:
     size, actions = 2 * len(task.joints), len(task.commanded)
-    features = size + len(facts["continuous"])
+    inputs = size + len(facts["continuous"])
     guide = None
     if "value" in facts["activations"]:
-        if not (isinstance(facts["horizon"], int) and 1 <= facts["horizon"] <= MAX_HORIZON):
-            raise ValueError(f"its horizon is {facts['horizon']!r}")
         shapes = {"curvature": (size, size), "action": (actions,), "gain": (actions, size)}
         names = [field.name for field in fields(Anchor)]
         guide = Guide(
-            _network(tensors, facts, "value", features, 1),
-            _network(tensors, facts, "experience", features, actions),
+            _network(tensors, facts, "value", inputs, 1),
+            _network(tensors, facts, "experience", inputs, actions),
             Anchor(*(_tensor(tensors, f"anchor.{n}", *shapes.get(n, (size,))) for n in names)),
-            facts["horizon"],
+            _horizon(facts["horizon"]),
         )
-    world = _network(tensors, facts, "world", features + actions, size)
-    return Model(world, guide, describe_robot(task), facts["purpose"])
+    world = _network(tensors, facts, "world", inputs + actions, size)
+    if facts["format_version"] == 1:
+        tensors = tensors | {"far": _far_from_network(world, task)}
+        facts = facts | {"derived": [], "goal_horizon": None}
+    steers = "steering" in facts["activations"] and 2 * actions == size
+    if not 0 <= facts["delay"] <= MAX_DELAY:
+        raise ValueError(f"its delay is {facts['delay']!r}")
+    return Model(
+        world, guide, describe_robot(task), facts["purpose"], _tensor(tensors, "far", size),
+        facts["delay"], tuple(facts["derived"]),
+        _tensor(tensors, "seen", 2, size) if "seen" in tensors else None,
+        _network(tensors, facts, "steering", inputs + size // 2, actions) if steers else None,
+        facts["goal_horizon"] and _horizon(facts["goal_horizon"]),
+    )  # fmt: skip
+
+
+def _horizon(steps: object) -> int:
+    if not (isinstance(steps, int) and 1 <= steps <= MAX_HORIZON):
+        raise ValueError(f"its horizon is {steps!r}")
+    return steps
+
+
+def _far_from_network(world: Network, task: Task) -> Floats:
+    """Format 1 does not say how much a step usually changes, so the network is asked."""
+    joints, rng = list(task.joints.values()), np.random.default_rng(0)
+    ranges = [j.position or (-math.pi, math.pi) for j in joints]
+    ranges += [j.velocity or (-math.pi, math.pi) for j in joints] + [*task.commanded.values()]
+    wraps = task.wraps
+    low, high = np.transpose(ranges)
+    changes = [
+        world(np.append(features(point[: len(wraps)], wraps), point[len(wraps) :]))
+        for point in rng.uniform(low, high, (100, len(low)))
+    ]
+    return np.asarray(FAR_SHARE * np.std(changes, axis=0), np.float32)
 
 
 def _grid_model(tensors: Tensors, facts: Facts) -> GridModel:

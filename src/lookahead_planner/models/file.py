@@ -15,7 +15,7 @@ from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import Floats, Model
 from lookahead_planner.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30
 
 
@@ -83,8 +83,8 @@ def _checksum(tensors: dict[str, Floats], metadata: dict[str, str]) -> str:
 def _check_version(path: Path, version: str | None) -> None:
     if version is None:
         raise LookaheadError(f"{path} has no format version: `lookahead train` did not write it")
-    if version != str(FORMAT_VERSION):
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):
         raise LookaheadError(
-            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
-            "upgrade lookahead_planner"
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade lookahead_planner"
         )

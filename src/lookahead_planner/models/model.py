@@ -9,9 +9,15 @@ from numpy.typing import NDArray
 from lookahead_planner.task import Task
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+
+# A prediction is far off if it misses by this share of what a step usually changes.
+FAR_SHARE = 0.5
+# A steering network is asked for no more than this share of a velocity limit.
+SPEED_SHARE = 0.96
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
     """Dense layers with an activation between them, and normalisation folded into the weights.
 
@@ -25,6 +31,23 @@ class Network:
     weights: tuple[Floats, ...]
     biases: tuple[Floats, ...]
     activation: Literal["silu", "relu"] = "silu"
+
+    def __call__(self, inputs: Doubles) -> Doubles:
+        """The outputs for one vector of inputs."""
+        return self._pass(inputs, np.zeros((len(inputs), 0)))[0]
+
+    def linearise(self, inputs: Doubles) -> tuple[Doubles, Doubles]:
+        """The same, and their derivative, (outputs, inputs)."""
+        return self._pass(inputs, np.eye(len(inputs)))
+
+    def _pass(self, x: Doubles, slopes: Doubles) -> tuple[Doubles, Doubles]:
+        for k, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            x, slopes = weight @ x + bias, weight @ slopes
+            if k + 1 < len(self.weights):
+                smooth = self.activation == "silu"
+                gate = (1 + np.tanh(x / 2)) / 2 if smooth else 1.0 * (x > 0)
+                x, slopes = x * gate, slopes * (gate + x * gate * (1 - gate))[:, None]
+        return x, slopes
 
 
 @dataclass(frozen=True)
@@ -52,13 +75,17 @@ class Guide:
     """What planning has taught about one cost: it is of no use for another.
 
     value: the square root of the cost to go. experience: the first action of the best plan.
+        Where either is None, the anchor has the whole share.
     horizon: the length of plan that they need to control well.
+    pace: (joints,), in 1/s. If given, `experience` is a steering network: after the features, it
+        reads each joint's wanted velocity, `-pace * e` kept inside the velocity limits.
     """
 
-    value: Network
-    experience: Network
+    value: Network | None
+    experience: Network | None
     anchor: Anchor
     horizon: int
+    pace: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -67,16 +94,33 @@ class Model:
 
     robot: `describe_robot` of the task that it was learned for.
     purpose: `describe_purpose` of that task; the guide holds for this alone.
+    far: (state,), the errors over one step at which a prediction counts as far off.
+    delay: seconds from a command to its effect. The world model's action is the one in effect.
+    derived: joints whose velocities it learned from the change of their positions.
+    seen: (2, state), the least and the greatest of each number in the bags that it learned from.
+    steering: the action that takes a robot with no passive joint towards wanted velocities.
+    goal_horizon: the length of plan with which that and an `Anchor` lead to any goal, if one does.
     """
 
     world: Network
     guide: Guide | None
     robot: dict[str, Any]
     purpose: dict[str, Any]
+    far: Floats
+    delay: float = 0.0
+    derived: tuple[str, ...] = ()
+    seen: Floats | None = None
+    steering: Network | None = None
+    goal_horizon: int | None = None
 
     def guide_for(self, task: Task) -> Guide | None:
         """The guide, unless it was fitted for another cost, goal or limits."""
         return self.guide if self.purpose == describe_purpose(task) else None
+
+
+def features(state: NDArray[Any], wraps: NDArray[np.bool_]) -> Doubles:
+    """What a network reads of states, (..., state); see `Network`."""
+    return np.concatenate([np.where(wraps, np.sin(state), state), np.cos(state[..., wraps])], -1)
 
 
 def describe_robot(task: Task) -> dict[str, Any]:
@@ -87,7 +131,6 @@ def describe_robot(task: Task) -> dict[str, Any]:
         "commanded": list(task.commanded),
         "interface": task.interface,
         "time_step": 1 / task.rate,
-        "delay": 0.0,
     }
 
 

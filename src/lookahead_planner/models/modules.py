@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lookahead_planner.models.model import Anchor, Network
+from lookahead_planner.models.model import SPEED_SHARE, Anchor, Network
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
 
@@ -72,27 +72,42 @@ class GuideModule(nn.Module):
     curvature: Tensor
     action: Tensor
     gain: Tensor
+    pace: Tensor
+    speeds: Tensor
 
     def __init__(
-        self, space: StateSpace, value: nn.Module, experience: nn.Module, anchor: Anchor
+        self,
+        space: StateSpace,
+        value: nn.Module | None,
+        experience: nn.Module | None,
+        anchor: Anchor,
+        pace: Any = (),
+        speeds: Any = ((), ()),
     ) -> None:
+        """pace: as in `Guide`. speeds: with it, the lowest and the highest velocities."""
         super().__init__()
         self.space, self.value_network, self.experience_network = space, value, experience
-        for name, array in vars(anchor).items():
+        for name, array in (vars(anchor) | {"pace": pace, "speeds": speeds}).items():
             self.register_buffer(name, torch.tensor(array))
 
     def value(self, states: Tensor) -> Tensor:
         """(batch, state) -> cost to go, (batch,)."""
         error, share = self._near(states)
-        exact = ((error @ self.curvature + self.slope) * error).sum(-1, keepdim=True)
+        exact: Tensor = ((error @ self.curvature + self.slope) * error).sum(-1, keepdim=True)
+        if self.value_network is None:
+            return exact[..., 0]
         learned = self.value_network(self.space.features(states)).square()
         return torch.lerp(learned, exact, share)[..., 0]
 
     def propose(self, states: Tensor) -> Tensor:
         """(batch, state) -> actions, not yet clamped, (batch, actions)."""
         error, share = self._near(states)
-        learned = self.experience_network(self.space.features(states))
-        return torch.lerp(learned, self.action - error @ self.gain.T, share)
+        exact = self.action - error @ self.gain.T
+        if self.experience_network is None:
+            return exact
+        wanted = (-self.pace * error[..., : len(self.pace)]).clamp(*SPEED_SHARE * self.speeds)
+        learned = self.experience_network(self.space.features(states, wanted))
+        return torch.lerp(learned, exact, share)
 
     def _near(self, states: Tensor) -> tuple[Tensor, Tensor]:
         error = self.space.difference(states, self.state)

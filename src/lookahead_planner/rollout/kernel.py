@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats
+from lookahead_planner.models.model import SPEED_SHARE, Floats
 from lookahead_planner.rollout.compiler import compiled, part
 from lookahead_planner.rollout.functions import Lanes, Pointer, clip, sine_and_cosine, wrap
 from lookahead_planner.rollout.interface import Batch, Indices
@@ -23,7 +23,7 @@ from lookahead_planner.rollout.objective import Objective
 
 
 class PackedGuide(NamedTuple):
-    """A `Guide` as the kernel reads it. With no guide, its networks have no layers."""
+    """A `Guide` as the kernel reads it. What it lacks is empty."""
 
     value: Packed
     experience: Packed
@@ -33,6 +33,7 @@ class PackedGuide(NamedTuple):
     curvature: Floats
     action: Floats
     gain: Floats
+    pace: Floats
 
 
 class Work(NamedTuple):
@@ -74,7 +75,7 @@ def evaluate(
     lanes = width(m)
     size, feeds = len(objective.states), world.layers[0, 0]
     tiles = (plans + lanes - 1) // lanes
-    guided = len(guide.value.layers) > 0
+    guided = len(guide.state) > 0
     taped = world.units if gradients else 0  # otherwise the steps share their slopes' memory
 
     for tile in range(first, last):
@@ -234,6 +235,14 @@ def follow_experience(
 ) -> None:
     """Replace the action by the experience network's, in the lanes where `chosen` is 1."""
     _, share = near_anchor(guide, objective, state, work.error)
+    if not len(guide.experience.layers):
+        share = 1.0
+    joints = len(guide.pace)
+    for i in range(joints):
+        term, wanted = objective.states[joints + i], -guide.pace[i] * work.error[i]
+        features[guide.experience.layers[0, 0] - joints + i] = clip(
+            wanted, SPEED_SHARE * term.low, SPEED_SHARE * term.high
+        )
     learned = forward(guide.experience, features, work.guide_slopes, work.one, work.two)
     for a in range(len(objective.actions)):
         exact = guide.action[a]
@@ -255,13 +264,16 @@ def value(
     """The cost to go from a state. Its gradient, if asked for, goes to `work.adjoint`."""
     size, error = len(objective.states), work.error
     reach, share = near_anchor(guide, objective, state, error)
-    exact = 0.0
+    learned = len(guide.value.layers) > 0
+    share, exact = share if learned else 1.0, 0.0
     for i in range(size):
         bent = 0.0
         for j in range(size):
             bent += guide.curvature[i, j] * error[j]
         exact += (guide.slope[i] + bent) * error[i]
         work.adjoint[i] = share * (guide.slope[i] + 2 * bent)
+    if not learned:
+        return exact
     encode(objective, state, features)
     root = forward(guide.value, features, work.guide_slopes, work.one, work.two)[0]
     if gradients:

@@ -1,5 +1,6 @@
 """A network in the kernel: its weights packed for streaming, and its two passes."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Packed(NamedTuple):
     relu: bool
 
     @classmethod
+    @lru_cache(maxsize=16)  # a new goal keeps its networks
     def of(cls, network: Network | None, lanes: int) -> "Packed":
         """Pack a network for vectors this wide. `None` gives one with no layers."""
         chunks, layers, size = [np.zeros(0, np.float32)], [], 0

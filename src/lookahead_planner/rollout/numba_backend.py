@@ -119,8 +119,10 @@ class _Kernel:
 def _pack(guide: Guide | None, lanes: int) -> kernel.PackedGuide:
     if guide is None:
         nothing, vector, matrix = Packed.of(None, lanes), np.zeros(0, "f4"), np.zeros((0, 0), "f4")
-        return kernel.PackedGuide(nothing, nothing, vector, vector, vector, matrix, vector, matrix)
-    anchor = {key: np.array(array, "f4", order="C") for key, array in vars(guide.anchor).items()}
-    anchor["curvature"][:] = (anchor["curvature"] + anchor["curvature"].T) / 2
+        anchor = (vector, vector, vector, matrix, vector, matrix)
+        return kernel.PackedGuide(nothing, nothing, *anchor, vector)
+    parts = {key: np.array(array, "f4", order="C") for key, array in vars(guide.anchor).items()}
+    parts["curvature"][:] = (parts["curvature"] + parts["curvature"].T) / 2
+    pace = np.array(() if guide.pace is None else guide.pace, "f4")
     value, experience = Packed.of(guide.value, lanes), Packed.of(guide.experience, lanes)
-    return kernel.PackedGuide(value, experience, **anchor)
+    return kernel.PackedGuide(value, experience, **parts, pace=pace)

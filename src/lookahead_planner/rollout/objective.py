@@ -64,6 +64,17 @@ class Objective(NamedTuple):
         ]
         return cls(np.array(states, STATE_TERM), np.array(actions, ACTION_TERM))
 
+    def error(self, states: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+        """`states - others`, with angles taken the short way round."""
+        error = states - others
+        return np.asarray(error - math.tau * np.rint(error / math.tau) * self.states["wraps"])
+
+    def cost(self, state: NDArray[Any], action: NDArray[Any]) -> float:
+        """A step's score: the part of its cost that is distance from the goal and command size."""
+        x, u = self
+        distance = self.error(state, x["goal"]) ** 2 @ x["weight"]
+        return float(distance + (action - u["goal"]) ** 2 @ u["weight"])
+
     def allowed(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
         """Those of some states, (n, state), that are inside the limits; all, if under two are."""
         inside = ((self.states["low"] <= states) & (states <= self.states["high"])).all(1)

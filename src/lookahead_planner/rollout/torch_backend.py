@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -52,8 +53,12 @@ class TorchRollout:
         self._world = world
         self._guide = None
         if guide:
-            value, experience = to_module(guide.value), to_module(guide.experience)
-            self._guide = GuideModule(self._space, value, experience, guide.anchor).to(**self._like)
+            networks = [to_module(n) if n else None for n in (guide.value, guide.experience)]
+            pace = np.zeros(0, np.float32) if guide.pace is None else guide.pace
+            limits = objective.states[len(pace) : 2 * len(pace)]
+            speeds = np.array([limits["low"], limits["high"]])
+            module = GuideModule(self._space, networks[0], networks[1], guide.anchor, pace, speeds)
+            self._guide = module.to(**self._like)
         self._x, self._u = (
             {name: self._tensor(table[name].copy()) for name in table.dtype.names or ()}
             for table in objective

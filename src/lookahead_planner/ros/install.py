@@ -8,6 +8,12 @@ from pathlib import Path
 from lookahead_planner.errors import LookaheadError, require
 
 
+def keep_on_this_host() -> None:
+    """A simulation is not for the network, unless the user has said how far ROS should reach."""
+    if "ROS_LOCALHOST_ONLY" not in os.environ:
+        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+
+
 def require_ros() -> None:
     """The `ros` extra puts its libraries first on the loader's path, ahead of a sourced ROS's."""
     for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):

@@ -1,6 +1,8 @@
 """Arrays to messages and back: one link for joints, and one for a grid's images."""
 
+import math
 from array import array
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,10 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.safety import StateReader
+from lookahead_planner.ros.states import StateReader
 from lookahead_planner.task import Task
+
+MAX_NAMES_SHOWN = 20
 
 
 class JointLink:
@@ -20,8 +24,8 @@ class JointLink:
 
     states, actions, goals, holds = topics.STATES, topics.COMMANDS, topics.GOAL, True
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._reader = task, StateReader(task)
+    def __init__(self, task: Task, derived: Collection[str]) -> None:
+        self._task, self._reader = task, StateReader(task, derived)
         self._command, self._state = Float64MultiArray(), JointState(name=list(task.joints))
 
     @property
@@ -29,8 +33,22 @@ class JointLink:
         """What the next state still lacks."""
         return f"state for {sorted(self._reader.missing)}"
 
-    def read_state(self, message: JointState) -> list[float] | None:
-        return self._reader.read(message.name, message.position, message.velocity)
+    @property
+    def why_silent(self) -> str:
+        """The likely cause, given that the topic has a publisher."""
+        if self._reader.repeating:
+            return "its stamps do not advance; does its publisher wait for simulated time?"
+        if names := list(self._reader.names[:MAX_NAMES_SHOWN]):
+            return f"its last message named {names}"
+        return "its publisher sends nothing; is it paused, or its controller inactive?"
+
+    @property
+    def time(self) -> float:
+        """Of the last whole state."""
+        return self._reader.time
+
+    def read_state(self, message: JointState, time: float | None = None) -> list[float] | None:
+        return self._reader.read(message.name, message.position, message.velocity, time)
 
     def write_state(self, state: Any) -> JointState:
         numbers, joints = state.tolist(), len(self._task.joints)
@@ -57,13 +75,14 @@ class JointLink:
         goals.update(zip(message.name, message.position, strict=True))
         return list(goals.values())
 
-    def write_plan(self, states: Any) -> JointTrajectory:
-        message, joints = (
-            JointTrajectory(joint_names=list(self._task.joints)),
-            len(self._task.joints),
-        )
+    def write_goal(self, goal: Any) -> JointState:
+        return JointState(name=list(self._task.joints), position=array("d", goal.tolist()))
+
+    def write_plan(self, states: Any, delay: float) -> JointTrajectory:
+        message = JointTrajectory(joint_names=list(self._task.joints))
+        joints = len(self._task.joints)
         for step, row in enumerate(states.tolist()):
-            seconds, nanoseconds = divmod(round(step / self._task.rate * 1e9), 10**9)
+            seconds, nanoseconds = divmod(round((delay + step / self._task.rate) * 1e9), 10**9)
             point = JointTrajectoryPoint(
                 positions=array("d", row[:joints]),
                 velocities=array("d", row[joints:]),
@@ -77,9 +96,14 @@ class GridLink:
     """An action happens once, so sending none is the way to stop."""
 
     states, actions, goals, holds = topics.IMAGE, topics.ACTION, topics.TARGET, False
-    awaited = "image"
+    awaited, why_silent = "image", "its publisher sends nothing new"
+    time = -math.inf
 
-    def read_state(self, message: Image) -> Any:
+    def read_state(self, message: Image, time: float | None = None) -> Any:
+        if time is not None:
+            repeated, self.time = time == self.time, time
+            if repeated:
+                return None
         if message.encoding.lower() not in ("mono8", "8uc1"):
             raise LookaheadError(f"an image's encoding must be mono8, not '{message.encoding}'")
         if message.step < message.width or len(message.data) != message.height * message.step:
@@ -95,6 +119,8 @@ class GridLink:
         pixels = array("B", (255 * image).astype(np.uint8).tobytes())
         return Image(height=height, width=width, step=width, encoding="mono8", data=pixels)
 
+    write_goal = write_state
+
     def read_action(self, message: Int32) -> int:
         return int(message.data)
 
@@ -108,5 +134,5 @@ class GridLink:
         return self.read_state(message)
 
 
-def link_for(task: Task) -> JointLink | GridLink:
-    return GridLink() if task.grid else JointLink(task)
+def link_for(task: Task, derived: Collection[str] = ()) -> JointLink | GridLink:
+    return GridLink() if task.grid else JointLink(task, derived)

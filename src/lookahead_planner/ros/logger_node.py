@@ -45,8 +45,7 @@ class LoggerNode(BaseNode):
             source = self.create_subscription(
                 *topic, lambda _: None, quality, callback_group=self._group, raw=True
             )
-            kind = f"{topic[0].__module__.split('.')[0]}/msg/{topic[0].__name__}"
-            self._sources.append((source, (source.topic_name, kind)))
+            self._sources.append((source, (source.topic_name, topics.type_name(topic))))
         self.every(DRAIN_SECONDS, self._drain)
         self.every(FLUSH_SECONDS, self.bag.flush)
 

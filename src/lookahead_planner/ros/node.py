@@ -8,10 +8,10 @@ from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from lookahead_planner.ros.options import NodeOptions
+from lookahead_planner.settings import Section
 from lookahead_planner.task_file import validate
 
-Options = TypeVar("Options", bound=NodeOptions)
+Options = TypeVar("Options", bound=Section)
 
 DELIVERY_TIME = Duration(seconds=1)
 
@@ -35,6 +35,12 @@ class BaseNode(Node):
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
         """A timer that keeps going when simulated time does not."""
         return self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def take(self, subscription: Any) -> Any:
+        """A message that the executor has yet to hand over, if there is one."""
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, False)
+        return taken and taken[0]
 
     def when_heard(self, names: str, publishers: Sequence[Any], then: Callable[[], None]) -> None:
         """Call `then` once the named nodes, and no fewer than it knows of, hear these publishers.

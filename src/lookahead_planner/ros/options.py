@@ -7,7 +7,7 @@ from lookahead_planner.task import MAX_STEPS
 
 
 class NodeOptions(Section):
-    """Parameters of every node."""
+    """Parameters of every node that has a task."""
 
     task: str = Field(default="", description="A shipped task's name, or a task file.")
 
@@ -19,9 +19,14 @@ class PlannerOptions(NodeOptions):
     enable: bool = Field(
         default=False, description="Command the robot without waiting for `~/enable`."
     )
+    watchdog: bool = Field(
+        default=True, description="For a robot, start a watchdog on this host and wait for it."
+    )
+    explore: bool = Field(default=False, description="Collect data, with no model.")
+    seed: int = Field(default=0, ge=0, lt=2**62, description="Seeds the exploration.")
     simulated: bool = Field(
         default=False,
-        description="The robot is our simulator: answer every state, with no time-out.",
+        description="The robot is our simulator: answer every state, and stop for nothing.",
     )
     lockstep: bool = Field(
         default=False, description="Answer every state with no deadline; resume after a fault."
@@ -44,8 +49,23 @@ class SimulatorOptions(NodeOptions):
     lockstep: bool = Field(
         default=False, description="Wait for each command instead of keeping time."
     )
+    rest: bool = Field(
+        default=False, description="Ignore the task's `start` ranges: a URDF starts at rest."
+    )
+    state_rate: float = Field(
+        default=0.0, ge=0, le=2000, description="Steps and states a second. The task's rate if 0."
+    )
+    clock: bool = Field(default=False, description="Publish simulated time on `/clock`.")
     gui: bool = Field(default=False, description="Show a window.")
     wait_for: str = Field(default="", description="Names of nodes that must hear the first state.")
+
+
+class WatchdogOptions(Section):
+    """Parameters of the `watchdog` node."""
+
+    parent: int = Field(
+        default=0, ge=0, description="Id of the parent process to end with. 0 runs until stopped."
+    )
 
 
 class LoggerOptions(NodeOptions):

@@ -4,22 +4,27 @@ import math
 from time import monotonic
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.publisher import PublisherEventCallbacks
 from rclpy.subscription import SubscriptionEventCallbacks
 from std_srvs.srv import SetBool
 
 from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.models.model import Model
 from lookahead_planner.planner import Planner
-from lookahead_planner.ros import topics
+from lookahead_planner.ros import silence, topics
+from lookahead_planner.ros.heartbeat import Heartbeat
 from lookahead_planner.ros.links import JointLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
-from lookahead_planner.ros.safety import Guard, Pace
+from lookahead_planner.ros.reporter import Reporter
+from lookahead_planner.ros.safety import Guard, ModelCheck
+from lookahead_planner.ros.states import Pace
+from lookahead_planner.task_file import load_task
 
 PLANS_PER_SECOND = 25
-SILENCE_SECONDS = 5.0
-
+WATCHES_PER_TIMEOUT = 12
+# Simulated time that stands still for this long is paused, or was never there.
+STANDSTILL_SECONDS = 1.0
 
 # The executor polls for mismatched peers before every state, so only the main topics warn of them.
 QUIET_OUT = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
@@ -37,29 +42,39 @@ class PlannerNode(BaseNode):
     def __init__(self, defaults: PlannerOptions) -> None:
         super().__init__("planner")
         self.options = options = self.read_parameters(defaults)
-        self.planner = Planner.load(options.task, options.model or None)
-        task = self.planner.task
+        self._task = task = load_task(options.task)  # the planner's own has narrower limits
+        if options.explore:
+            self.planner = Planner.explorer(task, options.seed)
+        else:
+            self.planner = Planner.load(task, options.model or None)
         if options.lockstep:
             self.planner.deadline = math.inf
-        self._link = link = link_for(task)
+        model = self.planner.model if isinstance(self.planner.model, Model) else None
+        self._check = ModelCheck(task, model) if model else None
+        self._link = link = link_for(task, model.derived if model else task.joints)
         self._pace = None if options.lockstep or options.simulated else Pace(task.rate)
-        resume = options.simulated or options.lockstep or not link.holds
-        self._guard = Guard(task.rate, options.enable, resume)
+        self._robot = link.holds and not options.simulated
+        resume = options.lockstep or not self._robot
+        self._guard = Guard(task.stale_after, options.enable, resume)
+        self._sim_time = self.get_parameter("use_sim_time").value and self._robot
+        self._tick = (0.0, -math.inf)  # the simulated time, and when it last moved
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
-        self._heard, self._has_goal = monotonic(), not task.grid or bool(task.grid.target)
-        self._slowest = self.total_time = 0.0
-        self._states: Any = None
+        drawn = options.simulated and task.draws_goals and not options.explore
+        self._has_goal = bool(task.grid.target) if task.grid else not drawn
         self._early: Any = None  # a state that came before the first goal
 
         # After a break in the network, a robot must get the newest command and no backlog.
         queue = topics.PUBLISHED if options.simulated else 1
         self._actions = self.create_publisher(*link.actions, queue)
         self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **QUIET_OUT)
-        self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS, 10, **QUIET_OUT)
+        self.reporter = Reporter(self, self.planner, self._guard, self._silence)
         self.create_subscription(*link.goals, self._on_goal, topics.subscribed(True, 10))
         self.create_service(SetBool, "~/enable", self._on_enable)
+        self._heartbeat: Heartbeat | None = None
+        if self._robot and not options.lockstep:
+            self._heartbeat = Heartbeat(self, task.stale_after, options.watchdog)
+            self.create_subscription(*topics.ALARM, self._on_alarm, 1, **QUIET_IN)
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
-        self.every(1.0, self._report)
         if not options.enable:
             self.get_logger().info(f"disabled until {self.resolve_service_name('~/enable')} is set")
 
@@ -68,58 +83,81 @@ class PlannerNode(BaseNode):
             *topics.EPISODE, self._on_episode, topics.subscribed(True, 10), **QUIET_IN
         )
         # Only the newest state matters, but a robot may spread one over several messages.
-        depth = 1 if self.options.simulated else max(1, len(self.planner.task.joints))
+        depth = 1 if self.options.simulated else 2 + len(self._task.joints)
         quality = topics.subscribed(self.options.simulated, depth)
         self._states = self.create_subscription(*self._link.states, self._on_state, quality)
-        if self._link.holds and not self.options.simulated:
-            self.every(self._guard.stale_after / 4, self._watch)
+        self.reporter.heard = monotonic()
+        if self._robot:
+            self.every(self._guard.stale_after / WATCHES_PER_TIMEOUT, self._watch)
 
     def _on_state(self, message: Any) -> None:
         if not self._has_goal:
             self._early = message
             return
-        planner = self.planner
         try:
-            state = self._link.read_state(message)
-            if state is None:
+            now, stamp = self._now(), message.header.stamp
+            time = stamp.sec + stamp.nanosec / 1e9 or now if self._pace else None
+            state = self._link.read_state(message, time)
+            if state is None or not self._may_drive(state, now):
                 return
-            now, stamp = monotonic(), message.header.stamp
-            time = stamp.sec + stamp.nanosec / 1e9 or now
-            if self._pace and self._pace.repeats(time):
+            time = self._link.time if self._pace else None
+            if self.planner.decisions == self.last_decision or not self._due(time):
                 return
-            self._heard, due = now, self._pace is None or self._pace.due(time)
-            if not (self._guard.admit(now) and due) or planner.decisions == self.last_decision:
-                return
-            self._actions.publish(self._link.write_action(planner.act(state)))
+            action = self.planner.act(state)
+            if self._heartbeat:
+                self._beat(self._heartbeat, again=False)
+            self._actions.publish(self._link.write_action(action))
+            self._after_decision(message.header)
+            if self._check:
+                fault = self._check.observe(time, state, action)
+                self.reporter.model_error = self._check.error
+                if fault and self._robot:
+                    raise PlanningError(fault)
         except LookaheadError as error:
             if isinstance(error, PlanningError) and self.options.simulated:
                 raise  # the simulator would wait for ever
             self._stop(str(error), lasting=isinstance(error, PlanningError))
-        else:
-            self._after_decision(message.header)
+
+    def _due(self, time: float | None) -> bool:
+        return self._pace is None or time is None or self._pace.due(time)
+
+    def _may_drive(self, state: Any, now: float) -> bool:
+        """Note a whole state. Raise if the robot has to stop."""
+        self.reporter.heard = monotonic()
+        if self._robot and self._guard.enabled and (crossed := self._task.crossed(state)):
+            raise LookaheadError(crossed)
+        if self._standstill or (self._heartbeat and not self._heartbeat.heard):
+            return False
+        return self._guard.admit(now)
+
+    def _beat(self, heartbeat: Heartbeat, again: bool) -> None:
+        """Arm the watchdog, or beat `again` to keep it so. Raise if it is too late for that."""
+        if fault := heartbeat.fault():
+            raise PlanningError(fault)
+        if again or not heartbeat.armed:
+            heartbeat.beat(self._link.stop_message())
 
     def _after_decision(self, header: Any) -> None:
         planner = self.planner
         if planner.decisions == self.last_decision:
             self.every(1 / planner.task.rate, lambda: setattr(self, "finished", True))
-        self._slowest = max(self._slowest, planner.decision_time)
-        self.total_time += planner.decision_time
+        self.reporter.count_decision()
         wanted = planner.decisions % self._plan_every == 0 and self._plans.get_subscription_count()
         if wanted and isinstance(self._link, JointLink) and planner.plan:
-            message = self._link.write_plan(planner.plan.states)
+            message = self._link.write_plan(planner.plan.states, planner.delay)
             message.header = header
             self._plans.publish(message)
 
     def _on_episode(self, message: Any) -> None:
         # The first episode needs no reset, and its number may arrive after its first state.
         if message.data > 0:
-            self.planner.reset()
+            self._restart()
 
     def _on_goal(self, message: Any) -> None:
         try:
             self.planner.set_goal(self._link.read_goal(message, self.planner.task))
         except LookaheadError as error:
-            self.get_logger().error(f"goal refused: {error}")
+            self.get_logger().error(f"goal refused: {error}", throttle_duration_sec=1)
             # A robot keeps to its old goal, but an old target may no longer be wanted at all.
             self._has_goal = self._link.holds
             return
@@ -130,53 +168,80 @@ class PlannerNode(BaseNode):
     def _on_enable(self, request: Any, response: Any) -> Any:
         if request.data:
             self._guard.enabled = True
+            if self._heartbeat:
+                self._heartbeat.revive()
         else:
             self._stop()
         response.success, response.message = True, "enabled" if request.data else "disabled"
         return response
 
-    def _watch(self) -> None:
-        if self._guard.stale(monotonic()):
-            self._stop(f"no state with a new stamp for {self._guard.stale_after:g} s")
+    def _on_alarm(self, message: Any) -> None:
+        if self._guard.driving:
+            self._stop(message.data)
 
-    def _stop(self, fault: str = "", lasting: bool = False) -> None:
-        if not self._guard.stop(fault, lasting):
+    def _now(self) -> float:
+        """The time by which states grow stale."""
+        if not self._sim_time:
+            return monotonic()
+        now = self.get_clock().now().nanoseconds / 1e9
+        if now != self._tick[0]:
+            self._tick = now, monotonic()
+        return float(now)
+
+    @property
+    def _standstill(self) -> bool:
+        return bool(self._sim_time) and monotonic() - self._tick[1] > STANDSTILL_SECONDS
+
+    def _watch(self) -> None:
+        if self._guard.stale(self._now()) and (waiting := self.take(self._states)):
+            self._on_state(waiting)
+        try:
+            if self._heartbeat and self._heartbeat.armed:
+                self._beat(self._heartbeat, again=True)
+            if self._guard.stale(self._now()):
+                age = f"{self._guard.stale_after:g} s"
+                raise LookaheadError(f"no {self._link.awaited} with a new stamp for {age}")
+        except LookaheadError as error:
+            self._stop(str(error))
+        if self._standstill and self._guard.driving:
+            self._stop("simulated time stands still", passing=True)
+
+    def _stop(self, fault: str = "", **kind: bool) -> None:
+        if not self._guard.stop(fault, **kind):
             return
         if message := self._link.stop_message():
             self._actions.publish(message)
-        self.planner.reset()
+        if self._heartbeat:
+            self._heartbeat.rest()
+        self._restart()
         if fault:
+            self.reporter.report()
             until = "a good state comes" if self._guard.enabled else "it is enabled again"
             self.get_logger().error(f"stopped until {until}: {fault}")
 
-    def _report(self) -> None:
-        guard, planner = self._guard, self.planner
-        status = DiagnosticStatus(name=self.get_fully_qualified_name(), hardware_id="planner")
-        status.message = guard.fault or ("enabled" if guard.enabled else "disabled")
-        status.level = DiagnosticStatus.ERROR if guard.fault else DiagnosticStatus.OK
-        if self._states and monotonic() - self._heard > SILENCE_SECONDS and not guard.fault:
-            what, topic = self._link.awaited, self._states.topic_name
-            if not self._has_goal:
-                what, topic = "target", self.resolve_topic_name(self._link.goals[1])
-            status.level = DiagnosticStatus.WARN
-            status.message = (
-                f"no {what} on {topic}, which has {self.count_publishers(topic)} publishers"
-            )
-            self.get_logger().warning(status.message, throttle_duration_sec=SILENCE_SECONDS)
-        figures = {
-            "decisions": planner.decisions,
-            "missed_deadlines": planner.missed_deadlines,
-            "deadline": planner.deadline,
-            "decision_time": planner.decision_time,
-            "slowest_decision_time": self._slowest,
-        }
-        status.values = [KeyValue(key=key, value=str(value)) for key, value in figures.items()]
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
-        self._slowest = 0.0
+    def _restart(self) -> None:
+        self.planner.reset()
+        if self._check:
+            self._check.restart()
+
+    def _silence(self, silent: bool) -> str:
+        """Why the robot is not being controlled, if that is for want of a message or a listener."""
+        link = self._link
+        if self._standstill:
+            cause = silence.no_publisher(self, topics.CLOCK) or "/clock stands still"
+            return f"use_sim_time is set, but {cause}"
+        if silent:
+            topic = link.states if self._has_goal else link.goals
+            what = link.awaited if self._has_goal else "goal"
+            cause = silence.no_publisher(self, topic) or link.why_silent
+            return f"no {what} on {self.resolve_topic_name(topic[1])}: {cause}"
+        if self._robot and (cause := silence.no_listener(self, self._actions, link.actions)):
+            return cause
+        return "waiting for the watchdog" if self._heartbeat and not self._heartbeat.heard else ""
 
     def close(self) -> None:
         """Send the stop command, and wait until it has arrived."""
         self._stop()
         self._actions.wait_for_all_acked(DELIVERY_TIME)
+        if self._heartbeat:
+            self._heartbeat.close()

@@ -1,81 +1,27 @@
-"""Decides, without ROS, when there is a state to act on and when the robot must be stopped."""
+"""Decides, without ROS, when the robot may be driven and when it must be stopped."""
 
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from lookahead_planner.control.delay import Doubles, Underway
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.models.model import Model, features
+from lookahead_planner.recording import shortest
 from lookahead_planner.task import Task
 
-STALE_PERIODS = 2.0
-# A desktop kernel pauses a process for less than this too often to call it a fault.
-MIN_STALE_SECONDS = 0.1
-
-
-class StateReader:
-    """Builds states from messages that have any joints, in any order."""
-
-    def __init__(self, task: Task) -> None:
-        self._index = {name: i for i, name in enumerate(task.joints)}
-        self._state = [math.nan] * (2 * len(self._index))
-        self.missing = set(self._index)
-
-    @property
-    def positions(self) -> list[float]:
-        """Each joint's latest finite position; NaN before its first."""
-        return self._state[: len(self._index)]
-
-    def read(
-        self, names: Sequence[str], positions: Sequence[float], velocities: Sequence[float]
-    ) -> list[float] | None:
-        """Take in a message. Return a state once every joint has been heard since the last one."""
-        for k, name in enumerate(names):
-            i = self._index.get(name)
-            if i is None:
-                continue
-            if len(positions) != len(names) or len(velocities) != len(names):
-                raise LookaheadError(
-                    f"a state names {len(names)} joints, but has {len(positions)} positions "
-                    f"and {len(velocities)} velocities"
-                )
-            if not (math.isfinite(positions[k]) and math.isfinite(velocities[k])):
-                raise LookaheadError(f"the state of joint '{name}' is not finite")
-            self._state[i], self._state[i + len(self._index)] = positions[k], velocities[k]
-            self.missing.discard(name)
-        if self.missing:
-            return None
-        self.missing = set(self._index)
-        return self._state.copy()
-
-
-class Pace:
-    """Picks states at the task's rate out of a faster stream."""
-
-    def __init__(self, rate: float) -> None:
-        self._period = 1 / rate
-        self._last = self._next = -math.inf
-
-    def repeats(self, time: float) -> bool:
-        """Whether a state has the stamp of the one before: its sensor has nothing new."""
-        return time == self._last
-
-    def due(self, time: float) -> bool:
-        """Whether the state from this time is the one nearest to the next decision."""
-        gap, self._last = time - self._last, time
-        if gap < 0:  # the clock was set back
-            self._next = -math.inf
-        if time + min(max(gap, 0), self._period) / 2 < self._next:
-            return False
-        on_time = time < self._next + self._period / 2
-        self._next = (self._next if on_time else time) + self._period
-        return True
+# Predictions have to be far off for this long, and for this many steps, to stop the robot.
+PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
+# A large change may be missed by this share of itself as well.
+PROPORTION = 0.25
 
 
 class Guard:
     """Whether the planner may drive. With `resume`, a fault stops it only until a good state."""
 
-    def __init__(self, rate: float, enabled: bool, resume: bool) -> None:
-        self.stale_after = max(STALE_PERIODS / rate, MIN_STALE_SECONDS)
-        self.enabled, self._resume = enabled, resume
+    def __init__(self, stale_after: float, enabled: bool, resume: bool) -> None:
+        self.stale_after, self.enabled, self._resume = stale_after, enabled, resume
         self.driving = False
         self.fault = ""
         self._heard = -math.inf
@@ -89,16 +35,86 @@ class Guard:
 
     def stale(self, now: float) -> bool:
         """Whether the robot is being driven on a state that is too old."""
+        self._heard = min(self._heard, now)  # simulated time can start again
         return self.driving and now - self._heard > self.stale_after
 
-    def stop(self, fault: str = "", lasting: bool = False) -> bool:
+    def stop(self, fault: str = "", lasting: bool = False, passing: bool = False) -> bool:
         """Stop, for a fault or on request. Return whether the stop command has to go out.
 
-        lasting: another state will not mend this fault, so do not resume.
+        lasting: another state will not mend this fault, so do not resume. passing: do resume.
         """
         needed = self.driving or (self.enabled and not (fault and fault == self.fault))
         if self.enabled:
             self.fault = fault
-        self.enabled = self.enabled and self._resume and bool(fault) and not lasting
+        self.enabled = self.enabled and (self._resume or passing) and bool(fault) and not lasting
         self.driving = False
         return needed
+
+
+class ModelCheck:
+    """Compares each state with what the model expected of the one before.
+
+    error: the last step's worst miss, where 1 is far off.
+    """
+
+    def __init__(self, task: Task, model: Model) -> None:
+        self._task, self._model, self._wraps = task, model, task.wraps
+        self._underway = Underway(model.delay * task.rate, 1, len(task.commanded))
+        self._patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
+        self.error = 0.0
+        self.restart()
+
+    def restart(self) -> None:
+        self._last: tuple[float, Doubles, Doubles] | None = None
+        self._misses = 0
+
+    def observe(self, time: float | None, numbers: Sequence[float], command: Doubles) -> str:
+        """Take in a state and the command sent for it. Return a fault, or else nothing.
+
+        time: of the state, or None if it is known to be one period after the last.
+        """
+        state, fault = np.array(numbers), ""
+        if self._last is None:
+            self._underway.restart(slice(None), self._task.idle_command(state))
+        else:
+            then, before, change = self._last
+            expected = change * (1 if time is None else (time - then) * self._task.rate)
+            miss = np.abs(shortest(state - before - expected, self._wraps))
+            ratios = miss / (self._model.far + PROPORTION * np.abs(expected) + 1e-9)
+            self.error = float(ratios.max())
+            self._misses = max(0, self._misses + (-1 if self.error <= 1 else 1))
+            if self._misses >= self._patience:
+                part, joint = divmod(int(ratios.argmax()), len(self._task.joints))
+                what, name = ("position", "velocity")[part], list(self._task.joints)[joint]
+                fault = (
+                    f"the model's predictions stay far off, most for the {what} of joint '{name}'; "
+                    "is the robot blocked, or not the one that the model learned?"
+                )
+        self._underway.add(command)
+        inputs = np.append(features(state, self._wraps), self._underway.acting()[0, 0])
+        self._last = time or 0.0, state, self._model.world(inputs)
+        return fault
+
+
+class Deadman:
+    """The watchdog's judgement. A beat is the seconds until the next, then the stop command.
+
+    An empty beat says that the planner has stopped the robot itself.
+    """
+
+    def __init__(self) -> None:
+        self.command: list[float] = []
+        self._due = math.inf
+
+    def beat(self, now: float, numbers: Sequence[float]) -> None:
+        if len(numbers) == 1 or not all(map(math.isfinite, numbers)):
+            raise LookaheadError("a heartbeat is a time and a command, all finite, or else empty")
+        self._due, self.command = now + numbers[0] if numbers else math.inf, list(numbers[1:])
+
+    @property
+    def armed(self) -> bool:
+        return bool(self.command)
+
+    def overdue(self, now: float) -> float:
+        """Seconds since the next beat should have come; negative until then."""
+        return now - self._due

@@ -6,10 +6,11 @@ from typing import Any
 from zlib import crc32
 
 from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64, Int32
 from std_srvs.srv import Trigger
 
-from lookahead_planner.episodes import start_episode
+from lookahead_planner.episodes import from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.links import link_for
@@ -30,16 +31,18 @@ class SimulatorNode(BaseNode):
     def __init__(self, defaults: SimulatorOptions) -> None:
         super().__init__("simulator")
         self.options = options = self.read_parameters(defaults)
-        self.task = load_task(options.task)
+        task = from_rest(load_task(options.task)) if options.rest else load_task(options.task)
+        self.task = task.model_copy(update={"rate": options.state_rate or task.rate})
         self._claim_topics()
         self._simulator = make_simulator(self.task, options.sim, options.gui)
         self._link = link = link_for(self.task)
-        self._number = self._ticks = 0
+        self._number = self._ticks = self._origin = 0
         self._published = 0.0
         self._started = self._reset_wanted = False
         self._restart()
 
-        outputs = [link.states, topics.REWARD, topics.EPISODE, *[link.goals] * bool(self.task.grid)]
+        outputs = [link.states, topics.REWARD, topics.EPISODE]
+        outputs += [link.goals] * (self.episode.goal is not None) + [topics.CLOCK] * options.clock
         self._outputs = {
             topic: self.create_publisher(*topic, topics.PUBLISHED) for topic in outputs
         }
@@ -72,6 +75,8 @@ class SimulatorNode(BaseNode):
 
     def _start(self) -> None:
         self._started = True
+        if not (self.options.lockstep or self.options.clock):
+            self._origin = self.get_clock().now().nanoseconds
         self._outputs[topics.EPISODE].publish(Int32(data=0))
         self._publish_state()
         if not self.options.lockstep:
@@ -80,7 +85,7 @@ class SimulatorNode(BaseNode):
     def _restart(self) -> None:
         seed = self.options.seed + self._number
         self.episode = start_episode(self._simulator, self.task, seed, self.options.steps)
-        self._action: Any = self.task.stop_command(self.episode.state) if self._link.holds else None
+        self._action: Any = self.task.idle_command(self.episode.state) if self._link.holds else None
 
     def _on_action(self, message: Any) -> None:
         try:
@@ -119,17 +124,18 @@ class SimulatorNode(BaseNode):
         self._publish_state()
 
     def _publish_state(self) -> None:
-        """A target goes out with every image, for planners that start late."""
-        if self.options.lockstep:
-            now = Time(nanoseconds=round(self._ticks / self.task.rate * 1e9))
-        else:
-            now = self.get_clock().now()
+        """Stamps count the steps, so a late timer does not look like a change in the physics."""
+        now = Time(nanoseconds=self._origin + round(self._ticks / self.task.rate * 1e9)).to_msg()
         link, episode, self._published = self._link, self.episode, monotonic()
-        for topic, array in ((link.goals, episode.goal), (link.states, episode.state)):
-            if array is not None:
-                message = link.write_state(array)
-                message.header.stamp = now.to_msg()
-                self._outputs[topic].publish(message)
+        if self.options.clock:
+            self._outputs[topics.CLOCK].publish(Clock(clock=now))
+        messages = [(link.states, link.write_state(episode.state))]
+        # A target goes out with every image, for planners that start late.
+        if episode.goal is not None and (self.task.grid or not episode.steps):
+            messages.insert(0, (link.goals, link.write_goal(episode.goal)))
+        for topic, message in messages:
+            message.header.stamp = now
+            self._outputs[topic].publish(message)
         self.finished = episode.over
 
     def close(self) -> None:

@@ -1,9 +1,12 @@
 """Each topic's relative name and type, and the qualities of service in use."""
 
+from typing import Any
+
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
-from std_msgs.msg import Float64, Float64MultiArray, Int32
+from std_msgs.msg import Float64, Float64MultiArray, Int32, String
 from trajectory_msgs.msg import JointTrajectory
 
 STATES = (JointState, "joint_states")
@@ -16,12 +19,20 @@ IMAGE = (Image, "blocks/image")
 TARGET = (Image, "blocks/target")
 ACTION = (Int32, "blocks/action")
 DIAGNOSTICS = (DiagnosticArray, "/diagnostics")
+CLOCK = (Clock, "/clock")
+HEARTBEAT = (Float64MultiArray, "watchdog/heartbeat")
+ALARM = (String, "watchdog/alarm")
 
 SENSED = (STATES, IMAGE)
 RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, DIAGNOSTICS)
 
 # Deep enough that a lockstep run can get well ahead of the logger.
 PUBLISHED = QoSProfile(depth=1000)
+
+
+def type_name(topic: tuple[Any, str]) -> str:
+    """Such as std_msgs/msg/Int32."""
+    return f"{topic[0].__module__.split('.')[0]}/msg/{topic[0].__name__}"
 
 
 def subscribed(reliable: bool, depth: int) -> QoSProfile:

@@ -4,26 +4,28 @@ A fitted network is never exact at the goal, and a robot that follows one settle
 or hunts around it. Near the goal, the guide uses this closed form instead.
 """
 
+import math
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from lookahead_planner.models.model import Anchor, Network
-from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
+from lookahead_planner.models.model import Anchor, Guide, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.task import Task
 
-Matrix = NDArray[np.floating[Any]]
+Matrix = NDArray[Any]
 
 # The model is taken as linear up to this share of each state number's spread in the data.
 LINEAR_SHARE = 0.1
 # A drift under this share of that spread in a step counts as rest.
 REST = 1e-4
+CONVERGED = 1e-11
+FASTEST_PACE = 5.0
 
 
 def find_anchor(
-    network: Network, objective: Objective, space: StateSpace, spread: Matrix
+    network: Network, objective: Objective, spread: Matrix
 ) -> tuple[Anchor, float] | None:
     """The anchor and the cost of a step there; None if no command holds the robot near its goal.
 
@@ -31,7 +33,6 @@ def find_anchor(
     """
     x, u = objective
     size = len(x)
-    world = WorldModule(space, to_module(network).double())
     goal = np.concatenate([x["goal"], u["goal"]]).astype(float)
     weights = np.concatenate([x["weight"], u["weight"]]).astype(float)
     # A little weight on everything keeps the equations solvable when the task leaves some at 0.
@@ -41,15 +42,15 @@ def find_anchor(
     point = goal.copy()
     try:
         for _ in range(30):  # Newton's method on: least cost, such that the state stays as it is
-            after, jacobian = _linearise(world, point, size)
-            still = jacobian - np.eye(size, len(point))
+            drift, still = _linearise(network, point, x["wraps"] > 0)
             system = np.block([[np.diag(2 * padded), still.T], [still, np.zeros((size, size))]])
-            drift = after - point[:size]
             solution = np.linalg.solve(
                 system, np.concatenate([2 * padded * (goal - point), -drift])
             )
             point += solution[: len(point)]
-        curvature, gain = _riccati(jacobian[:, :size], jacobian[:, size:], padded)
+            if (np.abs(solution[: len(point)]) < CONVERGED * units).all():
+                break
+        curvature, gain = _riccati(still[:, :size] + np.eye(size), still[:, size:], padded)
     except np.linalg.LinAlgError:
         return None
 
@@ -67,15 +68,32 @@ def find_anchor(
     return Anchor(*(part.astype(np.float32) for part in parts)), weights @ (point - goal) ** 2
 
 
-def _linearise(world: WorldModule, point: Matrix, size: int) -> tuple[Matrix, Matrix]:
-    """The next state at a state and action, and its derivative by both."""
+def goal_guide(model: Model, task: Task) -> Guide | None:
+    """A guide with no value network, which is quick enough to make for each new goal.
 
-    def step(both: torch.Tensor) -> torch.Tensor:
-        return world.forward(both[:size], both[size:])
+    None if the model has no `goal_horizon`, or the goal cannot be held.
+    """
+    if model.goal_horizon is None or model.seen is None:
+        return None
+    spread = np.ptp(model.seen, axis=0).astype(float) / 4 + 1e-6
+    found = find_anchor(model.world, Objective.of(task), spread)
+    if found is None:
+        return None
+    # With a free motor, this is how fast the cost would have each joint close on its goal.
+    ideal = [math.sqrt(j.cost.position / (j.cost.velocity + 1e-12)) for j in task.joints.values()]
+    pace = np.minimum(ideal, min(FASTEST_PACE, task.rate / 2), dtype=np.float32)
+    return Guide(
+        None, model.steering, found[0], model.goal_horizon, pace if model.steering else None
+    )
 
-    at = torch.tensor(point)
-    jacobian = torch.autograd.functional.jacobian(step, at)
-    return step(at).numpy(), jacobian.numpy()
+
+def _linearise(network: Network, point: Matrix, wraps: NDArray[np.bool_]) -> tuple[Matrix, Matrix]:
+    """The state's change at a state and action, and its derivative by both."""
+    size, angles = len(wraps), point[: len(wraps)][wraps]
+    change, slopes = network.linearise(np.append(features(point[:size], wraps), point[size:]))
+    by_state, by_cosine, by_action = np.split(slopes, [size, size + len(angles)], 1)
+    by_state[:, wraps] = by_state[:, wraps] * np.cos(angles) - by_cosine * np.sin(angles)
+    return change, np.hstack([by_state, by_action])
 
 
 def _riccati(a: Matrix, b: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
@@ -89,6 +107,8 @@ def _riccati(a: Matrix, b: Matrix, weights: Matrix) -> tuple[Matrix, Matrix]:
             control = control + power @ inverse @ control @ power.T
             cost = cost + power.T @ cost @ inverse @ power
             power = power @ inverse @ power
+            if np.abs(power).max() < CONVERGED:
+                break
     gain = np.linalg.solve(r + b.T @ cost @ b, b.T @ cost @ a)
     if not np.abs(np.linalg.eigvals(a - b @ gain)).max() < 1:
         raise np.linalg.LinAlgError("no feedback makes this state stable")

@@ -1,0 +1,16 @@
+# Swing a pole up from hanging by pushing its cart, and hold it at the middle of a short rail.
+rate: 20
+interface: effort
+simulation: {urdf: cartpole.urdf}
+model: cartpole.safetensors
+joints:
+  rail:
+    command: [-10.0, 10.0]
+    position: [-1.0, 1.0]
+    tolerance: 0.05
+    cost: {position: 1.0, velocity: 0.05, command: 0.002}
+    start: {position: [-0.3, 0.3]}
+  pole:
+    continuous: true
+    cost: {position: 1.0, velocity: 0.02}
+    start: {position: [2.84, 3.44], velocity: [-0.5, 0.5]}

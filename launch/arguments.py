@@ -1,0 +1,52 @@
+"""The launch files' arguments, and how a node takes them. Launch files cannot import a sibling."""
+
+from launch.actions import DeclareLaunchArgument, Shutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+ARGUMENTS = {
+    "task": (str, None, "A shipped task's name, or a task file."),
+    "model": (str, "", "Model file. The task's own if empty."),
+    "bag": (str, "", "Folder to create. A new one under bags/ if empty."),
+    "sim": (str, "", "Engine: gym or pybullet. The simulator's first if empty."),
+    "steps": (int, "0", "Steps to run. The task's own if 0."),
+    "seed": (int, "0", "Seeds the start."),
+    "lockstep": (bool, "false", "Wait for each command instead of keeping time."),
+    "gui": (bool, "false", "Show a window."),
+    "enable": (bool, "false", "Command the robot without waiting for planner/enable."),
+    "joint_states": (str, "joint_states", "Topic of the robot's states."),
+    "commands": (str, "commands", "Topic of its controller, such as /arm_controller/commands."),
+    "namespace": (str, "", "Namespace of the nodes and of relative topics."),
+    "use_sim_time": (bool, "false", "Follow /clock."),
+}
+INTERRUPTED = (130, -2, -15)
+
+
+def declare(names):
+    return [
+        DeclareLaunchArgument(n, default_value=ARGUMENTS[n][1], description=ARGUMENTS[n][2])
+        for n in names.split()
+    ]
+
+
+def node(name, arguments, fixed, **options):
+    given = {
+        key: ParameterValue(LaunchConfiguration(key), value_type=ARGUMENTS[key][0])
+        for key in arguments.split()
+    }
+    return Node(
+        package="lookahead_planner",
+        executable=name,
+        parameters=[given | fixed],
+        output="screen",
+        on_exit=end_launch,
+        **options,
+    )
+
+
+def end_launch(event, context):
+    """With a plain `Shutdown()`, `ros2 launch` would exit with 0 after a node had failed."""
+    if event.returncode and not (context.is_shutdown and event.returncode in INTERRUPTED):
+        raise RuntimeError(f"{event.process_name} failed with exit code {event.returncode}")
+    return None if context.is_shutdown else Shutdown()

@@ -1,0 +1,22 @@
+"""The planner, with its watchdog, and the logger, against a robot. It starts disabled."""
+
+import runpy
+from pathlib import Path
+
+from launch import LaunchDescription
+from launch.substitutions import LaunchConfiguration
+
+SHARED = runpy.run_path(str(Path(__file__).with_name("arguments.py")))
+declare, node = SHARED["declare"], SHARED["node"]
+
+
+def generate_launch_description():
+    topics = [(name, LaunchConfiguration(name)) for name in ("joint_states", "commands")]
+    place = {"remappings": topics, "namespace": LaunchConfiguration("namespace")}
+    return LaunchDescription(
+        [
+            *declare("task model enable joint_states commands namespace use_sim_time bag"),
+            node("planner", "task model enable use_sim_time", {"wait_for": "logger"}, **place),
+            node("logger", "task bag", {}, **place),
+        ]
+    )

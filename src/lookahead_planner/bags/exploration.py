@@ -1,0 +1,51 @@
+"""Explore a simulator and write the bag that a lockstep run would leave, with no need of ROS."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from rosbags.typesys import Stores, get_typestore
+
+from lookahead_planner.bags.load import load_recording
+from lookahead_planner.bags.reader import ARRAY, JOINT_STATE
+from lookahead_planner.bags.writer import BagWriter
+from lookahead_planner.control import explore
+from lookahead_planner.episodes import from_rest, start_episode
+from lookahead_planner.progress import Track, quietly
+from lookahead_planner.recording import Recording
+from lookahead_planner.simulators import Simulator
+from lookahead_planner.task import Task
+
+
+def explore_and_load(
+    simulator: Simulator, task: Task, seed: int, track: Track = quietly
+) -> Recording:
+    """Data from a simulator takes the same path as a robot's: through a bag."""
+    with TemporaryDirectory() as folder:
+        _record(simulator, task, seed, path := Path(folder, "exploration"), track)
+        return load_recording(path, task)
+
+
+def _record(simulator: Simulator, task: Task, seed: int, path: Path, track: Track) -> None:
+    """For the task's `training.transitions` steps, or else the usual time."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    types: Any = store.types
+    layout = types["std_msgs/msg/MultiArrayLayout"]([], 0)
+    steps = task.training.transitions or explore.usual_steps(task)
+    episode = start_episode(simulator, from_rest(task), seed, steps)
+    explorer, bag = explore.ExploreControl(task, seed), BagWriter(path)
+    for step in track(range(steps + 1), "Exploring"):
+        now = round(step / task.rate * 1e9)
+        stamp = types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
+        header, parts = types["std_msgs/msg/Header"](stamp, ""), episode.state.reshape(2, -1)
+        state = types[JOINT_STATE](header, list(task.joints), *parts, np.zeros(0))
+        action, _ = explorer.decide(episode.state, 0, 0)
+        for topic, message in (
+            ("/joint_states", state),
+            ("/commands", types[ARRAY](layout, action)),
+        ):
+            data = bytes(store.serialize_cdr(message, message.__msgtype__))
+            bag.write([(now, now, (topic, message.__msgtype__), data)])
+        episode.step(action)
+    bag.close()

@@ -1,0 +1,42 @@
+"""`lookahead simulate`: a task's simulator on its own, standing in for the robot."""
+
+from typing import Annotated
+
+import typer
+
+from lookahead_planner.cli import terminal
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.ros.install import keep_on_this_host, require_ros
+from lookahead_planner.ros.options import SimulatorOptions
+from lookahead_planner.task import MAX_STEPS
+from lookahead_planner.task_file import load_task, validate
+
+
+def simulate(
+    context: typer.Context,
+    task: terminal.TaskArgument,
+    sim: terminal.EngineOption = "",
+    state_rate: Annotated[
+        float, typer.Option(metavar="HZ", help="States a second. By default, the task's rate.")
+    ] = 0.0,
+    clock: Annotated[bool, typer.Option("--clock", help="Publish simulated time.")] = False,
+    seed: terminal.SeedOption = 0,
+    gui: terminal.GuiOption = False,
+) -> None:
+    """Publish joint states and follow commands, as a robot on ros2_control does, until Ctrl-C."""
+    if load_task(task).grid:
+        raise LookaheadError("this stands in for a robot with joints; `lookahead run` shows a grid")
+    scene = {"task": task, "sim": sim, "seed": seed, "gui": gui, "steps": MAX_STEPS}
+    options = validate(
+        SimulatorOptions, scene | {"rest": True, "state_rate": state_rate, "clock": clock}
+    )
+    keep_on_this_host()
+    terminal.claim_stdout()
+    require_ros()
+    from lookahead_planner.ros.process import Process
+    from lookahead_planner.ros.simulator_node import SimulatorNode
+
+    with Process(context.obj) as process:
+        simulator = process.add(SimulatorNode(options))
+        simulator.get_logger().info("simulating until Ctrl-C")
+        process.spin()

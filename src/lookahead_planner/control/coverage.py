@@ -1,0 +1,78 @@
+"""Keep a planner to what its model has seen: beyond that, the model would only guess."""
+
+import logging
+import math
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.models.model import Floats, Model
+from lookahead_planner.task import Task
+
+log = logging.getLogger(__name__)
+
+Limits = tuple[float, float]
+
+# A model is trusted this share of the range of its data beyond each end of that range.
+POSITION_REACH, VELOCITY_REACH = 0.15, 0.06
+# Commands that are cut by less than this share of their range are not worth a line in the log.
+NOTABLE = 0.35
+
+
+def within_coverage(task: Task, model: Model) -> Task:
+    """The task, with no commands or speeds beyond those that the model learned from."""
+    commands = {n: model.purpose.get(n, {}).get("command", c) for n, c in task.commanded.items()}
+    narrow = narrowed(task, commands, model.seen)
+    cut = [
+        name
+        for name, limits in task.commanded.items()
+        if np.ptp(narrow.commanded[name]) < (1 - NOTABLE) * np.ptp(limits)
+    ]
+    if cut:
+        log.warning("%s, so the planner keeps to those", _known(cut, commands))
+    return narrow
+
+
+def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Task:
+    """commands: the range of each joint's in the data. seen: as in `Model`."""
+    joints = {}
+    for i, (name, joint) in enumerate(task.joints.items()):
+        limits = {}
+        if joint.command:
+            limits["command"] = low, high = _overlap(joint.command, commands[name])
+            if low > high:
+                raise LookaheadError(
+                    f"{_known([name], commands)}, and the task allows none of them"
+                )
+        if seen is not None:
+            low, high = _trusted(seen[:, len(task.joints) + i], VELOCITY_REACH)
+            limits["velocity"] = _overlap(joint.velocity, (min(low, 0.0), max(high, 0.0)))
+        joints[name] = joint.model_copy(update=limits)
+    return task.model_copy(update={"joints": joints})
+
+
+def unseen_goal(task: Task, seen: Floats) -> str:
+    """Words for the first joint whose goal is well outside the data; empty if there is none."""
+    for i, (name, joint) in enumerate(task.joints.items()):
+        low, high = _trusted(seen[:, i], POSITION_REACH)
+        if joint.cost.position and not (joint.continuous or low <= joint.target <= high):
+            return (
+                f"joint '{name}' was seen from {seen[0, i]:.3g} to {seen[1, i]:.3g} only, "
+                f"and its goal is {joint.target:g}"
+            )
+    return ""
+
+
+def _trusted(seen: Floats, reach: float) -> Limits:
+    low, high = seen.tolist()
+    return low - reach * (high - low), high + reach * (high - low)
+
+
+def _overlap(limits: Limits | None, others: Limits) -> Limits:
+    low, high = limits or (-math.inf, math.inf)
+    return max(low, others[0]), min(high, others[1])
+
+
+def _known(names: list[str], commands: dict[str, Limits]) -> str:
+    ranges = ["for '{}' from {:.3g} to {:.3g}".format(name, *commands[name]) for name in names]
+    return f"the model knows commands {', '.join(ranges)} only"

@@ -1,0 +1,35 @@
+"""Commands that have been sent and have yet to take effect."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Doubles = NDArray[np.float64]
+
+
+class Underway:
+    """The last commands of some rows. A delay of part of a step mixes two of them in each step."""
+
+    def __init__(self, steps: float, rows: int, actions: int) -> None:
+        self._whole = math.floor(steps + 1e-6)
+        self.fraction = max(0.0, steps - self._whole)
+        self._sent = np.zeros((rows, self._whole + 2, actions))
+
+    def restart(self, rows: NDArray[np.bool_] | slice, commands: Doubles) -> None:
+        """These rows have long been under these commands."""
+        self._sent[rows] = commands[..., None, :]
+
+    def add(self, commands: Doubles) -> None:
+        """(rows, actions), sent just now."""
+        self._sent[:, :-1] = self._sent[:, 1:]
+        self._sent[:, -1] = commands
+
+    def acting(self) -> Doubles:
+        """(rows, steps, actions): the mean command in each step from that of the last one sent.
+
+        The last of these steps has it alone, for `fraction` of a step, before the next takes over.
+        """
+        mixed = self._sent.copy()
+        mixed[:, :-1] += (1 - self.fraction) * np.diff(self._sent, axis=1)
+        return mixed

@@ -1,0 +1,126 @@
+"""Move a robot about with no model, to collect the data that one is learned from."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookahead_planner.control.interface import checked_states
+from lookahead_planner.control.servo import Servo
+from lookahead_planner.control.wander import Wander
+from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.models.model import Doubles
+from lookahead_planner.recording import shortest
+from lookahead_planner.task import Task
+
+SECONDS = 180
+FASTEST_RATE = 50
+# A command takes at least this long to cross its range.
+SWEEP_SECONDS = 0.25
+# A position command is never further from its joint than this many seconds at top speed.
+LEAD_SECONDS = 0.6
+# A motor that is at its limit for this share of the last few seconds is weak for its joint.
+STRAIN_SECONDS, STRAINED = 5.0, 0.1
+# A joint is stuck if it has moved less than this many seconds at top speed would take it.
+STUCK_SECONDS, PATIENCE_SECONDS = 0.01, 30.0
+
+
+def usual_steps(task: Task) -> int:
+    """How long to explore for, unless told otherwise."""
+    return math.ceil(SECONDS * task.rate)
+
+
+class ExploreControl:
+    """A `Control` that sends `Wander`'s velocities as they are, summed, or through a `Servo`."""
+
+    passes = 0
+
+    def __init__(self, task: Task, seed: int) -> None:
+        if task.grid:
+            raise LookaheadError("a grid is not explored; `lookahead train` plays in its simulator")
+        self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
+        self._last: Doubles
+        self._stride = math.ceil(task.rate / FASTEST_RATE)
+        self._period = self._stride / task.rate
+        self._driven = [i for i, joint in enumerate(task.joints.values()) if joint.command]
+        self._limits = np.transpose(list(task.commanded.values()))
+        rates = [task.joints[name].command_rate or math.inf for name in task.commanded]
+        self._change = np.minimum(np.ptp(self._limits, axis=0) / SWEEP_SECONDS, rates) / task.rate
+
+    def reset(self, rows: ArrayLike | None) -> None:
+        """After a stop it starts small again."""
+        self._steps = 0
+
+    def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
+        numbers = checked_states(state, 2 * len(self.task.joints))
+        if numbers.ndim > 1:
+            raise LookaheadError("exploring takes one state at a time")
+        numbers = numbers.reshape(2, -1)
+        if not self._steps:
+            self._begin(numbers)
+        if self._steps % self._stride == 0:
+            try:
+                with np.errstate(over="raise", invalid="raise"):
+                    aim = self._aim(numbers).clip(*self._limits)
+            except (FloatingPointError, np.linalg.LinAlgError):
+                raise PlanningError("the state is too large to explore from") from None
+            # Slowing all joints alike keeps the balance between efforts that act on each other.
+            slope = (aim - self._last) / self._stride
+            self._slope = slope / max(1, (np.abs(slope) / (self._change + 1e-300)).max())
+        self._steps += 1
+        self._last = (self._last + self._slope).clip(*self._limits)
+        return self._last.copy(), True
+
+    def plan(self) -> None:
+        """It has none."""
+
+    def set_goal(self, goal: ArrayLike) -> None:
+        raise LookaheadError("a planner that explores follows no goal")
+
+    def _begin(self, state: Doubles) -> None:
+        self._last = self.task.idle_command(state[0])
+        self._wander = Wander(self.task, state[0], self._period, self._rng)
+        self._servo = None
+        if self.task.interface == "effort":
+            self._servo = Servo(np.ptp(self._limits, axis=0) / 2, self._wander.top, self._period)
+        self._origin, self._before = state[:, self._driven]
+        self._strain, self._moved = np.zeros((2, len(self._driven)))
+
+    def _aim(self, state: Doubles) -> Doubles:
+        """The command to reach by the next call."""
+        wander, (position, velocity) = self._wander, state[:, self._driven]
+        self._check_moving(position)
+        wander.watch(state, bolder=not (self._servo and self._servo.growing))
+        if self._servo:
+            return self._effort(self._servo, position, velocity)
+        if self.task.interface == "velocity":
+            return wander.velocity(position, velocity, SWEEP_SECONDS)
+        aim = self._last + self._period * wander.velocity(self._last, velocity, 0.0)
+        lead = np.maximum(LEAD_SECONDS * wander.top, np.abs(self._last - position))
+        return np.asarray(aim.clip(position - lead, position + lead))
+
+    def _effort(self, servo: Servo, position: Doubles, velocity: Doubles) -> Doubles:
+        wander = self._wander
+        wanted = wander.velocity(position, velocity, SWEEP_SECONDS + servo.delay)
+        effort = servo.effort(position, velocity, wanted, self._last)
+        limited = effort.clip(*self._limits) != effort
+        self._strain += min(1, self._period / STRAIN_SECONDS) * (limited - self._strain)
+        wander.weak = self._strain > STRAINED
+        # A motor too weak to lift its joint still gets it over the top by pushing with each swing.
+        lag = SWEEP_SECONDS / 2 + servo.delay
+        soon, self._before = velocity + lag * (velocity - self._before) / self._period, velocity
+        push = np.sign(soon) * (1 + wander.shake) * np.abs(self._limits).max(0)
+        slow = soon.clip(*wander.speeds * (1.1 + wander.pace / 4)) == soon
+        return np.where(wander.pumping & slow, push, effort)
+
+    def _check_moving(self, position: Doubles) -> None:
+        """Commands that have grown against a brake would fling the joint when it lets go."""
+        moved = np.abs(shortest(position - self._origin, self.task.wraps[self._driven]))
+        self._moved = np.maximum(self._moved, moved)
+        tried = self._wander.weak | (self._steps > PATIENCE_SECONDS * self.task.rate)
+        for i in np.flatnonzero(tried & (self._moved < STUCK_SECONDS * self._wander.top - 1e-9)):
+            raise PlanningError(
+                f"joint '{list(self.task.commanded)[i]}' does not follow its commands; "
+                "is its controller active, and its brake off?"
+            )

@@ -1,0 +1,86 @@
+"""From recordings of a robot to a model."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from lookahead_planner.control.coverage import narrowed
+from lookahead_planner.learning import sufficiency
+from lookahead_planner.learning.rehearsal import rehearse_goals
+from lookahead_planner.learning.resampling import estimate_delay, resample
+from lookahead_planner.learning.steering import fit_steering
+from lookahead_planner.learning.train import HELD_OUT, Trained, add_guide, describe, plain_model
+from lookahead_planner.learning.transitions import Episodes
+from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
+from lookahead_planner.models.model import Network
+from lookahead_planner.models.modules import StateSpace
+from lookahead_planner.progress import Track, quietly
+from lookahead_planner.recording import Recording
+from lookahead_planner.task import Task
+
+JUDGED_AHEAD = 10
+# The model is not taken to know the furthest and the fastest of its states.
+RARE = 0.002
+# A linear model that misses no more than this share of the motion leaves nothing to a network.
+LINEAR_ENOUGH = 0.01
+# Elsewhere a network has to be this much better, since a linear model holds further from its data.
+NETWORK_GAIN = 1.3
+
+
+def train_on_recordings(
+    task: Task, recordings: list[Recording], seed: int = 0, track: Track = quietly
+) -> Trained:
+    """Find the delay, fit the world model, and find out how best to plan with it."""
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    delay = estimate_delay(recordings, task, rng)
+    everything = resample(recordings, task, delay, rng)
+    sufficiency.check_amount(everything, task)
+    visited, actions = everything.visited, everything.actions[everything.real]
+    seen = np.quantile(visited, [RARE, 1 - RARE], axis=0).astype(np.float32)
+    sufficiency.check_variety(everything, task, seen)
+    ranges = zip(actions.min(0).tolist(), actions.max(0).tolist(), strict=True)
+    task = narrowed(task, dict(zip(task.commanded, ranges, strict=True)), seen)
+
+    episodes, held_out = everything.split(HELD_OUT)
+    space = StateSpace(task.wraps)
+    world = _simplest_world(episodes, held_out, space, task, track)
+    model, errors = plain_model(world, episodes, held_out, task)
+    sufficiency.check_fit(
+        world, everything, task, errors[: min(JUDGED_AHEAD, held_out.lengths.max())]
+    )
+    derived = tuple(name for name in task.joints if any(name in r.derived for r in recordings))
+    steers = len(task.commanded) == len(task.joints)
+    steering = fit_steering(world, visited, task, track) if steers else None
+    model = replace(model, seen=seen, derived=derived, steering=steering)
+    horizon, everywhere = rehearse_goals(model, task, visited, rng, track)
+    model = replace(model, goal_horizon=horizon)
+    if not everywhere:
+        model = add_guide(model, episodes, task, track)
+    notes = [
+        f"learned from {everything.lengths.sum() / task.rate:.0f} s of data",
+        f"delay from command to effect: {max(delay, 0) * 1000:.0f} ms",
+        *[f"velocities worked out from positions: {', '.join(derived)}"] * bool(derived),
+    ]
+    return describe(replace(model, delay=max(delay, 0.0)), task, errors, notes)
+
+
+def _simplest_world(
+    episodes: Episodes, held_out: Episodes, space: StateSpace, task: Task, track: Track
+) -> Network:
+    """A linear model, as suits most robots under velocity or position commands, or a network."""
+    ahead, joints = min(JUDGED_AHEAD, int(held_out.lengths.max())), len(task.joints)
+    linear = fit_linear(episodes, space)
+    still = Network((0 * linear.weights[0],), (0 * linear.biases[0],))
+    motion = prediction_errors(still, held_out, space, ahead)[-1, :joints] + 1e-12
+
+    def missed(world: Network) -> float:
+        errors = prediction_errors(world, held_out, space, ahead)[-1, :joints]
+        return float(np.nan_to_num(errors / motion, nan=np.inf).mean())
+
+    if missed(linear) < LINEAR_ENOUGH and not task.training.hidden:
+        return linear
+    network = fit_world(episodes, space, task.training, track)
+    better = missed(network) * NETWORK_GAIN < missed(linear)
+    return network if better or task.training.hidden else linear

@@ -1,0 +1,53 @@
+"""Fit the steering network: the world model's inverse, from wanted velocities to an action."""
+
+import math
+
+import numpy as np
+import torch
+
+from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
+from lookahead_planner.models.model import Floats, Network
+from lookahead_planner.models.modules import StateSpace, to_module
+from lookahead_planner.progress import Track
+from lookahead_planner.task import Task
+
+UPDATES = 4000
+BATCH = 512
+LEARNING_RATE = 0.02
+# Velocities are to follow with about this lag. Less would turn the network's errors into chatter.
+LAG_SECONDS = 0.04
+
+
+def fit_steering(world: Network, visited: Floats, task: Task, track: Track) -> Network:
+    """For a robot with no passive joint. visited: states to be good at, (n, state)."""
+    joints = len(task.joints)
+    if len(world.weights) == 1:
+        return _inverse(world, joints)
+    space, dynamics, states = StateSpace(task.wraps), to_module(world), torch.tensor(visited)
+    limits = torch.tensor(list(task.commanded.values())).T
+    slowest, fastest = states[:, joints:].aminmax(dim=0)
+    inputs = space.features(states, states[:, joints:])
+    network = Normalised(inputs, [32 * math.ceil(math.sqrt(joints))] * 2, limits)
+    step, unit = descent(network), spread(states[:, joints:])
+    share = 1 - math.exp(-1 / task.rate / LAG_SECONDS)
+    for update in track(range(UPDATES), "Fitting the steering network"):
+        batch = states[torch.randint(len(states), (BATCH,))]
+        anywhere = torch.lerp(slowest, fastest, torch.rand(BATCH, joints))
+        wanted = torch.lerp(batch[:, joints:], anywhere, torch.rand(BATCH, 1) ** 2)
+        proposed = network(space.features(batch, wanted))
+        actions = proposed.clamp(*limits)
+        change = dynamics(space.features(batch, actions))[:, joints:]
+        miss = (change - share * (wanted - batch[:, joints:])) / unit
+        beyond = (proposed - actions) / network.output_scale
+        loss = (miss.square().sum(1) + 1e-4).sqrt().mean() + 0.01 * beyond.square().mean()
+        step(loss, LEARNING_RATE * cosine(update / UPDATES))
+    return network.export()
+
+
+def _inverse(world: Network, joints: int) -> Network:
+    """A linear model's: the action that gives the wanted velocities in one step."""
+    weight, bias = world.weights[0][joints:].astype(float), world.biases[0][joints:]
+    inverse = np.linalg.pinv(weight[:, -joints:])
+    coasting = weight[:, :-joints] + np.eye(joints, weight.shape[1] - joints, joints)
+    weights = inverse @ np.hstack([-coasting, np.eye(joints)])
+    return Network((weights.astype(np.float32),), ((-inverse @ bias).astype(np.float32),))

@@ -1,0 +1,87 @@
+"""Say plainly when bags are too thin to control with, and what to record instead."""
+
+import numpy as np
+
+from lookahead_planner.control.coverage import unseen_goal
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning.transitions import Episodes
+from lookahead_planner.models.model import Floats, Network, features
+from lookahead_planner.recording import shortest
+from lookahead_planner.task import Task
+
+FEWEST_STEPS, STEPS_PER_NUMBER = 300, 50
+# A wrapping angle has to come this close to its goal, this often.
+NEAR, VISITS = 0.5, 5
+# The share of a command's variance that has to be its own, not a function of the state.
+INDEPENDENT = 0.002
+# Of a step's change, the share that the model may miss, and that commands have to account for.
+MOST_MISSED, LEAST_EFFECT = 0.7, 0.02
+ADVICE = "`lookahead run TASK --explore` records what is needed"
+
+
+def _thin(reason: str) -> LookaheadError:
+    return LookaheadError(f"the data is too thin to control with: {reason}; {ADVICE}")
+
+
+def check_amount(episodes: Episodes, task: Task) -> None:
+    steps = int(episodes.lengths.sum())
+    needed = max(FEWEST_STEPS, STEPS_PER_NUMBER * (2 * len(task.joints) + len(task.commanded)))
+    if steps < needed:
+        raise _thin(
+            f"it has {steps / task.rate:.3g} s with both states and commands, clear of gaps and "
+            f"position limits, and this robot needs at least {needed / task.rate:.3g} s"
+        )
+
+
+def check_variety(episodes: Episodes, task: Task, seen: Floats) -> None:
+    """Commands have to vary, joints have to move, and the goal has to have been near."""
+    states, actions = episodes.states[:, :-1][episodes.real], episodes.actions[episodes.real]
+    for name, spread in zip(task.commanded, np.ptp(actions, axis=0), strict=True):
+        if spread <= 1e-6 * np.ptp(task.commanded[name]) and np.ptp(task.commanded[name]):
+            raise _thin(f"the command for joint '{name}' never changes")
+    for name, joint, path in zip(task.joints, task.joints.values(), states.T, strict=False):
+        if not np.ptp(path):
+            raise _thin(f"joint '{name}' never moves")
+        distances = np.sort(np.abs(shortest(path - joint.target, True)))
+        if joint.continuous and joint.cost.position and distances[VISITS] > NEAR:
+            raise _thin(
+                f"joint '{name}' hardly comes within {distances[VISITS]:.2g} rad of its goal"
+            )
+    if reason := unseen_goal(task, seen):
+        raise _thin(reason)
+
+    # A position command is always near the position; what counts is by how much it leads.
+    own = actions - task.idle_command(states)
+    known = np.column_stack([features(states, task.wraps), np.ones(len(states)), own])
+    for i, name in enumerate(task.commanded):
+        others = np.delete(known, i - len(task.commanded), 1)
+        left = own[:, i] - others @ np.linalg.lstsq(others, own[:, i], rcond=None)[0]
+        if left.var() < INDEPENDENT * own[:, i].var():
+            raise _thin(
+                f"the command for joint '{name}' only follows the state or the other commands, "
+                "so its own effect cannot be told apart"
+            )
+
+
+def check_fit(world: Network, episodes: Episodes, task: Task, errors: Floats) -> None:
+    """The model has to beat assuming no change, and its commands have to do something.
+
+    errors: (ahead, state), on held-out data. Several steps ahead, sensor noise counts for little.
+    """
+    ahead, count, wraps = len(errors), len(task.joints), task.wraps
+    long = episodes.states[episodes.lengths >= ahead]
+    moved = np.sqrt(np.square(shortest(long[:, ahead] - long[:, 0], wraps)).mean(0))
+    for name, error, usual in zip(task.joints, errors[-1], moved, strict=False):
+        if not error < MOST_MISSED * usual:
+            raise _thin(
+                f"{ahead} steps ahead, the model misses joint '{name}' by {error:.2g}, "
+                f"and it moves by only {usual:.2g}"
+            )
+    states, actions = episodes.states[:100, 0], episodes.actions[episodes.real]
+    inputs = np.hstack([features(states, wraps), episodes.actions[:100, 0]])
+    slopes = np.mean([world.linearise(x)[1][count:, -actions.shape[1] :] for x in inputs], 0)
+    changes = np.diff(episodes.states, axis=1)[episodes.real][:, count:].std(0) + 1e-12
+    effects = (np.abs(slopes) * actions.std(0) / changes[:, None]).max(0)
+    for name, effect in zip(task.commanded, effects, strict=True):
+        if effect < LEAST_EFFECT:
+            raise _thin(f"the command for joint '{name}' has no visible effect on the robot")

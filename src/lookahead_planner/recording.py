@@ -1,0 +1,100 @@
+"""What a robot did and was told, on one clock, to be read off at any times."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Doubles = NDArray[np.float64]
+
+# A velocity that no sensor gives is the change of position over this share of a control period.
+DERIVING_SHARE = 0.25
+# Times that differ by less than this are the same.
+INSTANT = 1e-5
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Some joints' states. times: (n,) seconds, rising. positions, velocities: (n, joints).
+
+    columns: each joint's place in the task. wraps: whether its angle does.
+    """
+
+    columns: list[int]
+    wraps: NDArray[np.bool_]
+    times: Doubles
+    positions: NDArray[np.float32]
+    velocities: NDArray[np.float32]
+
+    @cached_property
+    def interval(self) -> float:
+        """The usual time between two samples."""
+        return float(np.median(np.diff(self.times)))
+
+    def at(self, times: Doubles) -> tuple[Doubles, Doubles]:
+        """Positions by cubic interpolation and velocities by linear, each (..., joints)."""
+        k = np.searchsorted(self.times, times).clip(1, len(self.times) - 1)
+        span = (self.times[k] - self.times[k - 1])[..., None]
+        s = ((times - self.times[k - 1])[..., None] / span).clip(0, 1)
+        moved = shortest(self.positions[k] - self.positions[k - 1], self.wraps)
+        before, after = self.velocities[k - 1], self.velocities[k]
+        bend = s * (1 - s) * span * (before - after) / 2
+        return self.positions[k - 1] + s * moved + bend, before + s * (after - before)
+
+
+class Spans:
+    """Stretches of time, which may overlap."""
+
+    def __init__(self, *pairs: tuple[Any, Any]) -> None:
+        self._starts, self._ends = (np.sort(np.hstack(side)) for side in zip(*pairs, strict=True))
+
+    def touch(self, starts: Doubles, ends: Doubles) -> NDArray[np.bool_]:
+        """Whether each of these other stretches overlaps any."""
+        begun = np.searchsorted(self._starts, ends - INSTANT)
+        return np.asarray(begun > np.searchsorted(self._ends, starts + INSTANT))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """command_times: (m,), rising. commands: (m, actions), each held until the next.
+
+    blind: gaps, resets and contact with a stop. unsure: when the command in force is not known.
+    derived: joints whose velocities were worked out from their positions.
+    """
+
+    samples: list[Samples]
+    command_times: Doubles
+    commands: Doubles
+    blind: Spans
+    unsure: Spans
+    derived: tuple[str, ...]
+
+    def states(self, times: Doubles) -> Doubles:
+        """(..., state) at times of any shape."""
+        states = np.empty((*times.shape, 2, sum(len(part.columns) for part in self.samples)))
+        for part in self.samples:
+            states[..., 0, part.columns], states[..., 1, part.columns] = part.at(times)
+        return states.reshape(*times.shape, -1)
+
+    def mean_commands(self, times: Doubles) -> Doubles:
+        """The mean command between each of some times and the next: (..., n - 1, actions)."""
+        k = (np.searchsorted(self.command_times, times, "right") - 1).clip(0)
+        total = self._integral[k] + self.commands[k] * (times - self.command_times[k])[..., None]
+        return np.asarray(np.diff(total, axis=-2) / np.diff(times)[..., None])
+
+    def usable(self, starts: Doubles, period: float, delay: float) -> NDArray[np.bool_]:
+        """Whether the step from each of these times, and the commands behind it, are known."""
+        hidden = self.blind.touch(starts - max(delay, 0), starts + period)
+        return ~hidden & ~self.unsure.touch(starts - delay, starts + period - delay)
+
+    @cached_property
+    def _integral(self) -> Doubles:
+        held = self.commands[:-1] * np.diff(self.command_times)[:, None]
+        return np.vstack([0 * self.commands[:1], held.cumsum(0)])
+
+
+def shortest(change: Any, wraps: Any) -> Any:
+    """A change of positions, with angles that wrap taken the short way round."""
+    return change - np.rint(change / (2 * np.pi)) * wraps * np.float32(2 * np.pi)

@@ -1,0 +1,106 @@
+"""Make states at the task's rate out of whatever a robot publishes. No ROS is needed here."""
+
+import math
+from collections import deque
+from collections.abc import Collection, Sequence
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.recording import DERIVING_SHARE
+from lookahead_planner.task import Task
+
+MAX_HISTORY = 10_000
+
+
+class StateReader:
+    """Builds states from messages that have any joints, in any order.
+
+    derived: joints whose velocity may be worked out from their positions, as in training.
+    time: of the last state, which is that of its first joint.
+    """
+
+    def __init__(self, task: Task, derived: Collection[str] = ()) -> None:
+        self._joints = {name: (i, joint) for i, (name, joint) in enumerate(task.joints.items())}
+        self._state = [math.nan] * (2 * len(self._joints))
+        self._stamps = [-math.inf] * len(self._joints)
+        self._window = DERIVING_SHARE / task.rate
+        self._histories = {name: deque[tuple[float, float]](maxlen=MAX_HISTORY) for name in derived}
+        self.missing, self.time = set(self._joints), 0.0
+        self.names: Sequence[str] = ()
+        self.repeating = False
+
+    @property
+    def positions(self) -> list[float]:
+        """Each joint's latest finite position; NaN before its first."""
+        return self._state[: len(self._joints)]
+
+    def read(
+        self,
+        names: Sequence[str],
+        positions: Sequence[float],
+        velocities: Sequence[float],
+        time: float | None = None,
+    ) -> list[float] | None:
+        """Take in a message. Return a state once every joint has had news since the last one.
+
+        time: its stamp. A repeated or older one is no news. If None, every message is.
+        """
+        self.names, count = names, len(names)
+        for k, name in enumerate(names):
+            if name not in self._joints:
+                continue
+            i, history = self._joints[name][0], self._histories.get(name)
+            if len(positions) != count or (len(velocities) != count and history is None):
+                raise LookaheadError(
+                    f"a state names {count} joints, but has {len(positions)} positions "
+                    f"and {len(velocities)} velocities"
+                )
+            position, velocity = positions[k], velocities[k] if len(velocities) == count else 0.0
+            if not (math.isfinite(position) and (math.isfinite(velocity) or history is not None)):
+                raise LookaheadError(f"the state of joint '{name}' is not finite")
+            if time is not None:
+                # The older stamp is kept, so that a clock that was set back loses one state only.
+                self.repeating, self._stamps[i] = time <= self._stamps[i], time
+                if self.repeating:
+                    continue
+                if history is not None:
+                    slope = self._slope(name, history, time, position)
+                    velocity = velocity if velocity and math.isfinite(velocity) else slope
+            if math.isfinite(velocity):
+                self._state[i], self._state[i + len(self._joints)] = position, velocity
+                self.missing.discard(name)
+        if self.missing:
+            return None
+        self.missing, self.time = set(self._joints), self._stamps[0]
+        return self._state.copy()
+
+    def _slope(
+        self, name: str, history: deque[tuple[float, float]], time: float, position: float
+    ) -> float:
+        """The mean velocity over the last `_window` or a little more; NaN until there is one."""
+        if history and history[-1][0] >= time:
+            history.clear()
+        history.append((time, position))
+        while len(history) > 2 and history[1][0] <= time - self._window:
+            history.popleft()
+        then, before = history[0]
+        moved = self._joints[name][1].offset(position, before)
+        return moved / (time - then) if time - then >= self._window * 0.999 else math.nan
+
+
+class Pace:
+    """Picks states at the task's rate out of a faster stream."""
+
+    def __init__(self, rate: float) -> None:
+        self._period = 1 / rate
+        self._last = self._next = -math.inf
+
+    def due(self, time: float) -> bool:
+        """Whether the state from this time is the one nearest to the next decision."""
+        gap, self._last = time - self._last, time
+        if gap < 0:  # the clock was set back
+            self._next = -math.inf
+        if time + min(max(gap, 0), self._period) / 2 < self._next:
+            return False
+        on_time = time < self._next + self._period / 2
+        self._next = (self._next if on_time else time) + self._period
+        return True

@@ -1,0 +1,144 @@
+"""Any URDF in PyBullet, commanded as ros2_control would command it."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError, suggest
+from lookahead_planner.simulators import State
+from lookahead_planner.task import Task
+from lookahead_planner.urdf import locate, moving_joints, read_urdf
+from pendulum_sim.bullet import check_open, connect, disconnect
+from pendulum_sim.urdf_loader import load_body
+
+PHYSICS_RATES = (240, 10_000)
+GRAVITY = 9.81
+UNLIMITED = (-1e6, 1e6)
+# A position command is followed by a velocity motor, with this time constant.
+SERVO_SECONDS = 0.04
+SETTLING_SECONDS = 10
+
+
+class UrdfRobot:
+    """A `Simulator`. Commands act after the task's delay, inside the URDF's own limits.
+
+    Joints that the task leaves out are held still, and its passive ones swing freely.
+    """
+
+    def __init__(self, task: Task, gui: bool = False, gravity: float = GRAVITY) -> None:
+        if not task.simulation:
+            raise LookaheadError("the task has no 'simulation' part to name its URDF")
+        path = locate(task.simulation.urdf)
+        robot = read_urdf(path)
+        known = {joint.name: joint for joint in moving_joints(robot)}
+        for name in task.joints.keys() - known.keys():
+            raise LookaheadError(f"{path} has no moving joint '{name}'; {suggest(name, known)}")
+
+        self._task, self._bullet = task, connect(gui)
+        bullet = self._bullet
+        bullet.setGravity(0, 0, -gravity)
+        bullet.resetDebugVisualizerCamera(2.4, 0, -10, [0, 0, 0.9])
+        self._body = body = load_body(bullet, robot, path, gui)
+        every = range(bullet.getNumJoints(body))
+        index = {bullet.getJointInfo(body, i)[1].decode(): i for i in every}
+        self._joints, self._driven = (
+            [index[n] for n in ns] for ns in (task.joints, task.commanded)
+        )
+        self._efforts, self._speeds, self._travel = (
+            np.transpose([known[name].limits.get(kind, UNLIMITED) for name in task.commanded])
+            for kind in ("effort", "velocity", "position")
+        )
+        for i in every:  # by default PyBullet damps every link
+            bullet.changeDynamics(body, i, linearDamping=0, angularDamping=0)
+        for name, joint in known.items():
+            low, high = joint.limits.get("position", UNLIMITED)
+            place = 0.0 if low < 0 < high else (low + high) / 2
+            bullet.resetJointState(body, index[name], place)
+            if name not in task.joints:
+                bullet.setJointMotorControl2(body, index[name], bullet.POSITION_CONTROL, place)
+        self._friction = [bullet.getJointInfo(body, i)[7] for i in self._joints]
+        mass = bullet.getDynamicsInfo(body, self._joints[-1])
+        if task.simulation.payload:
+            heavier = mass[0] + task.simulation.payload
+            bullet.changeDynamics(body, self._joints[-1], mass=heavier)
+            bullet.changeDynamics(body, self._joints[-1], localInertiaDiagonal=mass[2])
+        self._substeps = math.ceil(self._physics_rate([index[n] for n in known]) / task.rate - 1e-9)
+        self._tick = 1 / task.rate / self._substeps
+        self._lag = round(task.simulation.delay / self._tick)
+        bullet.setTimeStep(self._tick)
+        self._zero = self._state()
+        self._rest: State | None = None
+
+    def reset(self, seed: int, state: State | None = None) -> State:
+        """Its own start is where it comes to rest under the idle command."""
+        if state is None:
+            state = self._rest = self._settle() if self._rest is None else self._rest
+        count = len(self._joints)
+        for joint, position, velocity in zip(self._joints, state, state[count:], strict=False):
+            self._bullet.resetJointState(self._body, joint, position, velocity)
+        # A motor that aims for standstill with a small force is PyBullet's way to dry friction.
+        self._motors(self._joints, np.zeros(count), self._friction)
+        self._pending = deque([self._task.idle_command(state)] * self._lag)
+        return self._state()
+
+    def step(self, action: State) -> tuple[State, float | None]:
+        check_open(self._bullet)
+        for _ in range(self._substeps):
+            self._pending.append(np.array(action, float))
+            self._drive(self._pending.popleft())
+        return self._state(), None
+
+    def close(self) -> None:
+        disconnect(self._bullet)
+
+    def _physics_rate(self, moving: list[int]) -> float:
+        """PyBullet's joint damping blows up on a light link, unless its steps are short."""
+        bullet, moving = self._bullet, sorted(moving)
+        pose = [joint[0] for joint in bullet.getJointStates(self._body, moving)]
+        lightness = np.linalg.pinv(bullet.calculateMassMatrix(self._body, pose)).diagonal()
+        free = set(self._joints) - set(self._driven if self._task.interface != "effort" else ())
+        damping = [bullet.getJointInfo(self._body, i)[6] * (i in free) for i in moving]
+        return float(np.clip(2 * (lightness * damping).max(), *PHYSICS_RATES))
+
+    def _drive(self, command: State) -> None:
+        """One step of the physics."""
+        bullet, interface = self._bullet, self._task.interface
+        if interface == "effort":
+            efforts = command.clip(*self._efforts).tolist()
+            bullet.setJointMotorControlArray(
+                self._body, self._driven, bullet.TORQUE_CONTROL, forces=efforts
+            )
+        else:
+            if interface == "position":
+                now = [joint[0] for joint in bullet.getJointStates(self._body, self._driven)]
+                command = (command.clip(*self._travel) - now) / SERVO_SECONDS
+            self._motors(self._driven, command.clip(*self._speeds), self._efforts[1].tolist())
+        bullet.stepSimulation()
+
+    def _motors(self, joints: list[int], speeds: State, forces: list[float]) -> None:
+        mode = self._bullet.VELOCITY_CONTROL
+        self._bullet.setJointMotorControlArray(
+            self._body, joints, mode, targetVelocities=speeds.tolist(), forces=forces
+        )
+
+    def _settle(self) -> State:
+        """Nudge it off any balance, and take its speed away whenever it starts to slow down."""
+        count = len(self._joints)
+        start = self._zero + np.repeat([0, 0.01], count)
+        self.reset(0, start)
+        idle, before = self._task.idle_command(start), 0.0
+        for _ in range(round(SETTLING_SECONDS / self._tick)):
+            self._drive(idle)
+            state = self._state()
+            speed = float(np.abs(state[count:]).sum())
+            if speed < before:
+                self.reset(0, state * np.repeat([1, 0], count))
+            before = speed if speed >= before else 0.0
+        return np.asarray(self._state() * np.repeat([1, 0], count))
+
+    def _state(self) -> State:
+        states = self._bullet.getJointStates(self._body, self._joints)
+        pairs = zip(self._task.joints.values(), states, strict=True)
+        positions = [joint.offset(state[0], 0.0) for joint, state in pairs]
+        return np.array(positions + [state[1] for state in states])

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from builders import turntable
+
+from lookahead_planner import Planner, PlanningError
+from lookahead_planner.episodes import from_rest, start_episode
+from lookahead_planner.simulators import make_simulator
+from lookahead_planner.task_file import load_task
+
+pytest.importorskip("pybullet")
+
+
+def explore(task, seconds=60, seed=100):
+    episode = start_episode(make_simulator(task), from_rest(task), seed, round(seconds * task.rate))
+    planner, states, commands = Planner.explorer(task, seed), [], []
+    while not episode.over:
+        commands.append(planner.act(episode.state))
+        episode.step(commands[-1])
+        states.append(episode.state)
+    assert episode.summary()["inside_limits"]
+    return np.array(states), np.array(commands)
+
+
+@pytest.mark.parametrize("name", ["cartpole", "two_link", "arm", "effort", "velocity", "position"])
+def test_it_starts_small_stays_smooth_and_covers_the_range_inside_the_limits(name):
+    shipped = name in ("cartpole", "two_link", "arm")
+    task = load_task(name) if shipped else turntable(name, delay=0.0 if name == "effort" else 0.1)
+    states, commands = explore(task)
+    low, high = np.transpose(list(task.commanded.values()))
+    assert ((low <= commands) & (commands <= high)).all()
+    assert (np.abs(commands[: round(task.rate / 2)] - commands[0]) < 0.1 * (high - low)).all()
+    assert (np.abs(np.diff(commands, axis=0)) <= 4.001 * (high - low) / task.rate).all()
+    for joint, path in zip(task.joints.values(), states.T, strict=False):
+        assert np.ptp(path) > 0.55 * np.ptp(joint.position or (-np.pi, np.pi))
+
+
+def test_it_swings_a_weak_and_late_pendulum_to_the_top_below_its_speed_limit():
+    hinge = {"continuous": True, "command": [-2, 2], "velocity": [-8, 8]}
+    scene = {"urdf": "package://pendulum_sim/pendulum.urdf", "delay": 0.1, "velocity_noise": 0.05}
+    states, _ = explore(
+        load_task({"rate": 20, "simulation": scene, "joints": {"hinge": hinge}}), 180
+    )
+    assert (np.abs(states[:, 0]) < 0.2).sum() > 20
+
+
+def test_it_keeps_to_a_rate_limit():
+    _, commands = explore(turntable("velocity", {"command_rate": 1}), 30)
+    assert 0.04 < np.abs(np.diff(commands[:, 1])).max() <= 0.05 + 1e-12
+
+
+@pytest.mark.parametrize("interface", ["effort", "velocity", "position"])
+def test_it_gives_up_on_a_joint_that_does_not_move(interface):
+    planner = Planner.explorer(turntable(interface))
+    with pytest.raises(PlanningError, match="does not follow its commands"):
+        for _ in range(round(31 * planner.task.rate)):
+            planner.act([0, 0.7, 0, 0])

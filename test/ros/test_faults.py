@@ -1,0 +1,205 @@
+"""A real planner process and its watchdog against a free-running robot that this process plays."""
+
+import math
+import os
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from graph import JointState, JointTrajectory, Plant, ros  # noqa: F401
+from processes import started
+
+from lookahead_planner.task_file import load_task
+
+# A period of 50 ms. The task's own stop command tells a stop from any command that is planned.
+THREE_PERIODS, STOP = 0.15, [0.125]
+HINGE = {"continuous": True, "command": [-2, 2], "velocity": [-9, 9], "stop": STOP[0]}
+
+
+@contextmanager
+def planner(task, *parameters, enable=True):
+    words = [f"task:={task}", f"enable:={enable}", *parameters]
+    with started(
+        "node", "planner", "--ros-args", *(w for p in words for w in ("-p", p))
+    ) as process:
+        yield process
+
+
+@pytest.fixture
+def pendulum():
+    keys = {"rate": 20, "model": str(load_task("swingup").model), "joints": {"hinge": HINGE}}
+    Path("t.yaml").write_text(yaml.dump(keys))
+    return Plant("t.yaml", np.array([3.0, 0.0]))
+
+
+def drive(robot):
+    """Start from hanging, and go on until commands are coming."""
+    robot.state = robot.simulator.reset(0, np.array([3.0, 0.0]))
+    robot.step()
+    robot.enable()
+    count = len(robot.commands)
+    robot.until(lambda: len(robot.commands) > count + 2 and robot.command != STOP)
+
+
+def time_to_stop(robot):
+    since, count = time.monotonic(), len(robot.commands)
+    robot.until(lambda: robot.command == STOP, 5)
+    return next(t for t, command in robot.commands[count:] if list(command) == STOP) - since
+
+
+def changed(**fields):
+    def spoil(message):
+        for name, value in fields.items():
+            setattr(message, name, value)
+        return message
+
+    return spoil
+
+
+def test_each_bad_state_stops_the_robot_in_time_and_until_it_is_enabled(pendulum):
+    faults = {
+        "new stamp for 0.12 s": lambda message: None,
+        "with a new stamp": changed(header=frozen()),
+        "not finite": changed(position=[math.nan]),
+        "0 velocities": changed(velocity=[]),
+        r"velocity 9.5, outside its limits [-9, 9]": changed(velocity=[9.5]),
+        "no state for ['hinge']": changed(name=["other"]),
+    }
+    with planner("t.yaml", enable=False):
+        for words, spoil in faults.items():
+            drive(pendulum)
+            pendulum.spoil = spoil
+            assert time_to_stop(pendulum) < THREE_PERIODS, words
+            pendulum.spoil = lambda message: message
+            pendulum.run(0.3)
+            assert pendulum.command == STOP and words in pendulum.status
+
+
+def frozen():
+    header = JointState().header
+    header.stamp.sec = 1
+    return header
+
+
+def test_a_reversed_motor_stops_the_robot(pendulum):
+    with planner("t.yaml"):
+        drive(pendulum)
+        pendulum.motor = -1
+        assert time_to_stop(pendulum) < 2
+        pendulum.until(lambda: "far off" in pendulum.status, 2)
+    assert "model_error" in [value.key for value in pendulum.reports[-1].status[0].values]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_stop_command_comes_in_time_however_the_planner_ends(pendulum, number):
+    with planner("t.yaml") as process:
+        drive(pendulum)
+        process.send_signal(number)
+        assert time_to_stop(pendulum) < THREE_PERIODS
+        log = process.communicate(timeout=10)[1]  # ends only once the watchdog has too
+    pendulum.run(0.1)
+    assert pendulum.command == STOP and "Traceback" not in log
+    assert ("planner is silent" in log) == (number == signal.SIGKILL)
+
+
+def test_a_planner_that_hangs_is_stopped_for_and_stays_stopped_when_it_wakes(pendulum):
+    with planner("t.yaml") as process:
+        drive(pendulum)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            assert time_to_stop(pendulum) < THREE_PERIODS
+        finally:
+            process.send_signal(signal.SIGCONT)
+        pendulum.run(0.5)
+        assert pendulum.command == STOP and "enabled" not in pendulum.status
+        drive(pendulum)
+        started_at = time.monotonic()
+        pendulum.enable(False)
+        pendulum.until(lambda: pendulum.command == STOP)
+        assert pendulum.commands[-1][0] - started_at < THREE_PERIODS
+
+
+def test_the_planner_does_not_drive_without_its_watchdog(pendulum):
+    with planner("t.yaml") as process:
+        drive(pendulum)
+        (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        os.kill(int(child), signal.SIGKILL)
+        assert time_to_stop(pendulum) < THREE_PERIODS
+        pendulum.until(lambda: "watchdog has ended" in pendulum.status, 2)
+        drive(pendulum)
+        process.kill()
+        assert time_to_stop(pendulum) < THREE_PERIODS
+
+
+def test_a_watchdog_of_its_own_serves_a_planner_that_has_none(pendulum):
+    with started("node", "watchdog"), planner("t.yaml", "watchdog:=false") as process:
+        pendulum.until(lambda: pendulum.node.count_subscribers("watchdog/heartbeat"))
+        drive(pendulum)
+        pendulum.run(0.5)
+        process.kill()
+        assert time_to_stop(pendulum) < THREE_PERIODS
+
+
+def test_simulated_time_may_be_slow_or_paused_but_has_to_be_there(pendulum):
+    with planner("t.yaml", "use_sim_time:=true"):
+        pendulum.until(
+            lambda: "use_sim_time is set, but nothing publishes /clock" in pendulum.status
+        )
+        assert not pendulum.commands
+        pendulum.publish_clock()
+        pendulum.until(lambda: pendulum.commands)
+        pendulum.slowness = 20
+        pendulum.run(0.1)
+        assert STOP not in [list(command) for _, command in pendulum.commands]
+        pendulum.slowness = 1
+        pendulum.spin(1.3)
+        assert pendulum.command == STOP
+        pendulum.until(lambda: pendulum.command != STOP, 2)
+        pendulum.spoil = lambda message: None
+        assert time_to_stop(pendulum) < 2 * THREE_PERIODS
+
+
+def test_silence_is_reported_with_its_likely_cause():
+    robot = Plant("swingup", np.array([3.0, 0.0]), "robot/joint_states", "effort/commands")
+    with planner("swingup"):
+        robot.until(lambda: "did you mean /robot/joint_states?" in robot.status)
+        states = robot.node.create_publisher(JointState, "joint_states", 10)
+        robot.until(lambda: "its publisher sends nothing" in robot.status)
+        robot.spoil = lambda message: states.publish(changed(name=["Hinge"])(message))
+        robot.until(lambda: "its last message named ['Hinge']" in robot.status)
+        robot.spoil = states.publish
+        robot.until(
+            lambda: "no controller listens to /commands; did you mean /effort/" in robot.status
+        )
+
+
+def test_an_arm_follows_a_stream_of_goals_with_no_pause_and_no_stop():
+    pytest.importorskip("pybullet")
+    arm = Plant("arm", np.zeros(14))
+    plans, rng = arm.listen(JointTrajectory, "plan"), np.random.default_rng(0)
+    names = list(arm.task.joints)
+
+    def scramble(message):
+        order = rng.permutation(7)
+        message.name = [*(names[i] for i in order), "finger"]
+        message.position = [*(message.position[i] for i in order), math.nan]
+        message.velocity = [*(message.velocity[i] for i in order), math.nan]
+        return message
+
+    arm.spoil = scramble
+    with planner("arm"):
+        arm.until(lambda: arm.commands)
+        count, began = len(arm.commands), arm.time
+        for goal in np.linspace(0, 0.8, 100):
+            arm.goals.publish(
+                JointState(name=names[::-1], position=(goal * np.linspace(1, -1, 7)).tolist())
+            )
+            arm.step()
+        arm.run(1.5)
+        assert len(arm.commands) - count == pytest.approx(20 * (arm.time - began), abs=3)
+    assert arm.state[:7] == pytest.approx(np.linspace(-0.8, 0.8, 7), abs=0.02)
+    assert plans[-1].joint_names == names
