@@ -14,3 +14,4 @@ joints:
     continuous: true
     cost: {position: 1.0, velocity: 0.02}
     start: {position: [2.84, 3.44], velocity: [-0.5, 0.5]}
+training: {transitions: 6000}  # five minutes of exploring

@@ -16,3 +16,4 @@ joints:
     <<: *joint
     command: [-4.0, 4.0]
     cost: {position: 1.0, velocity: 0.1, command: 1.0e-3}
+training: {transitions: 15000}  # five minutes of exploring

@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 Limits = tuple[float, float]
 
 # A model is trusted this share of the range of its data beyond each end of that range.
-POSITION_REACH, VELOCITY_REACH = 0.15, 0.06
+POSITION_REACH, VELOCITY_REACH = 0.15, 0.08
+# Swinging a passive joint up takes bursts of speed that exploring hardly shows.
+SWINGING_REACH = 0.3
 # Commands that are cut by less than this share of their range are not worth a line in the log.
 NOTABLE = 0.35
 
@@ -35,7 +37,7 @@ def within_coverage(task: Task, model: Model) -> Task:
 
 def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Task:
     """commands: the range of each joint's in the data. seen: as in `Model`."""
-    joints = {}
+    joints, reach = {}, VELOCITY_REACH if len(commands) == len(task.joints) else SWINGING_REACH
     for i, (name, joint) in enumerate(task.joints.items()):
         limits = {}
         if joint.command:
@@ -45,7 +47,7 @@ def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Ta
                     f"{_known([name], commands)}, and the task allows none of them"
                 )
         if seen is not None:
-            low, high = _trusted(seen[:, len(task.joints) + i], VELOCITY_REACH)
+            low, high = _trusted(seen[:, len(task.joints) + i], reach)
             limits["velocity"] = _overlap(joint.velocity, (min(low, 0.0), max(high, 0.0)))
         joints[name] = joint.model_copy(update=limits)
     return task.model_copy(update={"joints": joints})

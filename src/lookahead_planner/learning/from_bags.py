@@ -81,6 +81,6 @@ def _simplest_world(
 
     if missed(linear) < LINEAR_ENOUGH and not task.training.hidden:
         return linear
-    network = fit_world(episodes, space, task.training, track)
+    network = fit_world(episodes, space, task.training, track, task.interface == "effort")
     better = missed(network) * NETWORK_GAIN < missed(linear)
     return network if better or task.training.hidden else linear

@@ -20,15 +20,23 @@ UNROLLED_SHARE = 0.25
 UNROLLED_STEPS = 5
 # Above this error, in typical changes of one step, the loss is linear, so outliers count less.
 QUADRATIC_UP_TO = 0.2
+STRAIGHTNESS = 0.1
 MAX_ERROR_SAMPLES = 20_000
 
 
-def fit_world(episodes: Episodes, space: StateSpace, settings: Training, track: Track) -> Network:
-    """A network from a state's features and the action to the state's change."""
+def fit_world(
+    episodes: Episodes, space: StateSpace, settings: Training, track: Track, affine: bool = False
+) -> Network:
+    """A network from a state's features and the action to the state's change.
+
+    affine: lean towards a change that is linear in the action, as it is for efforts. Data from a
+    robot that was kept safe has few of the actions that a planner will try.
+    """
     inputs, changes = _examples(episodes, space)
     width = 32 * math.ceil(math.sqrt(changes.shape[1] / 2))
     network = Normalised(inputs, settings.hidden or (width, width), changes)
     world, step, unit = WorldModule(space, network), descent(network), spread(changes)
+    limits = inputs[:, -episodes.actions.shape[2] :].aminmax(dim=0)
 
     for update in track(range(settings.updates), "Fitting the world model"):
         progress = update / settings.updates
@@ -42,8 +50,20 @@ def fit_world(episodes: Episodes, space: StateSpace, settings: Training, track: 
         loss = torch.nn.functional.smooth_l1_loss(
             errors / unit, torch.zeros_like(errors), beta=QUADRATIC_UP_TO
         )
+        if affine:
+            loss = loss + STRAIGHTNESS * (_bend(network, inputs, limits) / unit).abs().mean()
         step(loss, LEARNING_RATE * cosine(progress) ** 2)
     return network.export()
+
+
+def _bend(network: Normalised, inputs: Tensor, limits: tuple[Tensor, Tensor]) -> Tensor:
+    """How far the network is from a straight line between a real action and any other."""
+    real, actions = inputs[torch.randint(len(inputs), (BATCH // 8,))], len(limits[0])
+    other = real.clone()
+    other[:, -actions:] = torch.lerp(*limits, torch.rand(len(real), actions))
+    share = torch.rand(len(real), 1)
+    first, between, last = network(torch.stack([real, torch.lerp(real, other, share), other]))
+    return torch.lerp(first, last, share) - between
 
 
 def fit_linear(episodes: Episodes, space: StateSpace) -> Network:
