@@ -19,10 +19,10 @@ from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task import Task
 from lookahead_planner.task_file import load_task
 
-SEEDS, TUNING_SEEDS = range(50), range(1000, 1008)
+SEEDS, TUNING_SEEDS = range(50), range(1000, 1006)
 # What `tune` finds: samples, horizon, noise in half command ranges, temperature.
 PEER_SETTINGS = {
-    "cartpole": (1000, 20, 0.5, 1.0),
+    "cartpole": (1000, 20, 1.0, 0.1),
     "two_link": (1000, 15, 0.25, 1.0),
     "arm": (1000, 10, 0.5, 1.0),
 }

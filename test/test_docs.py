@@ -21,11 +21,13 @@ SECTIONS = [
     task.Joint,
     task.Cost,
     task.Start,
+    task.Simulation,
     task.Grid,
     settings.Settings,
     settings.Training,
 ]
 SECTIONS += [options.PlannerOptions, options.SimulatorOptions, options.LoggerOptions]
+SECTIONS += [options.WatchdogOptions]
 
 
 def table(section):
@@ -51,11 +53,11 @@ def test_reference_table_matches_the_code(section):
     assert table(section) in TEXT, f"paste this into the docs:\n{table(section)}"
 
 
-@pytest.mark.parametrize("command", ["run", "eval", "train"])
+@pytest.mark.parametrize("command", ["init", "run", "eval", "train", "simulate"])
 def test_every_flag_is_documented(command):
     flags = set(re.findall(r"^  (--[a-z-]+)", lookahead(command, "--help").stdout, re.MULTILINE))
     page = (ROOT / "docs/commands.md").read_text("utf-8")
-    assert len(flags) > 3
+    assert len(flags) > 1
     assert [flag for flag in flags - {"--help"} if flag not in page] == []
 
 
@@ -65,7 +67,10 @@ def test_every_flag_is_documented(command):
 def test_examples_run(page):
     for text in blocks(page, "yaml"):
         Path("task.yaml").write_text(text)
-        assert load_task("task.yaml").rate == yaml.safe_load(text)["rate"]
+        if "controller_manager" in text:  # ros2_control's, which is not here to load it
+            assert yaml.safe_load(text)["planned"]["ros__parameters"]["joints"]
+        else:
+            assert load_task("task.yaml").rate == yaml.safe_load(text)["rate"]
     names = {}
     for code in blocks(page, "python"):
         exec(code, names)

@@ -2,6 +2,7 @@
 
 import gc
 import time
+from typing import ClassVar
 
 import pytest
 from processes import wait_until
@@ -25,13 +26,18 @@ def ros():
     gc.disable()  # a full collection here would look like a silent robot
     yield
     gc.enable()
+    while Graph.nodes:  # or their topics would stay in sight of the next test
+        Graph.nodes.pop().destroy_node()
     rclpy.shutdown()
 
 
 class Graph:
+    nodes: ClassVar[list] = []
+
     def __init__(self):
         self.node, self._executor = rclpy.create_node("tester"), SingleThreadedExecutor()
         self._executor.add_node(self.node)
+        self.nodes.append(self.node)
 
     def listen(self, kind, topic):
         heard = []
@@ -106,8 +112,11 @@ class Plant(Graph):
         for _ in range(round(seconds * self.HERTZ)):
             self.step()
 
-    def until(self, condition, seconds=60):
-        wait_until(condition, self.step, seconds)
+    def until(self, condition, seconds=30):
+        try:
+            wait_until(condition, self.step, seconds)
+        except AssertionError:
+            pytest.fail(f"timed out; the planner says: {self.status}")
 
     def enable(self, on=True):
         return self.call(SetBool, "planner/enable", self.step, data=on)

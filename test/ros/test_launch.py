@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from processes import read_bag, trajectory, wait_until
+from processes import read_bag, started, trajectory, wait_until
 
 pytest.importorskip("launch_ros")
 PREFIXES = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
@@ -59,3 +59,19 @@ def test_blockworld_builds_the_papers_target_in_42_steps(engine):
     assert launch("blockworld.launch.py", f"sim:={engine}", "bag:=b").returncode == 0
     rewards = read_bag("b")["/reward"]
     assert len(rewards) == 42 and rewards[-1].data == 1
+
+
+@pytest.mark.parametrize("enable", ["true", "false"])
+def test_the_robot_launch_drives_a_robot_only_if_enabled(enable):
+    words = ["robot.launch.py", "task:=arm", f"enable:={enable}", "commands:=/c/in", "bag:=b"]
+    robot = started("simulate", "arm", "--ros-args", "-r", "commands:=/c/in")
+    pipes = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with robot, subprocess.Popen([*LAUNCH, *words], **pipes) as run:
+        try:
+            wait_until(lambda: sum(p.stat().st_size for p in Path().glob("b/*")) > 100_000)
+        finally:
+            os.killpg(run.pid, signal.SIGINT)
+        log = run.communicate(timeout=30)[0]
+    commands = read_bag("b")["/c/in"]
+    assert "Traceback" not in log and "ERROR" not in log
+    assert not commands[-1].data.any() if enable == "true" else not commands

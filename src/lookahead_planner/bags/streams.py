@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.bags.clocks import stamps_or_arrivals
 from lookahead_planner.bags.reader import ARRAY, INTEGER, JOINT_STATE, Bag
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.task import Task
@@ -105,14 +106,15 @@ class _Gatherer:
         for joints, parts in pieces.items():
             rows, stamps, *values = (np.concatenate(part) for part in zip(*parts, strict=True))
             order = rows.argsort()
-            clock = stamps[order] if np.ptp(stamps) else seconds[rows[order]]
-            slots = np.floor(clock * self._task.rate * SAMPLES_PER_PERIOD)
-            kept = order[np.diff(slots, prepend=np.nan) != 0]
-            columns = [seconds[rows[kept]], stamps[kept], *(part[kept] for part in values)]
+            received = seconds[rows[order]]
+            stamps = stamps_or_arrivals(stamps[order], received)
+            slots = np.floor(stamps * self._task.rate * SAMPLES_PER_PERIOD)
+            kept = np.diff(slots, prepend=np.nan) != 0
+            columns = [received[kept], stamps[kept], *(part[order[kept]] for part in values)]
             stored = self._parts.setdefault((topic, joints), [[] for _ in columns])
             for chunks, column in zip(stored, columns, strict=True):
                 chunks.append(column)
-            self._numbers += 2 * len(kept) * (2 + len(joints))
+            self._numbers += 2 * len(columns[0]) * (2 + len(joints))
         if self._numbers > MAX_NUMBERS:
             raise LookaheadError(f"{self._bag.path} has over {MAX_NUMBERS:,} numbers of state")
         times.clear()

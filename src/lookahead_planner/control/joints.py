@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.control import boundary
 from lookahead_planner.control.anchor import goal_guide
-from lookahead_planner.control.coverage import within_coverage
+from lookahead_planner.control.coverage import unseen_goal, within_coverage
 from lookahead_planner.control.interface import Plan, checked_states, numbers
 from lookahead_planner.errors import LookaheadError, PlanningError, require
 from lookahead_planner.models.model import Model
@@ -34,7 +34,8 @@ class JointControl:
     ) -> None:
         task = within_coverage(task, model) if isinstance(model, Model) else task
         self.task, self._model, self._state_size = task, model, state_size
-        self._torch_parts, self.passes = torch_parts, 0
+        self._torch_parts, self.passes, self._unseen = torch_parts, 0, False
+        self._warn_if_unseen(task)
         self._prepare(task, self._make_rollout(task), 1)
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
@@ -70,9 +71,18 @@ class JointControl:
             joint["goal"] = position
         task = load_task(keys)
         if task != self.task:
+            self._warn_if_unseen(task)
             before = self._boundary
             self._prepare(task, self._make_rollout(task), before.rows)
             self._boundary.continue_from(before)
+
+    def _warn_if_unseen(self, task: Task) -> None:
+        """Once for each excursion: goals may come in a stream."""
+        seen = self._model.seen if isinstance(self._model, Model) else None
+        reason = "" if seen is None else unseen_goal(task, seen)
+        if reason and not self._unseen:
+            log.warning("the model can only guess there: %s", reason)
+        self._unseen = bool(reason)
 
     def _make_rollout(self, task: Task) -> Rollout:
         objective, guide = Objective.of(task, self._state_size), None

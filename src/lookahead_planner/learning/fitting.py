@@ -60,9 +60,9 @@ def cosine(progress: float) -> float:
     return (1 + math.cos(math.pi * progress)) / 2
 
 
-def descent(module: nn.Module) -> Callable[[Tensor, float], None]:
+def descent(module: nn.Module, decay: float = 0.0) -> Callable[[Tensor, float], None]:
     """A function `(loss, learning rate)` that takes one Adam step on a module."""
-    adam = torch.optim.Adam(module.parameters(), betas=(0.9, 0.99), fused=True)
+    adam = torch.optim.AdamW(module.parameters(), betas=(0.9, 0.99), weight_decay=decay, fused=True)
 
     def step(loss: Tensor, learning_rate: float) -> None:
         adam.param_groups[0]["lr"] = learning_rate

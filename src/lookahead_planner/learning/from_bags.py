@@ -1,5 +1,6 @@
 """From recordings of a robot to a model."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,7 @@ RARE = 0.002
 LINEAR_ENOUGH = 0.01
 # Elsewhere a network has to be this much better, since a linear model holds further from its data.
 NETWORK_GAIN = 1.3
+PILOT_SHARE, MOST_DECAY = 0.1, 0.5
 
 
 def train_on_recordings(
@@ -81,6 +83,12 @@ def _simplest_world(
 
     if missed(linear) < LINEAR_ENOUGH and not task.training.hidden:
         return linear
-    network = fit_world(episodes, space, task.training, track, task.interface == "effort")
+    settings, affine = task.training, task.interface == "effort"
+    # What a quick fit leaves unexplained is mostly noise, which a long one would learn by heart.
+    quick = settings.model_copy(update={"updates": math.ceil(PILOT_SHARE * settings.updates)})
+    pilot = fit_world(episodes, space, quick, track, affine)
+    noise, change = (prediction_errors(w, held_out, space, 1)[0, joints:] for w in (pilot, still))
+    decay = min(MOST_DECAY, float(np.mean(noise / (change + 1e-12))))
+    network = fit_world(episodes, space, settings, track, affine, decay)
     better = missed(network) * NETWORK_GAIN < missed(linear)
     return network if better or task.training.hidden else linear

@@ -25,17 +25,23 @@ MAX_ERROR_SAMPLES = 20_000
 
 
 def fit_world(
-    episodes: Episodes, space: StateSpace, settings: Training, track: Track, affine: bool = False
+    episodes: Episodes,
+    space: StateSpace,
+    settings: Training,
+    track: Track,
+    affine: bool = False,
+    decay: float = 0.0,
 ) -> Network:
     """A network from a state's features and the action to the state's change.
 
     affine: lean towards a change that is linear in the action, as it is for efforts. Data from a
     robot that was kept safe has few of the actions that a planner will try.
+    decay: of the weights, as in AdamW.
     """
     inputs, changes = _examples(episodes, space)
     width = 32 * math.ceil(math.sqrt(changes.shape[1] / 2))
     network = Normalised(inputs, settings.hidden or (width, width), changes)
-    world, step, unit = WorldModule(space, network), descent(network), spread(changes)
+    world, step, unit = WorldModule(space, network), descent(network, decay), spread(changes)
     limits = inputs[:, -episodes.actions.shape[2] :].aminmax(dim=0)
 
     for update in track(range(settings.updates), "Fitting the world model"):
@@ -62,8 +68,8 @@ def _bend(network: Normalised, inputs: Tensor, limits: tuple[Tensor, Tensor]) ->
     other = real.clone()
     other[:, -actions:] = torch.lerp(*limits, torch.rand(len(real), actions))
     share = torch.rand(len(real), 1)
-    first, between, last = network(torch.stack([real, torch.lerp(real, other, share), other]))
-    return torch.lerp(first, last, share) - between
+    changes: Tensor = network(torch.stack([real, torch.lerp(real, other, share), other]))
+    return torch.lerp(changes[0], changes[2], share) - changes[1]
 
 
 def fit_linear(episodes: Episodes, space: StateSpace) -> Network:

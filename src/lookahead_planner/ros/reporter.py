@@ -28,6 +28,7 @@ class Reporter:
         self._node, self._planner, self._guard, self._explain = node, planner, guard, explain
         self.heard, self._started = math.inf, monotonic()
         self.model_error: float | None = None
+        self._logged = ""
         self._slowest = self.total_time = 0.0
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
         self._publisher = node.create_publisher(*topics.DIAGNOSTICS, 10, event_callbacks=quiet)
@@ -46,7 +47,9 @@ class Reporter:
         if cause := settled and self._explain(monotonic() - self.heard > SILENCE_SECONDS):
             status.level = max(status.level, DiagnosticStatus.WARN)
             status.message += f"; {cause}"
-            node.get_logger().warning(cause, throttle_duration_sec=10)
+            if cause != self._logged:
+                node.get_logger().warning(cause)
+        self._logged = cause or ""
         figures = {
             "decisions": planner.decisions,
             "missed_deadlines": planner.missed_deadlines,
