@@ -145,7 +145,8 @@ def urdf(extra=""):
     """A turntable with an arm of 2 kg, a bare tool frame, and a mesh that is not here."""
     inertia = '<inertia ixx="0.03" iyy="0.03" izz="0.03" ixy="0" ixz="0" iyz="0"/>'
     return f"""<robot name="turntable">
-  <link name="base"><visual><geometry><mesh filename="package://n/a"/></geometry></visual></link>
+  <link name="base">
+    <visual><geometry><mesh filename="package://n/a"/></geometry></visual></link>
   <link name="table"><inertial><mass value="3"/>{inertia}</inertial></link>
   <link name="arm"><inertial><origin xyz="0.2 0 0"/><mass value="2"/>{inertia}</inertial></link>
   <link name="tool"/>
