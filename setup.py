@@ -62,6 +62,7 @@ setup(
             "psutil",
             "up-fast-downward",
             "pytorch_mppi",
+            "stable-baselines3",
             "threadpoolctl",
             TORCH,
         ],

@@ -15,8 +15,15 @@ def generate_launch_description():
     place = {"remappings": topics, "namespace": LaunchConfiguration("namespace")}
     return LaunchDescription(
         [
-            *declare("task model enable joint_states commands namespace use_sim_time bag"),
-            node("planner", "task model enable use_sim_time", {"wait_for": "logger"}, **place),
+            *declare(
+                "task model learn out enable joint_states commands namespace use_sim_time bag"
+            ),
+            node(
+                "planner",
+                "task model learn out enable use_sim_time",
+                {"wait_for": "logger"},
+                **place,
+            ),
             node("logger", "task bag", {}, **place),
         ]
     )

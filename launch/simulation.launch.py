@@ -16,10 +16,10 @@ def generate_launch_description():
     planner = {"enable": True, "simulated": True, "wait_for": "simulator logger"}
     return LaunchDescription(
         [
-            *declare("task model sim steps seed lockstep gui bag"),
+            *declare("task model sim steps seed lockstep gui learn out bag"),
             SetEnvironmentVariable(RANGE, EnvironmentVariable(RANGE, default_value="LOCALHOST")),
             node("simulator", "task sim steps seed lockstep gui", {"wait_for": "planner logger"}),
-            node("planner", "task model lockstep", planner),
+            node("planner", "task model lockstep learn out seed", planner),
             node("logger", "task bag", {"reliable": True}),
         ]
     )

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.simulators import GridSimulator, Simulator, State
 from lookahead_planner.task import Start, Task
 
 SETTLED_STEPS = 20
+# For an environment with no time limit of its own.
+UNLIMITED_STEPS = 1000
 
 
 class Episode(ABC):
@@ -39,7 +42,7 @@ class Episode(ABC):
 
     @property
     @abstractmethod
-    def success(self) -> bool: ...
+    def success(self) -> bool | None: ...
 
     @abstractmethod
     def check(self, action: Any) -> None:
@@ -160,6 +163,71 @@ class GridEpisode(Episode):
         return f"return {self.total:.1f}\n{self._simulator.text()}"
 
 
+class GymEpisode(Episode):
+    """One episode or, given `steps`, as many as fill them. The result is of the last whole one.
+
+    Success is the environment's `is_success`, or else reaching its reward threshold, or else None.
+    reward, ending: of the last step. After an episode's end, the next step only starts a new one.
+    """
+
+    def __init__(self, env: Any, task: Task, seed: int, steps: int | None) -> None:
+        assert task.spaces
+        stated = task.steps if "steps" in task.model_fields_set else None
+        super().__init__(steps or stated or task.spaces.steps or UNLIMITED_STEPS)
+        self._env, self._spaces, self._many = env, task.spaces, bool(steps)
+        self.returns: list[float] = []
+        self._success: bool | None = None
+        self._begin(seed)
+
+    def _begin(self, seed: int | None) -> None:
+        self.state = np.ravel(self._env.reset(seed=seed)[0])
+        self.total, self.reward, self.ending = 0.0, 0.0, Ending.FIRST
+
+    @property
+    def ended(self) -> bool:
+        return self.ending in (Ending.TERMINATED, Ending.TRUNCATED)
+
+    def check(self, action: Any) -> None:
+        if not np.isfinite(self._spaces.to_numbers(action)).all():
+            raise LookaheadError(f"an action has to be finite, not {action}")
+
+    def step(self, action: Any) -> float:
+        if self.ended:
+            self._begin(None)
+            return 0.0
+        super().step(action)
+        if self.ended or (self.over and not self.returns):
+            self.returns.append(self.total)
+            least = self._env.spec.reward_threshold
+            success = self._info.get("is_success", None if least is None else self.total >= least)
+            self._success = None if success is None else bool(success)
+        return self.reward
+
+    def _step(self, action: Any) -> tuple[Any, float]:
+        taken = self._spaces.to_action(self._spaces.to_numbers(action))
+        state, reward, terminated, truncated, self._info = self._env.step(taken)
+        self.ending = (
+            Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.GOING
+        )
+        self.reward = float(reward)
+        return np.ravel(state), self.reward
+
+    @property
+    def success(self) -> bool | None:
+        return self._success
+
+    @property
+    def over(self) -> bool:
+        return super().over or (self.ended and not self._many)
+
+    def summary(self) -> dict[str, Any]:
+        last = {"return": self.returns[-1]} if self.returns else {}
+        return super().summary() | last | ({"returns": self.returns} if self._many else {})
+
+    def describe(self) -> str:
+        return f"episodes {len(self.returns)}  return {(self.returns or [self.total])[-1]:.1f}"
+
+
 def from_rest(task: Task) -> Task:
     """The task with no `start` ranges, so that a simulated URDF starts as a real robot would."""
     joints = {name: joint.model_copy(update={"start": None}) for name, joint in task.joints.items()}
@@ -168,4 +236,6 @@ def from_rest(task: Task) -> Task:
 
 def start_episode(simulator: Any, task: Task, seed: int, steps: int | None = None) -> Episode:
     """Reset a simulator. The episode has the task's `steps` unless others are given."""
+    if task.environment:
+        return GymEpisode(simulator, task, seed, steps)
     return (GridEpisode if task.grid else JointEpisode)(simulator, task, seed, steps or task.steps)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from lookahead_planner.control.ensemble import EnsembleControl
 from lookahead_planner.control.explore import ExploreControl
 from lookahead_planner.control.grid import GridControl
 from lookahead_planner.control.interface import Control, Plan, numbers
 from lookahead_planner.control.joints import JointControl
-from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.file import load_model
+from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.file import check_destination, load_model, save_model
 from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import Model
 from lookahead_planner.settings import Settings
@@ -21,6 +23,7 @@ from lookahead_planner.task import Task
 from lookahead_planner.task_file import TaskSource, load_task, validate
 
 if TYPE_CHECKING:
+    from lookahead_planner.learning.online.learner import Learner
     from lookahead_planner.rollout.torch_backend import Step
 
 DEADLINE_SHARE = 0.5
@@ -31,6 +34,7 @@ class Planner:
     """Plans through a world model. A state is every position, then every velocity, or an image.
 
     deadline: seconds for a decision, for each state in the call; `math.inf` makes runs repeatable.
+    learner: with `learn`, its counts, its `uncertainty`, and whether it fits in the `background`.
     delay: seconds from a command to its effect, which plans allow for.
     decisions, missed_deadlines: counts since the planner was made.
     decision_time: seconds that the last call of `act` took.
@@ -39,14 +43,23 @@ class Planner:
     def __init__(
         self,
         task: Task,
-        model: "Model | GridModel | Step | None",
+        model: "Model | Ensemble | GridModel | Step | None",
         state_size: int | None = None,
+        learn: bool = False,
         **torch_parts: Any,
     ) -> None:
         parts = {key: part for key, part in torch_parts.items() if part is not None}
         self._control: Control
+        self.learner = _learner(task, model, bool(parts)) if learn else None
+        blank, model = model is None, self.learner.model if self.learner else model
         if model is None:
             self._control = ExploreControl(task, task.planner.seed)
+        elif isinstance(model, Ensemble) and not parts:
+            self._control = EnsembleControl(task, model, learn, blank)
+        elif task.spaces or isinstance(model, Ensemble):
+            raise LookaheadError(
+                "an environment or a model learned while running takes no torch parts"
+            )
         elif task.grid and isinstance(model, GridModel) and not parts:
             self._control = GridControl(task, task.grid, model)
         elif task.grid or isinstance(model, GridModel):
@@ -54,7 +67,9 @@ class Planner:
         else:
             self._control = JointControl(task, model, state_size, parts)
         self.model, self.delay = model, model.delay if isinstance(model, Model) else 0.0
-        self.deadline = task.planner.deadline or DEADLINE_SHARE / task.rate
+        self.deadline = task.planner.deadline or (
+            math.inf if task.spaces else DEADLINE_SHARE / task.rate
+        )
         self.decisions = self.missed_deadlines = 0
         self.decision_time = 0.0
         self._plan: Plan | None = None
@@ -66,6 +81,7 @@ class Planner:
         task: TaskSource,
         model: "str | os.PathLike[str] | Step | None" = None,
         *,
+        learn: bool = False,
         cost: "Step | None" = None,
         terminal_cost: Any = None,
         device: Any = None,
@@ -75,20 +91,26 @@ class Planner:
 
         model: a model file, or a torch function (states, actions) -> next states; by default the
             task's own. cost, terminal_cost, device: see `TorchParts`.
+        learn: improve the model with what `observe` is given. With no `model`, start from nothing.
         settings: replace keys of the task's `planner` part.
         """
         task = load_task(task)
         chosen = validate(Settings, task.planner.model_dump(exclude_unset=True) | settings)
         task = task.model_copy(update={"planner": chosen})
+        if learn and model is None:
+            return cls(
+                task, None, learn=True, cost=cost, terminal_cost=terminal_cost, device=device
+            )
         source = task.model if model is None else model
         if source is None and task.grid:  # the shipped model holds for any size of grid
             source = load_task("blockworld").model
         if source is None:
             raise LookaheadError(
-                "the task names no model file; pass one with --model, or add its 'model' key"
+                "the task names no model file; pass one with --model, add its 'model' key, "
+                "or start from nothing with --learn"
             )
         world = source if callable(source) else load_model(Path(os.path.expanduser(source)), task)
-        return cls(task, world, cost=cost, terminal_cost=terminal_cost, device=device)
+        return cls(task, world, learn=learn, cost=cost, terminal_cost=terminal_cost, device=device)
 
     @classmethod
     def explorer(cls, task: TaskSource, seed: int = 0) -> "Planner":
@@ -148,6 +170,40 @@ class Planner:
         self.missed_deadlines += not in_time
         return action
 
+    def observe(
+        self,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        reward: float | None = None,
+        terminated: bool = False,
+    ) -> None:
+        """Learn from one step. A better model takes over from the next decision on.
+
+        reward, terminated: an environment's. An episode that is only cut short has not terminated.
+        """
+        if not self.learner:
+            raise LookaheadError("this planner does not learn; load it with learn=True")
+        self.learner.observe(self.task, state, action, next_state, reward, terminated)
+        self._take_over(self.learner.model)
+
+    def save(
+        self, path: "str | os.PathLike[str]", overwrite: bool = False, polish: bool = True
+    ) -> None:
+        """Write what has been learned, whole or not at all. polish: after one more fit."""
+        if not self.learner:
+            raise LookaheadError("this planner does not learn, so its model file is all there is")
+        check_destination(path := Path(os.path.expanduser(path)), overwrite)
+        save_model(self.learner.result(self.task, polish), path, overwrite)
+        self._take_over(self.learner.model)
+
+    def _take_over(self, model: Any) -> None:
+        if model is not self.model and isinstance(self._control, EnsembleControl | JointControl):
+            self._plan = self.plan  # of the last decision, so under the old model
+            self._decided = self._plan is not None
+            self._control.install(model)
+            self.model = model
+
     @property
     def plan(self) -> Plan | None:
         """The last decision's plan; None before the first of an episode, or after an error."""
@@ -174,3 +230,12 @@ class Planner:
         """From the next decision on, aim for these positions, one a joint, or this target image."""
         self._plan = self.plan  # of the last decision, so under the old goal
         self._control.set_goal(goal)
+
+
+def _learner(task: Task, model: object, torch_parts: bool) -> "Learner":
+    if task.grid or torch_parts or not (model is None or isinstance(model, Model | Ensemble)):
+        raise LookaheadError("learning while running is not for a grid, or your own torch parts")
+    require("torch", "train")
+    from lookahead_planner.learning.online.learner import Learner
+
+    return Learner(task, model)

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.environments import SIMULATORS, make_environment
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.task import Task
 
-GROUP = "lookahead_planner.simulators"
 ANY_URDF = "urdf"
 State = NDArray[np.float64]
 Image = NDArray[np.uint8]
@@ -92,7 +92,15 @@ def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> 
 
 
 def _find_world(task: Task) -> World:
-    points = {point.name: point for point in entry_points(group=GROUP)}
+    if name := task.environment:
+        return World(
+            {
+                "gym": lambda _, gui: make_environment(
+                    name, **{"render_mode": "human"} if gui else {}
+                )
+            }
+        )
+    points = {point.name: point for point in entry_points(group=SIMULATORS)}
     named = ANY_URDF if task.simulation else task.simulator
     if named and named not in points:
         raise LookaheadError(f"no simulator '{named}'; {suggest(named, points)}")

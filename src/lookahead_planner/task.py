@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from lookahead_planner.environments import Spaces, spaces_of
 from lookahead_planner.settings import AnyCase, Section, Settings, Training, fault
 
 MAX_JOINTS = 256
@@ -222,6 +223,9 @@ class Task(Section):
         default={}, max_length=MAX_JOINTS, description="The joints, by name."
     )
     grid: Grid | None = Field(default=None, description="A block world, in place of `joints`.")
+    environment: str | None = Field(
+        default=None, description="A Gymnasium id, in place of `joints`. Its reward is learned."
+    )
     model: Path | None = Field(default=None, description="Model file, relative to the task file.")
     simulator: AnyCase[str] | None = Field(
         default=None,
@@ -242,16 +246,16 @@ class Task(Section):
 
     @model_validator(mode="after")
     def _has_a_command(self) -> "Task":
-        if bool(self.grid) == bool(self.joints):
-            raise fault("joints", "a task has either 'joints' or a 'grid'")
+        if bool(self.grid) + bool(self.joints) + bool(self.environment) != 1:
+            raise fault("joints", "a task has either 'joints' or a 'grid' or an 'environment'")
         if self.grid and "optimizer" in self.planner.model_fields_set:
             raise fault("planner", "a grid is always planned by search, and takes no 'optimizer'")
         if self.interface == "position" and any(
             j.continuous and j.command for j in self.joints.values()
         ):
             raise fault("interface", "a position command is ambiguous for a continuous joint")
-        if self.simulation and (self.grid or self.simulator):
-            raise fault("simulation", "a task with a URDF takes no 'grid' or 'simulator'")
+        if self.simulation and (self.simulator or not self.joints):
+            raise fault("simulation", "a task with a URDF has 'joints', and no 'simulator'")
         if self.timeout and self.timeout * self.rate <= 1:
             raise fault("timeout", f"it must be longer than a period, {1 / self.rate:g} s")
         if self.joints and not self.commanded:
@@ -264,8 +268,26 @@ class Task(Section):
         return {name: joint.command for name, joint in self.joints.items() if joint.command}
 
     @property
+    def spaces(self) -> Spaces | None:
+        """The environment's, if the task is one."""
+        return spaces_of(self.environment) if self.environment else None
+
+    @property
+    def motors(self) -> "Task":
+        """The task itself or, for an environment, one with a joint for each number of its action."""
+        if not self.spaces:
+            return self
+        pairs = enumerate(self.spaces.limits.T.tolist())
+        joints = {str(i): Joint(command=(a, b), cost=Cost(command=0)) for i, (a, b) in pairs}
+        return self.model_copy(
+            update={"joints": joints, "environment": None, "interface": "effort"}
+        )
+
+    @property
     def wraps(self) -> NDArray[np.bool_]:
         """Which numbers of a state are angles that wrap."""
+        if self.spaces:
+            return np.zeros(self.spaces.bounds.shape[1], bool)
         return np.array([j.continuous for j in self.joints.values()] + [False] * len(self.joints))
 
     @property

@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
+from lookahead_planner.environments import ID, spaces_of
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.settings import Section
 from lookahead_planner.task import Task
 
 SHIPPED = Path(__file__).parent / "config"
 MAX_BYTES = 256 * 1024
+ENVIRONMENT_RATE = 20
 
 TaskSource = str | os.PathLike[str] | Mapping[str, Any] | Task
 S = TypeVar("S", bound=Section)
@@ -55,7 +57,7 @@ def shipped_tasks() -> list[str]:
 
 
 def load_task(source: TaskSource) -> Task:
-    """A task from a shipped name, the path of a task file, or a mapping with a file's keys."""
+    """A task from a shipped name, a task file, a Gymnasium id, or a mapping with a file's keys."""
     if isinstance(source, Task):
         return source
     if isinstance(source, Mapping):
@@ -64,8 +66,14 @@ def load_task(source: TaskSource) -> Task:
     if name.lower() in shipped_tasks():
         return _read(SHIPPED / f"{name.lower()}.yaml")
     path = Path(os.path.expanduser(name))
+    if ID.fullmatch(name) and not os.path.isfile(path):
+        return Task(
+            rate=ENVIRONMENT_RATE, environment=name if ":" in name else spaces_of(name).name
+        )
     if not path.suffix and not os.path.isfile(path):
-        raise LookaheadError(f"no task or task file '{name}'; {suggest(name, shipped_tasks())}")
+        raise LookaheadError(
+            f"no task, task file or Gymnasium id '{name}'; {suggest(name, shipped_tasks())}"
+        )
     return _read(path)
 
 
@@ -97,6 +105,9 @@ def _read(path: Path) -> Task:
     except ValidationError as error:
         keys, message = _explain(error)
         raise LookaheadError(f"{path}, line {_line(text, keys)}: {message}") from None
+    if ":" in (task.environment or ""):
+        line = _line(text, ["environment"])
+        raise LookaheadError(f"{path}, line {line}: a task file may not name a module to import")
     model = task.model and path.parent / os.path.expanduser(task.model)
     scene = task.simulation
     if scene and "://" not in scene.urdf:

@@ -5,7 +5,10 @@ is 0 when upright. Torque is limited to 2 N m and speed to 8 rad/s. A step's rew
 `-(angle**2 + 0.1 * velocity**2 + 0.001 * torque**2)`, of the state before the step.
 
 The PyBullet pendulum is one case of `UrdfRobot`, which simulates any task that names a URDF.
+Importing this also registers `PendulumAngle-v0` and `RollingBall-v0` with Gymnasium.
 """
+
+import gymnasium
 
 from lookahead_planner.simulators import World
 from pendulum_sim.gym_pendulum import GymPendulum
@@ -22,3 +25,6 @@ WORLD = World(
         "pybullet": lambda task, gui: PyBulletPendulum(1 / task.rate, gui),
     },
 )
+
+gymnasium.register("PendulumAngle-v0", "pendulum_sim.angle_only:AngleOnly", max_episode_steps=200)
+gymnasium.register("RollingBall-v0", "pendulum_sim.rolling_ball:RollingBall", max_episode_steps=60)

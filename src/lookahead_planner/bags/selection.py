@@ -9,6 +9,7 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.task import Task
 
 MAX_NAMES_SHOWN = 30
+NEVER = ("goal", "heartbeat", "observation")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def candidates(bag: Bag, topics: Topics) -> tuple[list[str], list[str]]:
         ("joint states", JOINT_STATE, list(topics.states)),
     ):
         offered = bag.named(kind)
-        chosen = [topic for topic in offered if _last_word(topic) not in ("goal", "heartbeat")]
+        chosen = [topic for topic in offered if _last_word(topic) not in NEVER]
         if named:
             chosen = [t for t in offered if t.strip("/") in {name.strip("/") for name in named}]
         if len(chosen) < max(1, len(set(named))):

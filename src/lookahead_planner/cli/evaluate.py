@@ -57,14 +57,14 @@ def evaluate(
         totals = {"seeds": list(chosen), "returns": returns, "mean_return": fmean(returns)}
         print(json.dumps(totals | result), file=output)
         return
-    lines = [
-        f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal",
-        f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}",
-        f"steps: mean {fmean(result['steps']):.1f}, most {max(result['steps'])}"
-        if wanted.grid
-        else f"largest final error {max(result['final_error']):.2g}, "
-        f"largest command {max(result['largest_command']):g}",
-    ]
+    lines = [f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}"]
+    if None not in result["success"]:
+        lines.insert(0, f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal")
+    if wanted.joints:
+        error, command = max(result["final_error"]), max(result["largest_command"])
+        lines.append(f"largest final error {error:.2g}, largest command {command:g}")
+    else:
+        lines.append(f"steps: mean {fmean(result['steps']):.1f}, most {max(result['steps'])}")
     if crossed := result.get("inside_limits", []).count(False):
         lines.append(f"{crossed} of them crossed a limit")
     print(*lines, sep="\n", file=output)

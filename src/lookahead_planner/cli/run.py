@@ -43,6 +43,12 @@ def run(
     explore: Annotated[
         bool, typer.Option("--explore", help="Move the robot about with no model, to record a bag.")
     ] = False,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Improve the model, or with no --model learn one.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --learn, a new file to save it to.")
+    ] = None,
     gui: terminal.GuiOption = False,
     as_json: terminal.JsonOption = False,
 ) -> None:
@@ -51,8 +57,6 @@ def run(
     Arguments from --ros-args on go to ROS, to remap topics or set a namespace.
     """
     wanted = load_task(task)  # so that a bad task is reported before anything slow starts
-    if explore and model:
-        raise LookaheadError("--explore collects data with no model; leave --model out")
     steps = steps or (usual_steps(wanted) if explore else None)
     simulated = sim.lower() != "none"
     if gui and not simulated:
@@ -85,6 +89,8 @@ def run(
                 model=str(model or ""),
                 enable=enable or simulated,
                 explore=explore,
+                learn=learn,
+                out=str(out or ""),
                 seed=seed,
                 simulated=simulated,
                 lockstep=lockstep,
@@ -111,6 +117,8 @@ def run(
         "mean_decision_time": node.reporter.total_time / max(1, planner.decisions),
         "bag": str(logger.bag.path),
     }
+    if learner := planner.learner:
+        result |= {name: getattr(learner, name) for name in ("swaps", "dropped", "failures")}
     words = f"{planner.decisions} decisions"
     if simulator:
         words = f"{result['steps']} steps explored" if explore else terminal.verdict(result)
@@ -118,6 +126,7 @@ def run(
         f"\n{result['mean_decision_time'] * 1e6:.0f} us a decision, "
         f"{planner.missed_deadlines} deadlines missed\nbag: {logger.bag.path}"
     )
+    words += f"\nmodel: {out}" * bool(out)
     print(json.dumps(result) if as_json else words, file=output)
     if process.signal:
         raise typer.Exit(128 + process.signal)

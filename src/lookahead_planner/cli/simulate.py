@@ -24,8 +24,10 @@ def simulate(
     gui: terminal.GuiOption = False,
 ) -> None:
     """Publish joint states and follow commands, as a robot on ros2_control does, until Ctrl-C."""
-    if load_task(task).grid:
-        raise LookaheadError("this stands in for a robot with joints; `lookahead run` shows a grid")
+    if not load_task(task).joints:
+        raise LookaheadError(
+            "this stands in for a robot with joints; `lookahead run` shows other worlds"
+        )
     scene = {"task": task, "sim": sim, "seed": seed, "gui": gui, "steps": MAX_STEPS}
     options = validate(
         SimulatorOptions, scene | {"rest": True, "state_rate": state_rate, "clock": clock}

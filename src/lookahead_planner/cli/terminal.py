@@ -19,7 +19,7 @@ from rich.text import Text
 from lookahead_planner.background import BackgroundWriter
 
 TaskArgument = Annotated[
-    str, typer.Argument(metavar="TASK", help="A shipped task's name, or a task file.")
+    str, typer.Argument(metavar="TASK", help="A shipped task, a task file or a Gymnasium id.")
 ]
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Model file, in place of the task's own.")
@@ -90,5 +90,7 @@ def track(steps: range, label: str) -> Iterator[int]:
 def verdict(summary: dict[str, object]) -> str:
     """An episode's `summary` in words."""
     outcome = "at the goal" if summary["success"] else "not at the goal"
+    if summary["success"] is None:
+        return f"{summary['steps']} steps, return {summary['return']:.2f}"
     outcome += "" if summary.get("inside_limits", True) else ", after crossing a limit"
     return f"{summary['steps']} steps, return {summary['return']:.2f}, {outcome}"

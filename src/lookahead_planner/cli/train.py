@@ -9,6 +9,7 @@ import typer
 from lookahead_planner.cli import terminal
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.simulators import make_simulator
+from lookahead_planner.task import Task
 from lookahead_planner.task_file import load_task
 
 
@@ -31,6 +32,10 @@ def train(
     commands: Annotated[
         str, typer.Option(metavar="TOPIC", help="Topic of the bags' commands.")
     ] = "",
+    steps: Annotated[
+        int | None,
+        typer.Option(min=100, max=5_000_000, metavar="N", help="Steps to take in the simulator."),
+    ] = None,
     sim: terminal.EngineOption = "",
     seed: terminal.SeedOption = 0,
     overwrite: Annotated[
@@ -43,8 +48,11 @@ def train(
     wanted = load_task(task)
     out = out or Path(f"{Path(task).stem}.safetensors")
     check_destination(out, overwrite)
-    if bags and wanted.grid:
-        raise LookaheadError("a grid is learned in its simulator, not from bags")
+    if bags and not wanted.joints:
+        raise LookaheadError("a grid or an environment is learned in its simulator, not from bags")
+    if steps:
+        training = wanted.training.model_copy(update={"transitions": steps})
+        wanted = wanted.model_copy(update={"training": training})
     if (states or commands) and not bags:
         raise LookaheadError("--states and --commands name topics of a bag, and no bag is given")
     output = terminal.claim_stdout()
@@ -56,6 +64,9 @@ def train(
     from lookahead_planner.learning import train as learning
     from lookahead_planner.learning.from_bags import train_on_recordings
 
+    if wanted.environment:
+        print(_practise(wanted, sim, seed, out, overwrite), f"model: {out}", sep="\n", file=output)
+        return
     if bags:
         topics = Topics(tuple(states or ()), commands)
         recordings = [load_recording(bag, wanted, topics) for bag in bags]
@@ -75,3 +86,22 @@ def train(
     for first, *figures in rows:
         print(first.ljust(width), *(figure.rjust(10) for figure in figures), file=output)
     print(*trained.notes, f"model: {out}", sep="\n", file=output)
+
+
+def _practise(task: Task, engine: str, seed: int, out: Path, overwrite: bool) -> str:
+    """Learn an environment by acting in it, and say how its last episodes went."""
+    from lookahead_planner.episodes import GymEpisode
+    from lookahead_planner.learning.online import practice
+    from lookahead_planner.learning.transitions import FIRST_SEED
+    from lookahead_planner.planner import Planner
+
+    planner, steps = (
+        Planner.load(task, learn=True, seed=seed),
+        task.training.transitions or practice.STEPS,
+    )
+    with closing(make_simulator(task, engine)) as env:
+        episode = GymEpisode(env, task, FIRST_SEED + seed, steps)
+        practice.practise(planner, episode, steps, terminal.track)
+    planner.save(out, overwrite)
+    last = ", ".join(f"{total:.1f}" for total in episode.returns[-5:])
+    return f"{steps} steps in {len(episode.returns)} episodes; the last returned {last}"

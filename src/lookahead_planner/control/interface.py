@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.task import Task
+from lookahead_planner.task_file import load_task
+
+NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,20 @@ def numbers(name: str, given: Any) -> NDArray[np.float64]:
         return np.array(plain, float, order="C")
     except (TypeError, ValueError):
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
+
+
+def with_goal(task: Task, goal: ArrayLike) -> Task:
+    """The task with a user's goal, which is checked as one in a task file would be."""
+    goals = np.atleast_1d(numbers("goal", goal))
+    if goals.shape != (len(task.joints),):
+        raise LookaheadError(
+            f"a goal is one position for each of {list(task.joints)}, "
+            f"not an array of shape {goals.shape}"
+        )
+    keys = task.model_dump(exclude_unset=True)
+    for joint, position in zip(keys["joints"].values(), goals.tolist(), strict=True):
+        joint["goal"] = position
+    return load_task(keys)
 
 
 def checked_states(given: ArrayLike, size: int) -> NDArray[np.float64]:

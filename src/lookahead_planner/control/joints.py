@@ -4,13 +4,12 @@ import logging
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.control import boundary
 from lookahead_planner.control.anchor import goal_guide
 from lookahead_planner.control.coverage import unseen_goal, within_coverage
-from lookahead_planner.control.interface import Plan, checked_states, numbers
+from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, with_goal
 from lookahead_planner.errors import LookaheadError, PlanningError, require
 from lookahead_planner.models.model import Model
 from lookahead_planner.optimizers import OPTIMIZERS
@@ -18,7 +17,6 @@ from lookahead_planner.rollout.interface import Rollout
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
-from lookahead_planner.task_file import load_task
 
 if TYPE_CHECKING:
     from lookahead_planner.rollout.torch_backend import Step
@@ -35,6 +33,7 @@ class JointControl:
         task = within_coverage(task, model) if isinstance(model, Model) else task
         self.task, self._model, self._state_size = task, model, state_size
         self._torch_parts, self.passes, self._unseen = torch_parts, 0, False
+        self._guided = True
         self._warn_if_unseen(task)
         self._prepare(task, self._make_rollout(task), 1)
 
@@ -48,7 +47,7 @@ class JointControl:
         finished, self.passes = self._optimizer.decide(until), self._optimizer.passes
         actions = self._boundary.leave()
         if actions is None:
-            raise PlanningError("no plan has a finite cost: the model or cost gives NaN from here")
+            raise PlanningError(NO_PLAN)
         return actions, finished and perf_counter() <= until
 
     def plan(self) -> Plan:
@@ -60,21 +59,21 @@ class JointControl:
     def set_goal(self, goal: ArrayLike) -> None:
         if "cost" in self._torch_parts:
             raise LookaheadError("this planner uses your own cost, which has its own goal")
-        goals = np.atleast_1d(numbers("goal", goal))
-        if goals.shape != (len(self.task.joints),):
-            raise LookaheadError(
-                f"a goal is one position for each of {list(self.task.joints)}, "
-                f"not an array of shape {goals.shape}"
-            )
-        keys = self.task.model_dump(exclude_unset=True)
-        for joint, position in zip(keys["joints"].values(), goals.tolist(), strict=True):
-            joint["goal"] = position
-        task = load_task(keys)
+        task = with_goal(self.task, goal)
         if task != self.task:
             self._warn_if_unseen(task)
-            before = self._boundary
-            self._prepare(task, self._make_rollout(task), before.rows)
-            self._boundary.continue_from(before)
+            self._renew(task)
+
+    def install(self, model: Model) -> None:
+        """Plan with this model, of the same robot, from the next decision on."""
+        self._model = model
+        self._renew(self.task)
+
+    def _renew(self, task: Task) -> None:
+        """Prepare again, and go on with the same episodes."""
+        before = self._boundary
+        self._prepare(task, self._make_rollout(task), before.rows)
+        self._boundary.continue_from(before)
 
     def _warn_if_unseen(self, task: Task) -> None:
         """Once for each excursion: goals may come in a stream."""
@@ -90,7 +89,7 @@ class JointControl:
             own_cost = self._torch_parts.keys() & {"cost", "terminal_cost"}
             if not own_cost:
                 guide = self._model.guide_for(task) or goal_guide(self._model, task)
-            was_guided = task is self.task or self._rollout.guide
+            was_guided, self._guided = self._guided, bool(guide)
             if self._model.guide and not guide and was_guided:
                 log.warning(
                     "the value and experience networks were fitted for another cost, goal or "

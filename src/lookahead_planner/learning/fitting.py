@@ -32,6 +32,19 @@ class Normalised(nn.Module):
         scaled = self.layers((inputs - self.input_mean) / self.input_scale)
         return torch.addcmul(self.output_mean, scaled, self.output_scale)
 
+    @torch.no_grad()
+    def rescale(self, inputs: Tensor, outputs: Tensor) -> None:
+        """Change to the scaling of these examples, and stay the same function."""
+        (first, *_, last) = (layer for layer in self.layers if isinstance(layer, nn.Linear))
+        mean, scale = inputs.mean(0), spread(inputs)
+        first.bias += first.weight @ ((mean - self.input_mean) / self.input_scale)
+        first.weight *= scale / self.input_scale
+        self.input_mean, self.input_scale = mean, scale
+        mean, scale = outputs.mean(0), spread(outputs)
+        last.bias.copy_((last.bias * self.output_scale + self.output_mean - mean) / scale)
+        last.weight *= (self.output_scale / scale)[:, None]
+        self.output_mean, self.output_scale = mean, scale
+
     def export(self) -> Network:
         """The same function as plain layers, with the scaling folded into the outer two."""
         parameters = [p.detach().double() for p in self.layers.parameters()]

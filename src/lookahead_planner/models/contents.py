@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lookahead_planner.models import grid
+from lookahead_planner.models.ensemble import MAX_DEPTH, MEMBERS, OUTCOMES, Ensemble, Steps
 from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import (
     FAR_SHARE,
@@ -26,16 +27,29 @@ from lookahead_planner.task import MAX_DELAY, Grid, Task
 
 Tensors = dict[str, Floats]
 Facts = dict[str, Any]
+AnyModel = Model | Ensemble | GridModel
 
 
-def flatten(model: Model | GridModel) -> tuple[Tensors, Facts]:
+def flatten(model: AnyModel) -> tuple[Tensors, Facts]:
     """What a model file holds."""
-    networks, arrays = {"world": model.world}, {}
-    if isinstance(model, GridModel):
-        networks["value"] = model.value
+    if isinstance(model, Ensemble):
+        networks = {"trunk": model.trunk, "head": model.head} | (
+            {"value": model.value} if model.value else {}
+        )
+        arrays = {
+            f"steps.{key}": array
+            for key, array in (model.steps._asdict() if model.steps else {}).items()
+        }
+        arrays |= {"bounds": model.bounds, "far": model.far}
+        facts: Facts = model.robot | {
+            key: getattr(model, key) for key in ("purpose", "scale", "curious", "depth", "floor")
+        }
+    elif isinstance(model, GridModel):
+        networks = {"world": model.world, "value": model.value}
         arrays = {f"grid.{key}": getattr(model, key) for key in ("tiles", "watched", "effects")}
-        facts: Facts = {"joints": [], "conserved": bool(model.conserved)}
+        facts = {"joints": [], "conserved": bool(model.conserved)}
     else:
+        networks, arrays = {"world": model.world}, {}
         horizon = model.guide.horizon if model.guide else None
         facts = model.robot | {"purpose": model.purpose, "horizon": horizon}
         facts |= {
@@ -58,8 +72,11 @@ def flatten(model: Model | GridModel) -> tuple[Tensors, Facts]:
 
 def mismatch(facts: Facts, task: Task) -> str:
     """What a model was made for that the task does not have; empty if they fit."""
-    if task.grid or not facts["joints"]:
-        made, wanted = (f"joints {j}" if j else "a grid" for j in (facts["joints"], [*task.joints]))
+    if not (task.joints and facts["joints"]):
+        made, wanted = (
+            f"joints {about['joints']}" if about["joints"] else about.get("environment", "a grid")
+            for about in (facts, describe_robot(task))
+        )
         return f"{made}, but the task has {wanted}" if made != wanted else ""
     if not math.isclose(facts["time_step"] * task.rate, 1, rel_tol=1e-6):
         return f"a rate of {1 / facts['time_step']:g}, but the task has {task.rate:g}"
@@ -70,9 +87,34 @@ def mismatch(facts: Facts, task: Task) -> str:
     return ""
 
 
-def assemble(tensors: Tensors, facts: Facts, task: Task) -> Model | GridModel:
+def assemble(tensors: Tensors, facts: Facts, task: Task) -> AnyModel:
     """The reverse of `flatten`, for a task with no `mismatch`."""
-    return _grid_model(tensors, facts) if task.grid else _joint_model(tensors, facts, task)
+    if task.grid:
+        return _grid_model(tensors, facts)
+    return (_ensemble if "depth" in facts or task.spaces else _joint_model)(tensors, facts, task)
+
+
+def _ensemble(tensors: Tensors, facts: Facts, task: Task) -> Ensemble:
+    own, actions, depth = len(task.wraps), len(task.motors.commanded), facts["depth"]
+    if depth not in range(MAX_DEPTH + 1) or not 0 < facts["scale"] < math.inf:
+        raise ValueError("its depth or scale is out of range")
+    size = own + depth * (own + actions)
+    inputs = size + int(task.wraps.sum())
+    hidden = tensors["head.0.weight"].shape[-1] - inputs - actions
+    head = _network(tensors, facts, "head", inputs + actions + hidden, size + OUTCOMES + MEMBERS)
+    trunk = _network(tensors, facts, "trunk", inputs + actions, hidden)
+    if len(head.weights) > 1 or trunk.activation != "silu":
+        raise ValueError("its head or trunk is of an unknown kind")
+    count = len(tensors["steps.ends"])
+    widths = {"states": (own,), "actions": (actions,), "changes": (own,)}
+    steps = Steps(
+        *(_tensor(tensors, f"steps.{n}", count, *widths.get(n, ())) for n in Steps._fields)
+    )
+    return Ensemble(
+        trunk, head, _network(tensors, facts, "value", inputs, 1) if "value" in facts["activations"] else None,
+        _tensor(tensors, "bounds", 2, size), _tensor(tensors, "far", own), float(facts["scale"]), bool(facts["curious"]), int(depth),
+        describe_robot(task), facts["purpose"], float(facts["floor"]), steps,
+    )  # fmt: skip
 
 
 def _joint_model(tensors: Tensors, facts: Facts, task: Task) -> Model:

@@ -11,15 +11,15 @@ from safetensors.numpy import save
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models import contents
-from lookahead_planner.models.grid import GridModel
-from lookahead_planner.models.model import Floats, Model
+from lookahead_planner.models.contents import AnyModel
+from lookahead_planner.models.model import Floats
 from lookahead_planner.task import Task
 
 FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30
 
 
-def save_model(model: Model | GridModel, path: Path, overwrite: bool = False) -> None:
+def save_model(model: AnyModel, path: Path, overwrite: bool = False) -> None:
     """Write a model file whole or not at all."""
     tensors, facts = contents.flatten(model)
     facts["format_version"] = FORMAT_VERSION
@@ -45,12 +45,14 @@ def check_destination(path: Path, overwrite: bool) -> None:
     if os.path.isdir(path):
         raise LookaheadError(f"{path} is a folder; name a file, such as robot.safetensors")
     if os.path.lexists(path) and not overwrite:
-        raise LookaheadError(f"{path} exists already; name another file or pass --overwrite")
+        raise LookaheadError(
+            f"{path} exists already; name another file, or pass --overwrite to train"
+        )
     if not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)):
         raise LookaheadError(f"cannot write {path}: {path.parent} is not a writable folder")
 
 
-def load_model(path: Path, task: Task) -> Model | GridModel:
+def load_model(path: Path, task: Task) -> AnyModel:
     """Read a model file, and check that it is whole and was made for the task's robot."""
     if not os.path.isfile(path):
         raise LookaheadError(f"model file {path} does not exist or is not a file")

@@ -125,6 +125,8 @@ def features(state: NDArray[Any], wraps: NDArray[np.bool_]) -> Doubles:
 
 def describe_robot(task: Task) -> dict[str, Any]:
     """What a world model depends on, as JSON values."""
+    if task.spaces:
+        return {"joints": [], "environment": task.spaces.name}
     return {
         "joints": list(task.joints),
         "continuous": [name for name, joint in task.joints.items() if joint.continuous],

@@ -18,7 +18,7 @@ _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 def _cache_folder() -> str:
     """numba notices an edit to a function's own file only, so the folder is named for them all."""
     package = Path(__file__).parents[1]
-    patterns = ("rollout/*.py", "optimizers/*.py", "control/boundary.py", "models/grid.py")
+    patterns = ("rollout/*.py", "optimizers/*.py", "control/boundary.py", "models/[egm]*.py")
     sources = sorted(path for pattern in patterns for path in package.glob(pattern))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"

@@ -65,14 +65,9 @@ def evaluate(
     last: int,
 ) -> None:
     """Do tiles `first` to `last` of `Rollout.evaluate`. A tile is one vector of a row's plans."""
-    m = vectors(memory)
-    work = Work(
-        skip(m, starts[0]), skip(m, starts[1]), skip(m, starts[2]),
-        skip(m, starts[3]), skip(m, starts[4]), skip(m, starts[5]),
-        skip(m, starts[6]), skip(m, starts[7]), skip(m, starts[8]),
-    )  # fmt: skip
+    work = lay_out(memory, starts)
     _, horizon, actions, plans = batch.plans.shape
-    lanes = width(m)
+    lanes = width(work.states)
     size, feeds = len(objective.states), world.layers[0, 0]
     tiles = (plans + lanes - 1) // lanes
     guided = len(guide.state) > 0
@@ -82,13 +77,7 @@ def evaluate(
         row, column = rows[tile // tiles], tile % tiles * lanes
         count = min(lanes, plans - column)
         corner = row * horizon * actions * plans + column
-        plan = skip(floats(batch.plans), corner)
-        for i in range(size):
-            work.states[i] = batch.states[row, i]
-        for a in range(actions):
-            work.actions[a] = batch.previous[row, a]
-        for k in range(horizon * actions):
-            work.actions[actions + k] = load(skip(plan, k * plans), count, work.states[0])
+        load_tile(batch, row, column, work)
         handover = load(skip(floats(batch.handover), column), count, work.states[0])
         earliest = np.float32(horizon)
         for lane in range(count if propose and guided else 0):
@@ -113,14 +102,45 @@ def evaluate(
         if guided:
             state, inputs = skip(work.states, horizon * size), skip(work.inputs, horizon * feeds)
             cost += value(guide, objective, state, inputs, gradients, work)
-        store(skip(floats(batch.costs), row * plans + column), count, minimum(np.inf, cost))
-        for k in range(horizon * actions):
-            store(skip(plan, k * plans), count, work.actions[actions + k])
+        store_tile(batch, row, column, cost, work)
 
         if gradients:
             backpropagate(
                 world, objective, horizon, skip(floats(batch.gradients), corner), plans, count, work
             )
+
+
+@part
+def lay_out(memory: Floats, starts: Indices) -> Work:
+    m = vectors(memory)
+    return Work(
+        skip(m, starts[0]), skip(m, starts[1]), skip(m, starts[2]),
+        skip(m, starts[3]), skip(m, starts[4]), skip(m, starts[5]),
+        skip(m, starts[6]), skip(m, starts[7]), skip(m, starts[8]),
+    )  # fmt: skip
+
+
+@part
+def load_tile(batch: Batch, row: int, column: int, work: Work) -> None:
+    """Put a row's state, its last command, and its plans from `column` on into the lanes."""
+    _, horizon, actions, plans = batch.plans.shape
+    plan = skip(floats(batch.plans), row * horizon * actions * plans + column)
+    for i in range(batch.states.shape[1]):
+        work.states[i] = batch.states[row, i]
+    for a in range(actions):
+        work.actions[a] = batch.previous[row, a]
+    for k in range(horizon * actions):
+        work.actions[actions + k] = load(skip(plan, k * plans), plans - column, work.states[0])
+
+
+@part
+def store_tile(batch: Batch, row: int, column: int, cost: Lanes, work: Work) -> None:
+    """Write back the costs, and the plans as they were unrolled."""
+    _, horizon, actions, plans = batch.plans.shape
+    plan = skip(floats(batch.plans), row * horizon * actions * plans + column)
+    store(skip(floats(batch.costs), row * plans + column), plans - column, minimum(np.inf, cost))
+    for k in range(horizon * actions):
+        store(skip(plan, k * plans), plans - column, work.actions[actions + k])
 
 
 @part

@@ -1,6 +1,7 @@
 """The tuned rollout: our own networks on a CPU, through the numba kernel."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -59,11 +60,24 @@ class KernelRollout:
 
     def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
         """See `Rollout.predict`."""
-        batch = Batch.zeros(self.objective, 1, len(actions), 1)
-        batch.states[0], batch.previous[0], batch.plans[0, :, :, 0] = state, previous, actions
-        memory = self._narrow.run(batch, FIRST_ROW, False, False, 0, 1)
-        states = memory[: (len(actions) + 1) * len(state), 0]  # `Work.states`, first lane
-        return states.reshape(-1, len(state)).copy(), float(batch.costs[0, 0])
+        run = partial(
+            self._narrow.run, rows=FIRST_ROW, gradients=False, propose=False, first=0, last=1
+        )
+        return predict_with(run, self.objective, state, previous, actions)
+
+
+def predict_with(
+    run: Callable[[Batch], Floats],
+    objective: Objective,
+    state: Floats,
+    previous: Floats,
+    actions: Floats,
+) -> tuple[Floats, float]:
+    """`Rollout.predict`, by a kernel that does a batch's first tile and returns its memory."""
+    batch = Batch.zeros(objective, 1, len(actions), 1)
+    batch.states[0], batch.previous[0], batch.plans[0, :, :, 0] = state, previous, actions
+    states = run(batch)[: (len(actions) + 1) * len(state)]  # `Work.states`
+    return states.reshape(len(actions) + 1, len(state), -1)[..., 0].copy(), float(batch.costs[0, 0])
 
 
 class _Scratch(threading.local):

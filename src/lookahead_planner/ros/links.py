@@ -11,6 +11,7 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64MultiArray, Int32
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.states import StateReader
@@ -46,6 +47,9 @@ class JointLink:
     def time(self) -> float:
         """Of the last whole state."""
         return self._reader.time
+
+    def stamp(self, message: JointState) -> float:
+        return _seconds(message.header.stamp)
 
     def read_state(self, message: JointState, time: float | None = None) -> list[float] | None:
         return self._reader.read(message.name, message.position, message.velocity, time)
@@ -99,6 +103,9 @@ class GridLink:
     awaited, why_silent = "image", "its publisher sends nothing new"
     time = -math.inf
 
+    def stamp(self, message: Image) -> float:
+        return _seconds(message.header.stamp)
+
     def read_state(self, message: Image, time: float | None = None) -> Any:
         if time is not None:
             repeated, self.time = time == self.time, time
@@ -134,5 +141,53 @@ class GridLink:
         return self.read_state(message)
 
 
-def link_for(task: Task, derived: Collection[str] = ()) -> JointLink | GridLink:
+class EnvironmentLink:
+    """An observation's message starts with the step's number, its `Ending`, and its reward.
+
+    The answer to an episode's last observation is not carried out: it starts the next episode.
+    """
+
+    states, actions, goals, holds = topics.OBSERVATION, topics.COMMANDS, topics.GOAL, False
+    awaited, why_silent = "observation", "its publisher sends nothing new"
+
+    def __init__(self, task: Task) -> None:
+        self._rate, self._size = task.rate, len(task.wraps)
+        self.time, self.ending, self.reward = -math.inf, Ending.FIRST, 0.0
+
+    def stamp(self, message: Float64MultiArray) -> float:
+        if len(message.data) != 3 + self._size or message.data[1] not in set(Ending):
+            raise LookaheadError(
+                f"an observation is a step's number, an ending from 0 to 3, a reward, "
+                f"and {self._size} numbers"
+            )
+        return float(message.data[0] + 1) / self._rate
+
+    def read_state(self, message: Float64MultiArray, time: float | None = None) -> Any:
+        self.time, self.ending, self.reward = self.stamp(message), *message.data[1:3]
+        return np.array(message.data[3:])
+
+    def write_step(self, number: int, episode: Any) -> Float64MultiArray:
+        numbers = [number, episode.ending, episode.reward, *episode.state.tolist()]
+        return Float64MultiArray(data=array("d", numbers))
+
+    def read_action(self, message: Float64MultiArray) -> list[float]:
+        return list(message.data)
+
+    def write_action(self, action: Any) -> Float64MultiArray:
+        return Float64MultiArray(data=array("d", np.ravel(action).tolist()))
+
+    def stop_message(self) -> None:
+        return None
+
+    def read_goal(self, message: Any, task: Task) -> Any:
+        return message.position
+
+
+def link_for(task: Task, derived: Collection[str] = ()) -> JointLink | GridLink | EnvironmentLink:
+    if task.environment:
+        return EnvironmentLink(task)
     return GridLink() if task.grid else JointLink(task, derived)
+
+
+def _seconds(stamp: Any) -> float:
+    return float(stamp.sec + stamp.nanosec / 1e9)

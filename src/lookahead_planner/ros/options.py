@@ -23,7 +23,11 @@ class PlannerOptions(NodeOptions):
         default=True, description="For a robot, start a watchdog on this host and wait for it."
     )
     explore: bool = Field(default=False, description="Collect data, with no model.")
-    seed: int = Field(default=0, ge=0, lt=2**62, description="Seeds the exploration.")
+    learn: bool = Field(
+        default=False, description="Improve the model while running. With no `model`, from nothing."
+    )
+    out: str = Field(default="", description="With `learn`, a new file to save the model to.")
+    seed: int = Field(default=0, ge=0, lt=2**62, description="Seeds exploring and learning.")
     simulated: bool = Field(
         default=False,
         description="The robot is our simulator: answer every state, and stop for nothing.",

@@ -1,6 +1,8 @@
 """The planner node: states in, actions out."""
 
 import math
+import os
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -8,17 +10,22 @@ from rclpy.publisher import PublisherEventCallbacks
 from rclpy.subscription import SubscriptionEventCallbacks
 from std_srvs.srv import SetBool
 
-from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.environments import Ending
+from lookahead_planner.errors import LookaheadError, PlanningError, require
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.file import check_destination
 from lookahead_planner.models.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros import silence, topics
+from lookahead_planner.ros.feed import Feed
 from lookahead_planner.ros.heartbeat import Heartbeat
-from lookahead_planner.ros.links import JointLink, link_for
+from lookahead_planner.ros.links import EnvironmentLink, JointLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.ros.reporter import Reporter
 from lookahead_planner.ros.safety import Guard, ModelCheck
 from lookahead_planner.ros.states import Pace
+from lookahead_planner.task import Task
 from lookahead_planner.task_file import load_task
 
 PLANS_PER_SECOND = 25
@@ -43,15 +50,16 @@ class PlannerNode(BaseNode):
         super().__init__("planner")
         self.options = options = self.read_parameters(defaults)
         self._task = task = load_task(options.task)  # the planner's own has narrower limits
-        if options.explore:
-            self.planner = Planner.explorer(task, options.seed)
-        else:
-            self.planner = Planner.load(task, options.model or None)
-        if options.lockstep:
-            self.planner.deadline = math.inf
-        model = self.planner.model if isinstance(self.planner.model, Model) else None
-        self._check = ModelCheck(task, model) if model else None
-        self._link = link = link_for(task, model.derived if model else task.joints)
+        self.planner = planner = _planner(task, options)
+        model = planner.model
+        self._check = None
+        if task.joints and isinstance(model, Model | Ensemble):
+            self._check = ModelCheck(task, model, planner.delay)
+        self._feed = Feed(planner) if options.learn else None
+        derived = (
+            model.derived if isinstance(model, Model) else () if options.model else task.joints
+        )
+        self._link = link = link_for(task, derived)
         self._pace = None if options.lockstep or options.simulated else Pace(task.rate)
         self._robot = link.holds and not options.simulated
         resume = options.lockstep or not self._robot
@@ -95,28 +103,40 @@ class PlannerNode(BaseNode):
             self._early = message
             return
         try:
-            now, stamp = self._now(), message.header.stamp
-            time = stamp.sec + stamp.nanosec / 1e9 or now if self._pace else None
-            state = self._link.read_state(message, time)
+            link, now = self._link, self._now()
+            stamp = link.stamp(message)
+            state = link.read_state(message, stamp or now if self._pace else None)
             if state is None or not self._may_drive(state, now):
                 return
-            time = self._link.time if self._pace else None
+            time = link.time if self._pace else None
             if self.planner.decisions == self.last_decision or not self._due(time):
                 return
+            if isinstance(link, EnvironmentLink) and link.ending == Ending.FIRST:
+                self._restart()
             action = self.planner.act(state)
             if self._heartbeat:
                 self._beat(self._heartbeat, again=False)
-            self._actions.publish(self._link.write_action(action))
-            self._after_decision(message.header)
-            if self._check:
-                fault = self._check.observe(time, state, action)
-                self.reporter.model_error = self._check.error
-                if fault and self._robot:
-                    raise PlanningError(fault)
+            self._actions.publish(link.write_action(action))
+            self._after_decision(message)
+            self._check_model(time, state, action)
+            if self._feed and isinstance(link, EnvironmentLink):
+                self._feed.add(stamp, state, action, link.reward, link.ending == Ending.TERMINATED)
+            elif self._feed:
+                self._feed.add(stamp if time is None else time, state, action)
         except LookaheadError as error:
             if isinstance(error, PlanningError) and self.options.simulated:
                 raise  # the simulator would wait for ever
             self._stop(str(error), lasting=isinstance(error, PlanningError))
+
+    def _check_model(self, time: float | None, state: Any, action: Any) -> None:
+        """Raise if a robot has to stop. A model that starts from nothing is bound to be off."""
+        check, model = self._check, self.planner.model
+        if check and isinstance(model, Model | Ensemble):
+            check.model, plan = model, self.planner.plan if isinstance(model, Ensemble) else None
+            fault = check.observe(time, state, action, plan)
+            self.reporter.model_error = check.error
+            if fault and self._robot and (self.options.model or not self.options.learn):
+                raise PlanningError(fault)
 
     def _due(self, time: float | None) -> bool:
         return self._pace is None or time is None or self._pace.due(time)
@@ -137,7 +157,7 @@ class PlannerNode(BaseNode):
         if again or not heartbeat.armed:
             heartbeat.beat(self._link.stop_message())
 
-    def _after_decision(self, header: Any) -> None:
+    def _after_decision(self, state: Any) -> None:
         planner = self.planner
         if planner.decisions == self.last_decision:
             self.every(1 / planner.task.rate, lambda: setattr(self, "finished", True))
@@ -145,7 +165,7 @@ class PlannerNode(BaseNode):
         wanted = planner.decisions % self._plan_every == 0 and self._plans.get_subscription_count()
         if wanted and isinstance(self._link, JointLink) and planner.plan:
             message = self._link.write_plan(planner.plan.states, planner.delay)
-            message.header = header
+            message.header = state.header
             self._plans.publish(message)
 
     def _on_episode(self, message: Any) -> None:
@@ -221,8 +241,8 @@ class PlannerNode(BaseNode):
 
     def _restart(self) -> None:
         self.planner.reset()
-        if self._check:
-            self._check.restart()
+        for follower in filter(None, (self._check, self._feed)):
+            follower.restart()
 
     def _silence(self, silent: bool) -> str:
         """Why the robot is not being controlled, if that is for want of a message or a listener."""
@@ -245,3 +265,36 @@ class PlannerNode(BaseNode):
         self._actions.wait_for_all_acked(DELIVERY_TIME)
         if self._heartbeat:
             self._heartbeat.close()
+        if self.options.out:
+            self.planner.save(self.options.out, polish=False)
+
+
+def _planner(task: Task, options: PlannerOptions) -> Planner:
+    if options.explore and (options.model or options.learn):
+        raise LookaheadError(
+            "exploring collects data with no model, so it neither uses nor learns one"
+        )
+    if options.out and not options.learn:
+        raise LookaheadError("'out' saves what is learned, so it needs 'learn'")
+    if options.out:
+        check_destination(Path(os.path.expanduser(options.out)), False)
+    limited = any(joint.position for joint in task.joints.values())
+    if options.learn and limited and not (options.model or options.simulated or options.lockstep):
+        raise LookaheadError(
+            "learning from nothing would drive this robot past its position limits; "
+            "explore and train first, and learn on from that model"
+        )
+    if options.explore:
+        planner = Planner.explorer(task, options.seed)
+    elif options.learn:
+        require("torch", "train").set_num_threads(1)  # the other core is for control
+        planner = Planner.load(
+            task, options.model or None, learn=True, seed=task.planner.seed + options.seed
+        )
+    else:
+        planner = Planner.load(task, options.model or None)
+    if options.lockstep:
+        planner.deadline = math.inf
+    if planner.learner:
+        planner.learner.background = not options.lockstep
+    return planner

@@ -59,6 +59,9 @@ class Reporter:
             "delay": planner.delay,
             "model_error": self.model_error,
         }
+        if learner := planner.learner:
+            counts = ("uncertainty", "swaps", "dropped", "failures")
+            figures |= {name: getattr(learner, name) for name in counts}
         status.values = [KeyValue(key=k, value=str(v)) for k, v in figures.items() if v is not None]
         report = DiagnosticArray(status=[status])
         report.header.stamp = node.get_clock().now().to_msg()

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookahead_planner.control.delay import Doubles, Underway
+from lookahead_planner.control.interface import Plan
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Model, features
 from lookahead_planner.recording import shortest
 from lookahead_planner.task import Task
@@ -54,12 +56,12 @@ class Guard:
 class ModelCheck:
     """Compares each state with what the model expected of the one before.
 
-    error: the last step's worst miss, where 1 is far off.
+    error: the last step's worst miss, where 1 is far off. model: may be replaced at any time.
     """
 
-    def __init__(self, task: Task, model: Model) -> None:
-        self._task, self._model, self._wraps = task, model, task.wraps
-        self._underway = Underway(model.delay * task.rate, 1, len(task.commanded))
+    def __init__(self, task: Task, model: Model | Ensemble, delay: float = 0.0) -> None:
+        self._task, self.model, self._wraps = task, model, task.wraps
+        self._underway = Underway(delay * task.rate, 1, len(task.commanded))
         self._patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
         self.error = 0.0
         self.restart()
@@ -68,10 +70,17 @@ class ModelCheck:
         self._last: tuple[float, Doubles, Doubles] | None = None
         self._misses = 0
 
-    def observe(self, time: float | None, numbers: Sequence[float], command: Doubles) -> str:
+    def observe(
+        self,
+        time: float | None,
+        numbers: Sequence[float],
+        command: Doubles,
+        plan: Plan | None = None,
+    ) -> str:
         """Take in a state and the command sent for it. Return a fault, or else nothing.
 
         time: of the state, or None if it is known to be one period after the last.
+        plan: for an `Ensemble`, whose predictions depend on more than this state.
         """
         state, fault = np.array(numbers), ""
         if self._last is None:
@@ -80,7 +89,7 @@ class ModelCheck:
             then, before, change = self._last
             expected = change * (1 if time is None else (time - then) * self._task.rate)
             miss = np.abs(shortest(state - before - expected, self._wraps))
-            ratios = miss / (self._model.far + PROPORTION * np.abs(expected) + 1e-9)
+            ratios = miss / (self.model.far + PROPORTION * np.abs(expected) + 1e-9)
             self.error = float(ratios.max())
             self._misses = max(0, self._misses + (-1 if self.error <= 1 else 1))
             if self._misses >= self._patience:
@@ -92,7 +101,10 @@ class ModelCheck:
                 )
         self._underway.add(command)
         inputs = np.append(features(state, self._wraps), self._underway.acting()[0, 0])
-        self._last = time or 0.0, state, self._model.world(inputs)
+        if isinstance(self.model, Model):
+            self._last = time or 0.0, state, self.model.world(inputs)
+        else:
+            self._last = plan and (time or 0.0, state, plan.states[1] - plan.states[0])
         return fault
 
 

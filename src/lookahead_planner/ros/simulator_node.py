@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from lookahead_planner.episodes import from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.links import link_for
+from lookahead_planner.ros.links import EnvironmentLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import SimulatorOptions
 from lookahead_planner.simulators import make_simulator
@@ -25,7 +25,7 @@ REPEAT_SECONDS = 2.0
 class SimulatorNode(BaseNode):
     """Finishes when an episode is over.
 
-    Joints hold their last command, as under ros2_control. A grid takes a step only for an action.
+    Joints hold their last command, as under ros2_control. Other worlds step only for an action.
     """
 
     def __init__(self, defaults: SimulatorOptions) -> None:
@@ -129,13 +129,16 @@ class SimulatorNode(BaseNode):
         link, episode, self._published = self._link, self.episode, monotonic()
         if self.options.clock:
             self._outputs[topics.CLOCK].publish(Clock(clock=now))
-        messages = [(link.states, link.write_state(episode.state))]
-        # A target goes out with every image, for planners that start late.
-        if episode.goal is not None and (self.task.grid or not episode.steps):
-            messages.insert(0, (link.goals, link.write_goal(episode.goal)))
-        for topic, message in messages:
-            message.header.stamp = now
-            self._outputs[topic].publish(message)
+        if isinstance(link, EnvironmentLink):
+            self._outputs[link.states].publish(link.write_step(episode.steps, episode))
+        else:
+            messages = [(link.states, link.write_state(episode.state))]
+            # A target goes out with every image, for planners that start late.
+            if episode.goal is not None and (self.task.grid or not episode.steps):
+                messages.insert(0, (link.goals, link.write_goal(episode.goal)))
+            for topic, message in messages:
+                message.header.stamp = now
+                self._outputs[topic].publish(message)
         self.finished = episode.over
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ GOAL = (JointState, "goal")
 PLAN = (JointTrajectory, "plan")
 REWARD = (Float64, "reward")
 EPISODE = (Int32, "episode")
+OBSERVATION = (Float64MultiArray, "observation")
 IMAGE = (Image, "blocks/image")
 TARGET = (Image, "blocks/target")
 ACTION = (Int32, "blocks/action")
@@ -23,7 +24,7 @@ CLOCK = (Clock, "/clock")
 HEARTBEAT = (Float64MultiArray, "watchdog/heartbeat")
 ALARM = (String, "watchdog/alarm")
 
-SENSED = (STATES, IMAGE)
+SENSED = (STATES, IMAGE, OBSERVATION)
 RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, DIAGNOSTICS)
 
 # Deep enough that a lockstep run can get well ahead of the logger.

@@ -1,0 +1,154 @@
+"""Control through an `Ensemble`: of joints that are being learned, or of any environment."""
+
+import logging
+import os
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookahead_planner.control.boundary import Boundary
+from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, numbers, with_goal
+from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.model import Doubles
+from lookahead_planner.optimizers import OPTIMIZERS
+from lookahead_planner.recording import shortest
+from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
+from lookahead_planner.rollout.ensemble_kernel import Attitude
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.task import Task
+
+P = lambda k, d: type(d)(os.environ.get(k, d))
+
+log = logging.getLogger(__name__)
+
+SEARCH = {"optimizer": "cem", "horizon": P("H", 20), "samples": 64, "iterations": 3}
+DISCOUNT, DISTRUST = 0.99, P("DISTRUST", 0.02)
+# The cost of full doubt, in large costs of one step: before anything was found, in learning, after.
+CURIOUS, EXPLORING, CAUTIOUS = -2.0, P("EXPL", -0.02), P("CAUT", 0.2)
+# With no model yet, a random action is kept for about this many steps.
+HOLD = 3
+
+
+def attitude(task: Task, model: Ensemble, exploring: bool, learning: bool) -> Attitude:
+    """exploring: seek doubt a little. learning: seek it a lot, if nothing else is worth seeking."""
+    caution = CURIOUS if learning and model.curious else EXPLORING if exploring else CAUTIOUS
+    discrete = bool(task.spaces and task.spaces.first is not None)
+    return Attitude(DISCOUNT, caution * float(model.scale), DISTRUST, discrete)
+
+
+def objective_of(task: Task) -> Objective:
+    """An environment's cost is all in its model."""
+    return Objective.of(task.motors, len(task.wraps) if task.spaces else None)
+
+
+class EnsembleControl:
+    """A `Control`. It acts at random while its model is `blank`."""
+
+    def __init__(self, task: Task, model: Ensemble, learning: bool, blank: bool = False) -> None:
+        given = task.planner.model_dump(exclude_unset=True, exclude_none=True)
+        self._settings = task.planner.model_copy(update=SEARCH | given)
+        if self._settings.optimizer == "gradient":
+            raise LookaheadError("a model that is learned while running is planned by cem or mppi")
+        self.task, self._model, self._learning, self._blank = task, model, learning, blank
+        self._rng, self._wraps = np.random.default_rng([task.planner.seed, 3]), task.wraps
+        self.passes = 0
+        self._prepare(1)
+
+    def install(self, model: Ensemble) -> None:
+        """Plan with this model from the next decision on."""
+        before, self._model, self._blank = self._model, model, False
+        if model.depth == before.depth:
+            self._rollout.install(*self._view())
+        else:
+            self._renew()
+
+    def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
+        size = len(self._wraps)
+        given = numbers("state", state)
+        states = checked_states(
+            given.ravel() if self.task.spaces and given.size == size else given, size
+        )
+        table = states.reshape(-1, size)
+        if len(table) != self._boundary.rows:
+            self._prepare(len(table))
+        remembered = self._remember(table)
+        self._boundary.enter(remembered if states.ndim > 1 else remembered[0])
+        until = started + len(table) * deadline
+        finished = self._guess() if self._blank else self._optimizer.decide(until)
+        self.passes, actions = self._optimizer.passes, self._boundary.leave()
+        if actions is None:
+            raise PlanningError(NO_PLAN)
+        self._last, self._taken = table, actions.reshape(len(table), -1)
+        if spaces := self.task.spaces:
+            if spaces.first is not None:
+                self._taken = np.eye(actions.shape[-1])[self._taken.argmax(1)]
+            actions = spaces.to_action(actions)
+        return actions, finished and perf_counter() <= until
+
+    def plan(self) -> Plan | None:
+        if self._blank:
+            return None
+        plan, spaces = self._boundary.plan(), self.task.spaces
+        actions = spaces.to_action(plan.actions) if spaces else plan.actions
+        return Plan(actions, plan.states[..., : len(self._wraps)], plan.cost)
+
+    def reset(self, rows: ArrayLike | None) -> None:
+        self._boundary.restart(rows)
+        self._last = self._last.copy()
+        self._last[slice(None) if rows is None else np.asarray(rows) if np.size(rows) else []] = (
+            np.nan
+        )
+
+    def set_goal(self, goal: ArrayLike) -> None:
+        if self.task.spaces:
+            raise LookaheadError("an environment has its own reward, and takes no goal")
+        task = with_goal(self.task, goal)
+        if task != self.task:
+            if self._model.value_for(self.task) and not self._learning:
+                log.warning("the value network was fitted for another goal, so it is left out")
+            self.task = task
+            self._renew()
+
+    def _view(self) -> tuple[Ensemble, Attitude]:
+        model = replace(self._model, value=self._model.value_for(self.task))
+        return model, attitude(self.task, model, self._learning, self._learning)
+
+    def _prepare(self, rows: int) -> None:
+        model, stance = self._view()
+        self._rollout = EnsembleRollout(model, objective_of(self.task), stance)
+        kind = OPTIMIZERS[self._settings.optimizer]
+        self._optimizer = kind(self._rollout, self._settings, self.task.rate, rows)
+        self._boundary = Boundary(self.task.motors, self._optimizer)
+        self._last, self._taken = (
+            np.full((rows, len(self._wraps)), np.nan),
+            np.zeros((rows, len(self._optimizer.reach))),
+        )
+        self._past = np.zeros((rows, model.bounds.shape[1] - len(self._wraps)))
+
+    def _renew(self) -> None:
+        """Prepare again, and go on with the same episodes."""
+        before, last, taken = self._boundary, self._last, self._taken
+        self._prepare(before.rows)
+        self._boundary.continue_from(before)
+        self._last, self._taken = last, taken
+
+    def _remember(self, table: Doubles) -> Doubles:
+        """The states, each with its last steps. At an episode's start, those are zeros."""
+        if self._past.size:
+            newest = np.hstack([shortest(table - self._last, self._wraps), self._taken])
+            self._past = np.hstack([newest, self._past])[:, : self._past.shape[1]]
+            self._past[np.isnan(self._last[:, 0])] = 0
+        return np.hstack([table, self._past])
+
+    def _guess(self) -> bool:
+        best, limits = self._optimizer.best, self._rollout.objective.actions
+        if self._rng.random() < 1 / HOLD or np.isnan(self._last).any():
+            best.plans[:, 0] = self._rng.uniform(
+                limits["low"], limits["high"], best.plans[:, 0].shape
+            )
+        best.costs[:] = 0
+        return True

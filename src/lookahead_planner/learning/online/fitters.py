@@ -1,0 +1,135 @@
+"""The two ways to a better model: grow an `Ensemble`, or correct a trained `Model`'s last layer."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.control.anchor import find_anchor
+from lookahead_planner.control.ensemble import P
+from lookahead_planner.learning.online.replay import with_past
+from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, size_of
+from lookahead_planner.learning.online.value import ValueFitter
+from lookahead_planner.learning.online.world import EnsembleFitter
+from lookahead_planner.models.ensemble import Ensemble, Steps, basis, doubt
+from lookahead_planner.models.model import FAR_SHARE, Doubles, Model, Network, features
+from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.task import Task
+
+# Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
+UPDATES, ROUNDS = (P("U0", 150), P("U1", 2.0)), (P("R0", 2), P("R1", 0.015))
+# A trained model is corrected with at least this penalty, so that it keeps what it knows elsewhere.
+LEAST_PENALTY = 0.01
+
+
+class Fit(NamedTuple):
+    """model: the one to go on with. weights: new ones for the steps, if the world has changed."""
+
+    model: Ensemble | Model
+    weights: Doubles | None
+
+
+def _better(new: Doubles, old: Doubles) -> bool:
+    """Of two models' misses on the newest steps. NaN is never better."""
+    return bool(np.isfinite(new).all() and not size_of(old).mean() <= size_of(new).mean())
+
+
+class Growing:
+    """Learns an `Ensemble`, from nothing or from one that it goes on from."""
+
+    def __init__(self, task: Task, start: Ensemble | None, rng: np.random.Generator) -> None:
+        self._task, self._rng = task, rng
+        self._begin(start.depth if start else 0)
+        self.first, self._knows = start or self._world.blank(), start is not None
+
+    def _begin(self, depth: int) -> None:
+        self._world = EnsembleFitter(self._task, depth, self._rng)
+        self._value = ValueFitter(self._world.wraps, self._rng)
+
+    def recover(self) -> None:
+        """Start the networks under training afresh."""
+        self._begin(self._world.depth)
+
+    def judge(self, model: Ensemble, steps: Steps) -> tuple[Doubles, Doubles]:
+        """A model's misses of the judged outputs, and its doubt, at each of some steps."""
+        steps, size = with_past(steps, model.depth), len(self._task.wraps)
+        outputs = model.predict(steps.states, steps.actions, self._task.wraps)
+        misses = steps.changes[:, :size] - outputs[:, :size]
+        if self._task.spaces:
+            own = (steps.costs - outputs[:, steps.states.shape[1]]) * (1 - steps.ends)
+            misses = np.column_stack([misses, own])
+        return misses * (steps.weights > 0)[:, None], doubt(outputs)
+
+    def fit(self, model: Ensemble, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
+        """fresh: steps since the last fit. long: since the last long one, if this is to be one."""
+        if long:
+            self._world.train(steps, round(UPDATES[0] + UPDATES[1] * long))
+        new, misses, weights = self._world.solve(steps)
+        if long and self._world.lacks_memory(steps):
+            self._begin(self._world.depth + 1)
+            return self.fit(model, task, steps, fresh, long)
+        newest = max(fresh, RECENT)
+        old = self.judge(model, Steps(*(column[-newest - model.depth :] for column in steps)))[0]
+        ended = steps.ends[-newest:].any()
+        if _better(
+            misses[-newest:], old[-newest:] / self._world.unit if self._knows else np.inf + old
+        ) or (ended and long and np.isfinite(misses).all()):
+            same = new.depth == model.depth and new.curious == model.curious
+            model = replace(
+                new, value=model.value if same else None, purpose=model.purpose, floor=model.floor
+            )
+            self._knows = True
+        if long and self._knows and model.depth == self._world.depth:
+            whole = with_past(steps, model.depth)
+            rounds = round(ROUNDS[0] + ROUNDS[1] * long)
+            model = self._value.improve(
+                model, task, whole.states, self._world.chances(whole), rounds
+            )
+        return Fit(model, weights)
+
+
+class Correcting:
+    """Refits the last layer of a `Model`, about the weights that it came with. It keeps its guide."""
+
+    def __init__(self, task: Task, start: Model) -> None:
+        self._wraps, self.first = task.wraps, start
+        self._trunk = replace(
+            start.world, weights=start.world.weights[:-1], biases=start.world.biases[:-1]
+        )
+        self._unit = start.far.astype(float) / FAR_SHARE + 1e-9
+
+    def recover(self) -> None:
+        """It keeps nothing from one fit to the next."""
+
+    def _basis(self, steps: Steps) -> Doubles:
+        inputs = np.hstack([features(steps.states, self._wraps), steps.actions])
+        return np.column_stack(
+            [basis(self._trunk, inputs)[:, inputs.shape[1] :], np.ones(len(inputs))]
+        )
+
+    def judge(self, model: Model, steps: Steps) -> tuple[Doubles, None]:
+        """A model's misses at each of some steps. It has no members to disagree."""
+        last = np.column_stack([model.world.weights[-1], model.world.biases[-1]])
+        return steps.changes - self._basis(steps) @ last.T, None
+
+    def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
+        x, y = self._basis(steps), self.judge(self.first, steps)[0] / self._unit
+        weights = steps.weights.astype(float)
+        fit = ridge(x, y, weights, LEAST_PENALTY)
+        if (faded := forgetting(x, y, weights, fit, LEAST_PENALTY)) is not None:
+            fit = ridge(x, y, faded, LEAST_PENALTY)
+        newest = slice(-max(fresh, RECENT), None)
+        old = self.judge(model, Steps(*(column[newest] for column in steps)))[0] / self._unit
+        if not _better(2 * fit.misses[newest], old):  # a trained model is not given up lightly
+            return Fit(model, faded)
+        start, change = self.first.world, (fit.coefficients * self._unit).T.astype(np.float32)
+        world = Network(
+            (*start.weights[:-1], start.weights[-1] + change[:, :-1]),
+            (*start.biases[:-1], start.biases[-1] + change[:, -1]),
+            start.activation,
+        )
+        guide = model.guide
+        if guide and model.guide_for(task):
+            found = find_anchor(world, Objective.of(task), 10 * guide.anchor.radius.astype(float))
+            guide = found and replace(guide, anchor=replace(found[0], radius=guide.anchor.radius))
+        return Fit(replace(model, world=world, guide=guide or model.guide), faded)

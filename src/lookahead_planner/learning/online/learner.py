@@ -1,0 +1,188 @@
+"""Takes in transitions, decides when to fit, and hands over each better model."""
+
+import logging
+import math
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookahead_planner.control.delay import Underway
+from lookahead_planner.control.ensemble import objective_of
+from lookahead_planner.control.interface import numbers
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing
+from lookahead_planner.learning.online.replay import Replay, pick
+from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps
+from lookahead_planner.models.model import Model
+from lookahead_planner.recording import shortest
+from lookahead_planner.task import MAX_NUMBER, Task
+
+log = logging.getLogger(__name__)
+
+FIRST_FIT, FIRST_LONG_FIT = 6, 20
+# A fit is due after this share of new data, and after this many steps at the latest.
+QUICK, LONG = (0.02, 50), (0.12, 400)
+SURPRISED_STEPS = 5
+SAVED_STEPS = 5000
+
+
+class Learner:
+    """background: fit on a thread, so that `observe` never waits. Runs then do not repeat.
+
+    dropped: transitions that were not finite. failures: fits that diverged. swaps: better models.
+    """
+
+    def __init__(self, task: Task, start: Ensemble | Model | None) -> None:
+        self._wraps, self._objective = task.wraps, objective_of(task)
+        rng = np.random.default_rng([task.planner.seed, 4])
+        self._fitter: Any = (
+            Correcting(task, start) if isinstance(start, Model) else Growing(task, start, rng)
+        )
+        self.model: Ensemble | Model = self._fitter.first
+        self._replay = Replay(len(self._wraps), actions := len(self._objective.actions))
+        self._underway = Underway(
+            start.delay * task.rate if isinstance(start, Model) else 0, 1, actions
+        )
+        for step in zip(*start.steps or (), strict=True) if isinstance(start, Ensemble) else ():
+            self._replay.add(*step)
+        self._known, self._fresh, self._waited = float(self._replay.count), 0, self._replay.count
+        self._newest: list[tuple[Any, ...]] = []
+        self._after: Any = None
+        self._usual, self._surprised = math.inf, 0
+        self._pool = ThreadPoolExecutor(1, "learning")
+        self._job: tuple[Future[Fit], int] | None = None
+        self.background, self.uncertainty = False, None
+        self.dropped = self.failures = self.swaps = 0
+
+    def observe(
+        self,
+        task: Task,
+        state: ArrayLike,
+        action: ArrayLike,
+        after: ArrayLike,
+        reward: Any,
+        ended: bool,
+    ) -> None:
+        """Take in one transition, and fit if that is due."""
+        if step := self._checked(task, state, action, after, reward, ended):
+            self._replay.add(*step)
+            self._newest = [*self._newest[-MAX_DEPTH:], step]
+            self._fresh, self._waited, self._known = (
+                self._fresh + 1,
+                self._waited + 1,
+                self._known + 1,
+            )
+            misses, doubts = self._fitter.judge(
+                self.model, Steps(*map(np.array, zip(*self._newest, strict=True)))
+            )
+            self.uncertainty = None if doubts is None else float(doubts[-1])
+            miss = float(np.abs(misses[-1]).sum())
+            self._surprised += miss > 5 * self._usual
+            self._usual = (
+                miss
+                if self._usual == math.inf
+                else 0.98 * self._usual + 0.02 * min(miss, 5 * self._usual + 1e-6)
+            )
+        self.collect()
+        quick, long = (min(share * self._known, most) for share, most in (QUICK, LONG))
+        is_long = self._known >= FIRST_LONG_FIT and self._waited >= max(long, SURPRISED_STEPS)
+        due = self._fresh >= quick or self._surprised >= SURPRISED_STEPS or is_long
+        if due and self._fresh and self._known >= FIRST_FIT and not self._job:
+            self._start(task, is_long)
+
+    def collect(self, wait: bool = False) -> None:
+        """Take over the result of a fit that has ended."""
+        if not (self._job and (wait or self._job[0].done())):
+            return
+        (future, count), self._job = self._job, None
+        try:
+            model, weights = future.result()
+        except (LookaheadError, np.linalg.LinAlgError, ValueError, IndexError) as error:
+            self.failures += 1
+            self._fitter.recover()
+            log.warning("a fit diverged, so the last model stays: %s", error)
+            return
+        if weights is not None:
+            self._replay.reweigh(weights, count)
+            self._known = max(float(weights.sum()), FIRST_LONG_FIT)
+        self.swaps += model is not self.model
+        self.model = model
+
+    def result(self, task: Task, polish: bool) -> Ensemble | Model:
+        """The model as it is to be stored. polish: first learn from the steps since the last fit."""
+        self.collect(wait=True)
+        if polish and self._waited and self._known >= FIRST_FIT:
+            self._start(task, True)
+            self.collect(wait=True)
+        if isinstance(self.model, Model):
+            return self.model
+        steps = self._replay.steps()
+        if self.model is self._fitter.first and not self.model.steps:
+            raise LookaheadError(f"nothing has been learned yet, from {len(steps.ends)} steps")
+        # Whole stretches are kept, so that each step still has its past.
+        stretch = np.arange(len(steps.ends))[::-1] // 50
+        kept = stretch % math.ceil(len(stretch) / SAVED_STEPS) == 0
+        kept |= np.isin(stretch, stretch[steps.ends > 0][-20:])
+        return replace(self.model, steps=pick(steps, np.flatnonzero(kept)))
+
+    def _start(self, task: Task, long: bool) -> None:
+        job = (self.model, task, self._replay.steps(), self._fresh, self._waited * long)
+        self._job = self._pool.submit(self._fit, *job), self._replay.count
+        self._fresh, self._surprised, self._waited = 0, 0, self._waited * (not long)
+        if not self.background:
+            self.collect(wait=True)
+
+    def _fit(self, *job: Any) -> Fit:
+        with np.errstate(all="ignore"):
+            fit: Fit = self._fitter.fit(*job)
+        return fit
+
+    def _checked(
+        self,
+        task: Task,
+        state: ArrayLike,
+        action: ArrayLike,
+        after: ArrayLike,
+        reward: Any,
+        ended: bool,
+    ) -> tuple[Any, ...]:
+        """The fields of `Steps`; nothing for a transition that is not to be learned from."""
+        x, y, u = (
+            numbers(*pair).ravel()
+            for pair in (("state", state), ("state", after), ("action", action))
+        )
+        if task.spaces and reward is None:
+            raise LookaheadError("an environment's reward is learned, so `observe` needs it")
+        paid = numbers("reward", reward if task.spaces else 0).ravel()
+        width = len(u) if task.spaces else len(self._objective.actions)
+        if (len(x), len(y), len(u), len(paid)) != (len(self._wraps), len(self._wraps), width, 1):
+            raise LookaheadError(
+                f"a transition is a state of {len(self._wraps)} numbers, an action, the next state "
+                f"and one reward; these have {len(x)}, {len(u)}, {len(y)} and {len(paid)} numbers"
+            )
+        before, self._after = self._after, None
+        if not (np.abs(np.concatenate([x, y, u, paid])) < MAX_NUMBER).all():
+            self.dropped += 1
+            return ()
+        u = task.spaces.to_numbers(u) if task.spaces else u
+        joined = before is not None and np.allclose(before, x, 1e-5, 1e-7)
+        if not joined:
+            self._underway.restart(slice(None), task.motors.idle_command(x))
+        self._underway.add(u)
+        if not task.spaces and (task.crossed(x) or task.crossed(y)):  # it may have met a stop
+            return ()
+        self._after = None if ended else y
+        cost = -paid[0] if task.spaces else self._objective.cost(y, u)
+        change = shortest(y - x, self._wraps)
+        return (
+            x,
+            self._underway.acting()[0, 0],
+            change,
+            cost,
+            float(ended and bool(task.spaces)),
+            float(joined),
+            1.0,
+        )

@@ -1,0 +1,89 @@
+"""Fit an ensemble's value network, round by round, to what short plans inside the model achieve."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch.nn.functional import smooth_l1_loss
+
+from lookahead_planner.control.ensemble import DISCOUNT, P, attitude, objective_of
+from lookahead_planner.learning.fitting import Normalised, cosine, descent
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.model import Doubles, describe_purpose, features
+from lookahead_planner.optimizers.cem import CrossEntropy
+from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
+from lookahead_planner.settings import Settings
+from lookahead_planner.task import Task
+
+HIDDEN = (64, 64)
+STATES, UPDATES, BATCH, LEARNING_RATE = P("VS", 1000), P("VU", 100), 128, P("VLR", 0.01)
+BACKUP = Settings(horizon=P("VH", 8), samples=32, iterations=2)
+WANDERING_STEPS = 4
+DEAREST = 4.0
+
+
+class ValueFitter:
+    """For one depth. wraps: of the model's whole state."""
+
+    def __init__(self, wraps: np.ndarray, rng: np.random.Generator) -> None:
+        self._wraps, self._rng = wraps, rng
+        inputs = torch.eye(len(wraps) + wraps.sum()).repeat(2, 1)
+        with torch.random.fork_rng([]):
+            torch.manual_seed(int(rng.integers(1 << 62)))
+            self._network = Normalised(inputs, HIDDEN, torch.tensor([[0.0], [1.0]]))
+        self._step = descent(self._network)
+
+    def improve(
+        self, model: Ensemble, task: Task, visited: Doubles, chances: Doubles, rounds: int
+    ) -> Ensemble:
+        """The model with a value that sees this many backups further than its own."""
+        model = replace(model, value=model.value_for(task), purpose=describe_purpose(task))
+        stance, objective = attitude(task, model, False, True), objective_of(task)
+        rollout = EnsembleRollout(model, objective, stance)
+        search = CrossEntropy(rollout, BACKUP, task.rate, STATES)
+        for _ in range(rounds):
+            states = self._states(model, task, visited, chances)
+            search.batch.states[:], search.batch.previous[:] = states, objective.actions["goal"]
+            search.reset(np.ones(STATES, bool))
+            search.decide()
+            usable = np.isfinite(search.best.costs)
+            costs = search.best.costs[usable].astype(float)
+            if not task.spaces:  # states that cannot avoid a limit would drown all the others
+                costs = costs.clip(
+                    0, min(DEAREST * np.quantile(costs, 0.7), model.scale / (1 - DISCOUNT))
+                )
+            # A square has no dips below its floor for a plan to seek out, and is finest near it.
+            floor = float(costs.min()) if task.spaces else 0.0
+            self._fit(features(states[usable], self._wraps), np.sqrt(costs - floor))
+            model = replace(model, value=self._network.export(), floor=floor)
+            rollout.install(model, stance)
+        return model
+
+    def _states(self, model: Ensemble, task: Task, visited: Doubles, chances: Doubles) -> Doubles:
+        """States from the data, and where random actions lead from them: plans ask about those."""
+        rng, size, limits = self._rng, visited.shape[1], objective_of(task).actions
+        states = visited[
+            rng.choice(len(visited), STATES, p=(chances + 0.3 / len(chances)) / 1.3)
+        ].astype(float)
+        if not (task.spaces or model.depth):  # any mix of joints' states is a state
+            reach = np.where(self._wraps, np.pi, np.abs(visited).max(0))
+            anywhere = objective_of(task).allowed(rng.uniform(-reach, reach, (STATES // 2, size)))
+            states[: len(anywhere)] = anywhere
+        actions = rng.uniform(limits["low"], limits["high"], (STATES, len(limits)))
+        if task.spaces and task.spaces.first is not None:
+            actions = np.eye(len(limits))[actions.argmax(1)]
+        for step in range(WANDERING_STEPS):
+            moving = slice(STATES // 2 + step * STATES // 2 // WANDERING_STEPS, None)
+            states[moving] += model.predict(states[moving], actions[moving], task.wraps)[:, :size]
+            states = states.clip(*model.bounds)
+        return np.asarray(states)
+
+    def _fit(self, inputs: Doubles, costs: Doubles) -> None:
+        x, y = (torch.tensor(part, dtype=torch.float32) for part in (inputs, costs[:, None]))
+        network = self._network
+        network.rescale(x, y)
+        picks = torch.tensor(self._rng.integers(len(x), size=(UPDATES, BATCH)))
+        for update, picked in enumerate(picks):
+            errors = (network(x[picked]) - y[picked]) / network.output_scale
+            loss = smooth_l1_loss(errors, torch.zeros_like(errors), beta=0.3)
+            self._step(loss, LEARNING_RATE * cosine(update / UPDATES))
