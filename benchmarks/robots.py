@@ -23,8 +23,8 @@ SEEDS, TUNING_SEEDS = range(50), range(1000, 1006)
 # What `tune` finds: samples, horizon, noise in half command ranges, temperature.
 PEER_SETTINGS = {
     "cartpole": (1000, 20, 1.0, 0.1),
-    "two_link": (1000, 15, 0.25, 1.0),
-    "arm": (1000, 10, 0.5, 1.0),
+    "two_link": (3000, 15, 0.25, 0.1),
+    "arm": (3000, 10, 1.0, 1.0),
 }
 CHOICES = [
     (300, 1000, 3000),

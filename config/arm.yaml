@@ -7,7 +7,7 @@ joints:
   lbr_iiwa_joint_1: &twist
     command: [-1.5, 1.5]
     position: [-2.96, 2.96]
-    velocity: [-2.0, 2.0]
+    velocity: [-2.2, 2.2]
     tolerance: 0.02
     cost: {position: 1.0, velocity: 0.1, command: 0.001}
     start: {position: [-2.5, 2.5], goal: [-2.5, 2.5]}

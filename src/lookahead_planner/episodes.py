@@ -7,9 +7,9 @@ import numpy as np
 
 from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.objective import MARGIN, Objective
 from lookahead_planner.simulators import GridSimulator, Simulator, State
-from lookahead_planner.task import Start, Task
+from lookahead_planner.task import Joint, Start, Task
 
 SETTLED_STEPS = 20
 # For an environment with no time limit of its own.
@@ -69,7 +69,8 @@ class JointEpisode(Episode):
         start, self._rng, joints = None, np.random.default_rng(seed), list(task.joints.values())
         ranges = [joint.start or Start() for joint in joints]
         if any(joint.start for joint in joints):
-            start = self._draw([r.position for r in ranges] + [r.velocity for r in ranges])
+            places = [_inside(r.position, j) for r, j in zip(ranges, joints, strict=True)]
+            start = self._draw(places + [r.velocity for r in ranges])
         if task.draws_goals:
             pairs = zip(ranges, joints, strict=True)
             self.goal = self._draw([r.goal or (j.target, j.target) for r, j in pairs])
@@ -226,6 +227,14 @@ class GymEpisode(Episode):
 
     def describe(self) -> str:
         return f"episodes {len(self.returns)}  return {(self.returns or [self.total])[-1]:.1f}"
+
+
+def _inside(places: tuple[float, float], joint: Joint) -> tuple[float, float]:
+    """The part of a range that keeps clear of the position limits, or else the nearest such place."""
+    low, high = joint.position or places
+    clear = MARGIN * (high - low) * bool(joint.position)
+    first, last = np.clip(places, low + clear, high - clear)
+    return first, last
 
 
 def from_rest(task: Task) -> Task:

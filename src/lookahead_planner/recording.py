@@ -76,7 +76,7 @@ class Recording:
         states = np.empty((*times.shape, 2, sum(len(part.columns) for part in self.samples)))
         for part in self.samples:
             states[..., 0, part.columns], states[..., 1, part.columns] = part.at(times)
-        return states.reshape(*times.shape, -1)
+        return states.reshape(*times.shape, 2 * states.shape[-1])
 
     def mean_commands(self, times: Doubles) -> Doubles:
         """The mean command between each of some times and the next: (..., n - 1, actions)."""

@@ -114,18 +114,6 @@ class Joint(Section):
             raise fault("stop", f"{self.stop:g} is outside the joint's 'command' limits")
         return self
 
-    def crossed(self, position: float, velocity: float) -> str:
-        """Words for the limit that the joint is past; empty if there is none."""
-        for name, x, limits in (
-            ("position", position, self.position),
-            ("velocity", velocity, self.velocity),
-        ):
-            if limits:
-                low, high = limits
-                if not low - SLACK * (high - low) <= x <= high + SLACK * (high - low):
-                    return f"{name} {x:.4g}, outside its limits [{low:g}, {high:g}]"
-        return ""
-
     def allows(self, position: float) -> bool:
         """Whether a position is inside the joint's limits."""
         low, high = self.position or (-MAX_NUMBER, MAX_NUMBER)
@@ -306,11 +294,22 @@ class Task(Section):
         joints = {name: joint.model_copy(update={"goal": float(x)}) for (name, joint), x in pairs}
         return self.model_copy(update={"joints": joints})
 
-    def crossed(self, state: Sequence[float]) -> str:
-        """Words for the first limit that a state is past; empty if there is none."""
+    def crossed(self, state: Any, starting: bool = False) -> str:
+        """Words for the first limit that a state is past; empty if there is none.
+
+        starting: a position outside those that can be commanded counts too, as it would be a jump.
+        """
         for i, (name, joint) in enumerate(self.joints.items()):
-            if words := joint.crossed(state[i], state[i + len(self.joints)]):
-                return f"joint '{name}' has {words}"
+            checks = [
+                ("position", i, joint.position),
+                ("velocity", i + len(self.joints), joint.velocity),
+            ]
+            if starting and self.interface == "position":
+                checks.append(("position", i, joint.command))
+            for what, column, limits in checks:
+                low, high = limits or (-math.inf, math.inf)
+                if not low - SLACK * (high - low) <= state[column] <= high + SLACK * (high - low):
+                    return f"joint '{name}' has {what} {state[column]:.4g}, outside its limits [{low:g}, {high:g}]"
         return ""
 
     def stop_command(self, state: ArrayLike) -> NDArray[np.float64]:

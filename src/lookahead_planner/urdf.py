@@ -11,6 +11,7 @@ from lookahead_planner.errors import LookaheadError
 
 MAX_BYTES = 16 << 20
 INTERFACES = ("effort", "velocity", "position")
+SOFT_LIMITS = ("soft_lower_limit", "soft_upper_limit")
 Range = tuple[float, float]
 
 
@@ -102,6 +103,10 @@ def _limits(name: str, joint: ElementTree.Element, bounded: bool) -> dict[str, R
     )
     if bounded and low > high:
         raise LookaheadError(f"joint '{name}' has reversed limits: lower {low:g}, upper {high:g}")
+    for soft in joint.findall("safety_controller"):
+        least, most = (_number(name, key, soft.get(key, "0")) for key in SOFT_LIMITS)
+        if max(low, least) < min(high, most):
+            low, high = max(low, least), min(high, most)
     limits = {"effort": (-effort, effort), "velocity": (-speed, speed)}
     limits |= {"position": (low, high)} if bounded else {}
     return {key: (a, b) for key, (a, b) in limits.items() if 0 < b - a < math.inf}

@@ -53,6 +53,8 @@ class UrdfRobot:
             bullet.changeDynamics(body, i, linearDamping=0, angularDamping=0)
         for name, joint in known.items():
             low, high = joint.limits.get("position", UNLIMITED)
+            if name in task.joints:
+                low, high = task.joints[name].position or (low, high)
             place = 0.0 if low < 0 < high else (low + high) / 2
             bullet.resetJointState(body, index[name], place)
             if name not in task.joints:

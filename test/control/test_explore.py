@@ -54,3 +54,16 @@ def test_it_gives_up_on_a_joint_that_does_not_move(interface):
     with pytest.raises(PlanningError, match="does not follow its commands"):
         for _ in range(round(31 * planner.task.rate)):
             planner.act([0, 0.7, 0, 0])
+
+
+@pytest.mark.parametrize("reported", [0, 1], ids=["brake", "dead sensor"])
+@pytest.mark.parametrize("interface", ["effort", "velocity", "position"])
+def test_it_gives_up_on_a_joint_that_stops_in_mid_run(interface, reported):
+    task = turntable(interface)
+    planner, episode = Planner.explorer(task), start_episode(make_simulator(task), task, 0, 10**6)
+    while episode.steps < 25 * task.rate or abs(episode.state[2]) < 0.5:
+        episode.step(planner.act(episode.state))
+    last = episode.state * [1, 1, reported, 1]
+    with pytest.raises(PlanningError, match="'yaw' does not follow"):
+        for _ in range(round((0.3 if reported else 6) * task.rate)):
+            episode.step(planner.act(np.where([1, 0, 1, 0], last, episode.state)))

@@ -121,3 +121,40 @@ def test_a_bag_with_no_commands_lists_its_topics_and_leaves_no_model():
     bag = write_bag("b", Form(command_topics=(), span=(0, 2)))
     assert_one_line_error(lookahead("train", "t.yaml", bag, "--out", "m"), "are /joint_states (")
     assert not Path("m").exists()
+
+
+def test_position_commands_start_from_the_robot_even_where_no_data_was():
+    pytest.importorskip("pybullet")
+    task = turntable("position", {"command_rate": 0.5})
+    model = train_on_recordings(task, [explore_and_load(make_simulator(task), task, 0)]).model
+    assert Planner(task, model).act([0, 0.2, 0, 0])[1] == pytest.approx(0.225)
+
+
+def test_a_payload_leaves_no_steady_error():
+    pytest.importorskip("pybullet")
+    task = load_task("two_link")
+    laden = task.model_copy(
+        update={"simulation": task.simulation.model_copy(update={"payload": 0.15})}
+    )
+    for seed in range(5):
+        episode, planner = start_episode(make_simulator(laden), laden, seed), Planner.load(task)
+        planner.set_goal(episode.goal)
+        while not episode.over:
+            episode.step(planner.act(episode.state))
+        assert episode.summary()["final_error"] < 0.005
+
+
+def test_a_bag_with_no_usable_step_is_named():
+    def parked(found):
+        for _, topic, message in found:
+            if topic == "/joint_states":
+                message.position[1] = 3.0
+        return found
+
+    with pytest.raises(LookaheadError, match="'slide' never leaves its position limit"):
+        load_recording(write_bag("a", Form(span=(0, 5)), parked), TASK)
+    apart = write_bag(
+        "b", change=lambda found: [m for m in found if (m[0] < 9) == (m[1] == "/commands")]
+    )
+    with pytest.raises(LookaheadError, match="it has 0 s with both"):
+        train_on_recordings(TASK, [load_recording(apart, TASK)])

@@ -47,15 +47,15 @@ def position_arm():
 def test_no_command_is_nan_short_or_out_of_limits(make, states):
     planner, rng, commands = make(), np.random.default_rng(0), []
     task = planner.task
-    reader = StateReader(task, list(task.joints)[1:2])
+    reader, driven_from = StateReader(task, list(task.joints)[1:2]), np.zeros(len(task.wraps))
     for message in generated(list(task.joints), rng):
         try:
             if state := reader.read(*message):
+                driven_from = state
                 commands.append(planner.act(state))
         except LookaheadError:
             planner.reset()
-            if np.isfinite(reader.positions).all():
-                commands.append(task.stop_command(reader.positions))
+            commands.append(task.stop_command(driven_from))
         if len(commands) == states:
             break
     low, high = np.transpose(list(task.commanded.values()))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from builders import turntable
 from graph import JointState, JointTrajectory, Plant, ros  # noqa: F401
 from processes import started
 
@@ -203,3 +204,25 @@ def test_an_arm_follows_a_stream_of_goals_with_no_pause_and_no_stop():
         assert len(arm.commands) - count == pytest.approx(20 * (arm.time - began), abs=3)
     assert arm.state[:7] == pytest.approx(np.linspace(-0.8, 0.8, 7), abs=0.02)
     assert plans[-1].joint_names == names
+
+
+def test_a_position_to_hold_is_never_one_that_would_make_the_robot_jump():
+    pytest.importorskip("pybullet")
+    task = turntable("position", {"command": [0.4, 1.2]})
+    Path("t.yaml").write_text(task.model_dump_json(exclude_unset=True))
+    robot = Plant("t.yaml", np.array([0, 0.25, 0, 0]))
+    with planner("t.yaml", "explore:=true"):
+        robot.until(lambda: "position 0.25, outside its limits [0.4, 1.2]" in robot.status)
+        assert not robot.commands
+        robot.state = robot.simulator.reset(0, np.array([0, 0.7, 0, 0]))
+        robot.step()
+        robot.enable()
+        robot.until(lambda: len(robot.commands) > 3)
+        robot.spoil = changed(position=[5.0, 0.7])  # a glitch of the encoder
+        robot.until(lambda: "position 5" in robot.status)
+        robot.spoil = lambda message: None
+        robot.run(0.2)
+        count = len(robot.commands)
+        robot.enable()
+    robot.run(0.2)
+    assert len(robot.commands) == count and robot.command == pytest.approx([0, 0.7], abs=0.05)

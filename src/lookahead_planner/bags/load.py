@@ -46,6 +46,12 @@ def load_recording(path: Path, task: Task, topics: Topics | None = None) -> Reco
         times = clock.times if stream is first else clock.of(stream.received, stream.stamps)
         part, worked_out = _samples(path, stream, joints, times, task)
         blind += _blind(part, [task.joints[name] for name in joints], worked_out, 1 / task.rate)
+        for name, position in zip(joints, part.positions.T, strict=True):
+            if _at_limit(task.joints[name], position).all():
+                raise LookaheadError(
+                    f"{path} is too thin to control with: joint '{name}' never leaves its position "
+                    "limit; if it is not to be controlled, take it out of the task"
+                )
         samples.append(part)
         derived += [name for name, missing in zip(joints, worked_out, strict=True) if missing]
 
@@ -112,12 +118,17 @@ def _blind(part: Samples, joints: list[Joint], derived: Any, period: float) -> l
         leeway = 0.3 * np.maximum(waits, period) * (np.abs(expected) + np.abs(after - before))
         usual = np.quantile(miss[moved != 0], 0.9) if moved.any() else 0.0
         cut |= miss > 6 * usual + leeway
-        for limit in joint.position or ():  # a hard stop is not how the joint moves elsewhere
-            near = np.abs(position - limit) < SLACK * np.ptp(joint.position or 0)
-            cut |= near[:-1] | near[1:]
+        near = _at_limit(joint, position)
+        cut |= near[:-1] | near[1:]
     lost = (DERIVING_SHARE * period + part.interval / 2) * derived.any()
     return [
         (-np.inf, times[0] + lost),
         (times[:-1][cut], times[1:][cut] + lost),
         (times[-1], np.inf),
     ]
+
+
+def _at_limit(joint: Joint, position: Any) -> Any:
+    """Where it may be touching a hard stop, which is not how it moves elsewhere."""
+    low, high = joint.position or (np.nan, np.nan)
+    return np.minimum(np.abs(position - low), np.abs(position - high)) < SLACK * (high - low)

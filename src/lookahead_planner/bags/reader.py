@@ -54,6 +54,8 @@ def open_bag(path: Path) -> Iterator[Bag]:
             f"{path} has no metadata.yaml, so it is not a bag, or its recording did not finish; "
             "to use the .mcap, .db3 or .bag files in it, name those"
         )
+    if path.suffix == ".zstd":
+        raise LookaheadError(f"{path} is compressed; name its bag's folder, or unpack it with zstd")
     if path.is_file() and path.suffix not in (".mcap", ".db3", ".bag"):
         raise LookaheadError(f"{path} is not a bag: name a bag's folder, or a .mcap, .db3 or .bag")
     old = path.is_file() and path.suffix == ".bag"
@@ -63,4 +65,6 @@ def open_bag(path: Path) -> Iterator[Bag]:
     except LookaheadError:
         raise
     except Exception as error:  # each format and compression has exceptions of its own
-        raise LookaheadError(f"cannot read the bag {path}; it may be damaged: {error}") from None
+        raise LookaheadError(
+            f"cannot read the bag {path}; it may be damaged, or need `mcap recover` or `ros2 bag reindex`: {error}"
+        ) from None

@@ -61,8 +61,8 @@ def evaluate(
     if None not in result["success"]:
         lines.insert(0, f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal")
     if wanted.joints:
-        error, command = max(result["final_error"]), max(result["largest_command"])
-        lines.append(f"largest final error {error:.2g}, largest command {command:g}")
+        furthest, command = max(result["final_error"]), max(result["largest_command"])
+        lines.append(f"largest final error {furthest:.2g}, largest command {command:g}")
     else:
         lines.append(f"steps: mean {fmean(result['steps']):.1f}, most {max(result['steps'])}")
     if crossed := result.get("inside_limits", []).count(False):

@@ -1,5 +1,6 @@
 """`lookahead init`: a commented task file from a URDF."""
 
+import logging
 import math
 import re
 from enum import Enum
@@ -12,12 +13,15 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.task_file import load_task
 from lookahead_planner.urdf import INTERFACES, Range, UrdfJoint, locate, moving_joints, read_urdf
 
+log = logging.getLogger(__name__)
+
 # Nothing but the planner holds an effort-driven robot up, so it has to react sooner.
 RATES = {"effort": 50, "velocity": 20, "position": 20}
 UNITS = {"effort": ("N m", "N"), "velocity": ("rad/s", "m/s"), "position": ("rad", "m")}
 # A full command costs as much as being 0.06 rad from the goal, whatever the motor's size.
 FULL_COMMAND_COST = 0.004
 EPISODE_SECONDS = 10
+MOST_BY_EFFORT = 3
 
 
 class Interface(str, Enum):
@@ -60,6 +64,11 @@ def init(
     text = "\n".join(lines)
     load_task(yaml.load(text, yaml.BaseLoader))  # such as too many joints, or an absurd limit
     print(text)
+    if kind == "effort" and len(driven) > MOST_BY_EFFORT:
+        log.warning(
+            "efforts for %d joints are hard to learn, and the robot falls at a stop; "
+            "prefer --interface velocity or position", len(driven),
+        )  # fmt: skip
 
 
 def _usual_interface(joints: list[UrdfJoint]) -> str:

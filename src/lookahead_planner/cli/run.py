@@ -16,7 +16,7 @@ from lookahead_planner.task import MAX_STEPS
 from lookahead_planner.task_file import load_task
 
 if TYPE_CHECKING:
-    from lookahead_planner.planner import Planner
+    from lookahead_planner.ros.planner_node import PlannerNode
     from lookahead_planner.ros.simulator_node import SimulatorNode
 
 
@@ -105,9 +105,9 @@ def run(
         node.last_decision = None if simulator else steps
         total = simulator.episode.length if simulator else steps
         meter = display.enter_context(terminal.Meter(Path(task).stem, total))
-        logger.every(0.1, lambda: meter.show(*_progress(planner, simulator)))
+        logger.every(0.1, lambda: meter.show(*_progress(node, simulator)))
         process.spin()
-        meter.show(*_progress(planner, simulator), last=True)
+        meter.show(*_progress(node, simulator), last=True)
 
     result: dict[str, Any] = {"steps": planner.decisions, "return": None, "success": None}
     result |= simulator.episode.summary() if simulator else {}
@@ -132,7 +132,7 @@ def run(
         raise typer.Exit(128 + process.signal)
 
 
-def _progress(planner: "Planner", simulator: "SimulatorNode | None") -> tuple[int, str]:
-    if simulator is None or planner.model is None:
-        return planner.decisions, f"{planner.missed_deadlines} deadlines missed"
+def _progress(node: "PlannerNode", simulator: "SimulatorNode | None") -> tuple[int, str]:
+    if simulator is None or node.options.explore:
+        return node.planner.decisions, node.status
     return simulator.episode.steps, simulator.episode.describe()

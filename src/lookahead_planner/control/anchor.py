@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Anchor, Guide, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
@@ -25,7 +26,7 @@ FASTEST_PACE = 5.0
 
 
 def find_anchor(
-    network: Network, objective: Objective, spread: Matrix
+    network: Network | Ensemble, objective: Objective, spread: Matrix
 ) -> tuple[Anchor, float] | None:
     """The anchor and the cost of a step there; None if no command holds the robot near its goal.
 
@@ -87,7 +88,9 @@ def goal_guide(model: Model, task: Task) -> Guide | None:
     )
 
 
-def _linearise(network: Network, point: Matrix, wraps: NDArray[np.bool_]) -> tuple[Matrix, Matrix]:
+def _linearise(
+    network: Network | Ensemble, point: Matrix, wraps: NDArray[np.bool_]
+) -> tuple[Matrix, Matrix]:
     """The state's change at a state and action, and its derivative by both."""
     size, angles = len(wraps), point[: len(wraps)][wraps]
     change, slopes = network.linearise(np.append(features(point[:size], wraps), point[size:]))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lookahead_planner.control.delay import Underway
 from lookahead_planner.control.interface import Plan
+from lookahead_planner.control.trim import Trim
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.optimizers.base import Best, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
@@ -34,6 +35,9 @@ class Boundary:
         self._states = np.zeros(optimizer.batch.states.shape)
         self._fresh: NDArray[np.bool_] | None = np.ones(self.rows, bool)
         self._underway = Underway(delay * task.rate, *self._last.shape) if delay else None
+        guide, self._trim = optimizer.rollout.guide, None
+        if guide and guide.pace is not None and task.interface == "effort":
+            self._trim = Trim(task, guide.anchor, guide.pace, self.rows)
         self._inward = (optimizer.rollout.objective, optimizer.batch, self._last)
         self._outward = (optimizer.best, self._limits, self._last)
         self._enter = bind(_enter, *self._inward, self._states)
@@ -55,6 +59,8 @@ class Boundary:
         self._optimizer.best.plans[:] = theirs[:, steps]
         self._last[:], self._fresh = other._last, other._fresh
         self._underway = other._underway
+        if self._trim and other._trim:
+            self._trim.efforts = other._trim.efforts
 
     def enter(self, states: Doubles) -> None:
         """Put states into the batch, each with its last command."""
@@ -65,8 +71,12 @@ class Boundary:
             self._optimizer.reset(self._fresh)
             if self._underway:
                 self._underway.restart(self._fresh, self._last[self._fresh])
+            if self._trim:
+                self._trim.restart(self._fresh)
             self._fresh = None
         self._enter(*self._inward, table)
+        if self._trim:
+            self._trim.follow(table)
         if self._underway:
             states = self._look_ahead(self._underway, table).reshape(states.shape)
         self._states = states
@@ -82,6 +92,8 @@ class Boundary:
 
     def leave(self) -> Doubles | None:
         """Each best plan's first action, inside its limits; None if a row has no finite plan."""
+        if self._trim:
+            self._optimizer.best.plans[:, 0] += self._trim.efforts
         if not self._leave(*self._outward):
             return None
         if self._underway:

@@ -40,7 +40,8 @@ def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Ta
     joints, reach = {}, VELOCITY_REACH if len(commands) == len(task.joints) else SWINGING_REACH
     for i, (name, joint) in enumerate(task.joints.items()):
         limits = {}
-        if joint.command:
+        # Narrower position commands would make a joint that starts outside them jump.
+        if joint.command and task.interface != "position":
             limits["command"] = low, high = _overlap(joint.command, commands[name])
             if low > high:
                 raise LookaheadError(

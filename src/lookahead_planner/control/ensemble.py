@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.control.boundary import Boundary
 from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, numbers, with_goal
 from lookahead_planner.errors import LookaheadError, PlanningError
@@ -16,9 +17,9 @@ from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Doubles
 from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.recording import shortest
-from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
+from lookahead_planner.rollout.ensemble_backend import EnsembleRollout, View
 from lookahead_planner.rollout.ensemble_kernel import Attitude
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.objective import STATE_TERM, Objective
 from lookahead_planner.task import Task
 
 P = lambda k, d: type(d)(os.environ.get(k, d))
@@ -31,18 +32,29 @@ DISCOUNT, DISTRUST = 0.99, P("DISTRUST", 0.02)
 CURIOUS, EXPLORING, CAUTIOUS = -2.0, P("EXPL", -0.02), P("CAUT", 0.2)
 # With no model yet, a random action is kept for about this many steps.
 HOLD = 3
+# A model's bounds are about this many standard deviations of its data apart.
+BOUND_SPREADS = 20
 
 
-def attitude(task: Task, model: Ensemble, exploring: bool, learning: bool) -> Attitude:
+def view_of(task: Task, model: Ensemble, exploring: bool, learning: bool) -> View:
     """exploring: seek doubt a little. learning: seek it a lot, if nothing else is worth seeking."""
     caution = CURIOUS if learning and model.curious else EXPLORING if exploring else CAUTIOUS
     discrete = bool(task.spaces and task.spaces.first is not None)
-    return Attitude(DISCOUNT, caution * float(model.scale), DISTRUST, discrete)
+    attitude = Attitude(DISCOUNT, caution * float(model.scale), DISTRUST, discrete)
+    found = None
+    if task.joints and model.bounds.any():
+        spread = np.minimum(np.ptp(model.bounds, axis=0).astype(float) / BOUND_SPREADS, 2) + 1e-6
+        with np.errstate(all="ignore"):
+            found = find_anchor(model, objective_of(task, model.depth), spread)
+    return View(replace(model, value=model.value_for(task)), found[0] if found else None, attitude)
 
 
-def objective_of(task: Task) -> Objective:
-    """An environment's cost is all in its model."""
-    return Objective.of(task.motors, len(task.wraps) if task.spaces else None)
+def objective_of(task: Task, depth: int = 0) -> Objective:
+    """An environment's cost is all in its model, and what a model remembers costs nothing."""
+    states, actions = Objective.of(task.motors, len(task.wraps) if task.spaces else None)
+    past = np.zeros(depth * (len(states) + len(actions)), STATE_TERM)
+    past["low"], past["high"] = -np.inf, np.inf
+    return Objective(np.append(states, past), actions)
 
 
 class EnsembleControl:
@@ -62,7 +74,7 @@ class EnsembleControl:
         """Plan with this model from the next decision on."""
         before, self._model, self._blank = self._model, model, False
         if model.depth == before.depth:
-            self._rollout.install(*self._view())
+            self._rollout.install(self._view())
         else:
             self._renew()
 
@@ -113,13 +125,12 @@ class EnsembleControl:
             self.task = task
             self._renew()
 
-    def _view(self) -> tuple[Ensemble, Attitude]:
-        model = replace(self._model, value=self._model.value_for(self.task))
-        return model, attitude(self.task, model, self._learning, self._learning)
+    def _view(self) -> View:
+        return view_of(self.task, self._model, self._learning, self._learning)
 
     def _prepare(self, rows: int) -> None:
-        model, stance = self._view()
-        self._rollout = EnsembleRollout(model, objective_of(self.task), stance)
+        model = self._model
+        self._rollout = EnsembleRollout(objective_of(self.task, model.depth), self._view())
         kind = OPTIMIZERS[self._settings.optimizer]
         self._optimizer = kind(self._rollout, self._settings, self.task.rate, rows)
         self._boundary = Boundary(self.task.motors, self._optimizer)

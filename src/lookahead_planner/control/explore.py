@@ -8,22 +8,18 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.control.interface import checked_states
 from lookahead_planner.control.servo import Servo
+from lookahead_planner.control.stall import Stall
 from lookahead_planner.control.wander import Wander
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.models.model import Doubles
-from lookahead_planner.recording import shortest
 from lookahead_planner.task import Task
 
 SECONDS = 180
 FASTEST_RATE = 50
 # A command takes at least this long to cross its range.
 SWEEP_SECONDS = 0.25
-# A position command is never further from its joint than this many seconds at top speed.
-LEAD_SECONDS = 0.6
 # A motor that is at its limit for this share of the last few seconds is weak for its joint.
 STRAIN_SECONDS, STRAINED = 5.0, 0.1
-# A joint is stuck if it has moved less than this many seconds at top speed would take it.
-STUCK_SECONDS, PATIENCE_SECONDS = 0.01, 30.0
 
 
 def usual_steps(task: Task) -> int:
@@ -84,21 +80,19 @@ class ExploreControl:
         self._servo = None
         if self.task.interface == "effort":
             self._servo = Servo(np.ptp(self._limits, axis=0) / 2, self._wander.top, self._period)
-        self._origin, self._before = state[:, self._driven]
-        self._strain, self._moved = np.zeros((2, len(self._driven)))
+        self._stall = Stall(self.task, self._wander.top, self._period)
+        self._before, self._strain = state[1, self._driven], np.zeros(len(self._driven))
 
     def _aim(self, state: Doubles) -> Doubles:
         """The command to reach by the next call."""
         wander, (position, velocity) = self._wander, state[:, self._driven]
-        self._check_moving(position)
+        self._stall.check(position, velocity, self._last)
         wander.watch(state, bolder=not (self._servo and self._servo.growing))
         if self._servo:
             return self._effort(self._servo, position, velocity)
         if self.task.interface == "velocity":
             return wander.velocity(position, velocity, SWEEP_SECONDS)
-        aim = self._last + self._period * wander.velocity(self._last, velocity, 0.0)
-        lead = np.maximum(LEAD_SECONDS * wander.top, np.abs(self._last - position))
-        return np.asarray(aim.clip(position - lead, position + lead))
+        return self._last + self._period * wander.velocity(self._last, velocity, 0.0)
 
     def _effort(self, servo: Servo, position: Doubles, velocity: Doubles) -> Doubles:
         wander = self._wander
@@ -113,14 +107,3 @@ class ExploreControl:
         push = np.sign(soon) * (1 + wander.shake) * np.abs(self._limits).max(0)
         slow = soon.clip(*wander.speeds * (1.1 + wander.pace / 4)) == soon
         return np.where(wander.pumping & slow, push, effort)
-
-    def _check_moving(self, position: Doubles) -> None:
-        """Commands that have grown against a brake would fling the joint when it lets go."""
-        moved = np.abs(shortest(position - self._origin, self.task.wraps[self._driven]))
-        self._moved = np.maximum(self._moved, moved)
-        tried = self._wander.weak | (self._steps > PATIENCE_SECONDS * self.task.rate)
-        for i in np.flatnonzero(tried & (self._moved < STUCK_SECONDS * self._wander.top - 1e-9)):
-            raise PlanningError(
-                f"joint '{list(self.task.commanded)[i]}' does not follow its commands; "
-                "is its controller active, and its brake off?"
-            )

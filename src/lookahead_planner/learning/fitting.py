@@ -37,12 +37,12 @@ class Normalised(nn.Module):
         """Change to the scaling of these examples, and stay the same function."""
         (first, *_, last) = (layer for layer in self.layers if isinstance(layer, nn.Linear))
         mean, scale = inputs.mean(0), spread(inputs)
-        first.bias += first.weight @ ((mean - self.input_mean) / self.input_scale)
-        first.weight *= scale / self.input_scale
+        first.bias.add_(first.weight @ ((mean - self.input_mean) / self.input_scale))
+        first.weight.mul_(scale / self.input_scale)
         self.input_mean, self.input_scale = mean, scale
         mean, scale = outputs.mean(0), spread(outputs)
         last.bias.copy_((last.bias * self.output_scale + self.output_mean - mean) / scale)
-        last.weight *= (self.output_scale / scale)[:, None]
+        last.weight.mul_((self.output_scale / scale)[:, None])
         self.output_mean, self.output_scale = mean, scale
 
     def export(self) -> Network:

@@ -27,7 +27,7 @@ RARE = 0.002
 LINEAR_ENOUGH = 0.01
 # Elsewhere a network has to be this much better, since a linear model holds further from its data.
 NETWORK_GAIN = 1.3
-PILOT_SHARE, MOST_DECAY = 0.1, 0.5
+PILOT_SHARE, PILOT_ERROR, MOST_DECAY = 0.1, 0.1, 0.5
 
 
 def train_on_recordings(
@@ -42,6 +42,7 @@ def train_on_recordings(
     visited, actions = everything.visited, everything.actions[everything.real]
     seen = np.quantile(visited, [RARE, 1 - RARE], axis=0).astype(np.float32)
     sufficiency.check_variety(everything, task, seen)
+    actions = np.vstack([actions, task.idle_command(visited[0])])  # which every run starts from
     ranges = zip(actions.min(0).tolist(), actions.max(0).tolist(), strict=True)
     task = narrowed(task, dict(zip(task.commanded, ranges, strict=True)), seen)
 
@@ -88,7 +89,7 @@ def _simplest_world(
     quick = settings.model_copy(update={"updates": math.ceil(PILOT_SHARE * settings.updates)})
     pilot = fit_world(episodes, space, quick, track, affine)
     noise, change = (prediction_errors(w, held_out, space, 1)[0, joints:] for w in (pilot, still))
-    decay = min(MOST_DECAY, float(np.mean(noise / (change + 1e-12))))
+    decay = float(np.clip(np.mean(noise / (change + 1e-12)) - PILOT_ERROR, 0, MOST_DECAY))
     network = fit_world(episodes, space, settings, track, affine, decay)
     better = missed(network) * NETWORK_GAIN < missed(linear)
     return network if better or task.training.hidden else linear

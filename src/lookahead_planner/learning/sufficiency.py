@@ -7,7 +7,7 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.models.model import Floats, Network, features
 from lookahead_planner.recording import shortest
-from lookahead_planner.task import Task
+from lookahead_planner.task import MAX_DELAY, Task
 
 FEWEST_STEPS, STEPS_PER_NUMBER = 300, 50
 # A wrapping angle has to come this close to its goal, this often.
@@ -84,4 +84,6 @@ def check_fit(world: Network, episodes: Episodes, task: Task, errors: Floats) ->
     effects = (np.abs(slopes) * actions.std(0) / changes[:, None]).max(0)
     for name, effect in zip(task.commanded, effects, strict=True):
         if effect < LEAST_EFFECT:
-            raise _thin(f"the command for joint '{name}' has no visible effect on the robot")
+            raise _thin(
+                f"the command for joint '{name}' has no visible effect within {MAX_DELAY} s"
+            )

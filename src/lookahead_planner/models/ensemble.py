@@ -63,7 +63,21 @@ class Ensemble:
         """The value network, unless it was fitted for another cost, goal or limits."""
         return self.value if self.purpose == describe_purpose(task) else None
 
-    def predict(self, states: Doubles, actions: Doubles, wraps: NDArray[np.bool_]) -> Doubles:
+    def linearise(self, inputs: Doubles) -> tuple[Doubles, Doubles]:
+        """As a world model's `Network` does: the state's change, and its derivative."""
+        size, unit = (
+            self.bounds.shape[1],
+            np.eye(self.head.weights[0].shape[1] - len(inputs), dtype="f4"),
+        )
+        activated = Network((*self.trunk.weights, unit), (*self.trunk.biases, 0 * unit[0]))
+        hidden, slopes = activated.linearise(inputs)
+        weight = self.head.weights[0][:size]
+        change = weight @ np.append(inputs, hidden) + self.head.biases[0][:size]
+        return change, weight @ np.vstack([np.eye(len(inputs)), slopes])
+
+    def predict(
+        self, states: NDArray[Any], actions: NDArray[Any], wraps: NDArray[np.bool_]
+    ) -> Doubles:
         """The head's outputs, (n, outputs). wraps: of the task's own state."""
         inputs = np.hstack(
             [features(states, np.pad(wraps, (0, states.shape[1] - len(wraps)))), actions]

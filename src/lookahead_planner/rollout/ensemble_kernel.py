@@ -8,16 +8,23 @@ from lookahead_planner.rollout.compiler import compiled, part
 from lookahead_planner.rollout.functions import Lanes, Pointer, clip, inverse_sigmoid
 from lookahead_planner.rollout.interface import Batch, Indices
 from lookahead_planner.rollout.kernel import (
+    PackedGuide,
     encode,
+    follow_experience,
     lay_out,
     limit_action,
     load_tile,
+    near_anchor,
     state_cost,
     store_tile,
+    value,
 )
-from lookahead_planner.rollout.lanes import above, maximum, skip, width
+from lookahead_planner.rollout.lanes import above, floats, load, maximum, skip, width
 from lookahead_planner.rollout.layers import Packed, activate, forward
 from lookahead_planner.rollout.objective import Objective
+
+# The anchor proposes where it has at least this share, which is out to five or six radii.
+PROPOSING = 1e-3
 
 
 class Attitude(NamedTuple):
@@ -38,7 +45,8 @@ class Attitude(NamedTuple):
 def evaluate(
     trunk: Packed,
     head: Packed,
-    value: Packed,
+    guide: PackedGuide,
+    anchored: bool,
     floor: float,
     bounds: Floats,
     attitude: Attitude,
@@ -50,7 +58,7 @@ def evaluate(
     first: int,
     last: int,
 ) -> None:
-    """As `kernel.evaluate`, with no gradients and no experience network."""
+    """As `kernel.evaluate`, with no gradients. anchored: the anchor proposes actions near it."""
     work = lay_out(memory, starts)
     _, horizon, actions, plans = batch.plans.shape
     size, feeds, lanes = len(objective.states), trunk.layers[0, 0], width(work.states)
@@ -59,12 +67,17 @@ def evaluate(
     for tile in range(first, last):
         row, column = rows[tile // tiles], tile % tiles * lanes
         load_tile(batch, row, column, work)
+        handover = load(skip(floats(batch.handover), column), plans - column, work.states[0])
         total, alive, trust, believed = 0.0, 1.0, 1.0, 0.0
         for t in range(horizon):
             state, after = skip(work.states, t * size), skip(work.states, (t + 1) * size)
-            features = encode(objective, state, work.inputs)
-            chosen = skip(work.inputs, features)
-            cost = limit_action(objective, skip(work.actions, (t + 1) * actions), chosen)
+            action = skip(work.actions, (t + 1) * actions)
+            chosen = skip(work.inputs, encode(objective, state, work.inputs))
+            if anchored:
+                near = above(near_anchor(guide, objective, state, work.error)[1], PROPOSING)
+                share = near * above(t + 0.5, handover)
+                follow_experience(guide, objective, state, work.inputs, share, action, work)
+            cost = limit_action(objective, action, chosen)
             if attitude.discrete:
                 keep_highest(chosen, actions)
             units = forward(trunk, work.inputs, work.slopes, work.one, work.two)
@@ -84,10 +97,9 @@ def evaluate(
             trust *= 1 - attitude.distrust * doubt
             alive *= attitude.discount * (1 - ends)
 
-        if len(value.layers):
-            encode(objective, skip(work.states, horizon * size), work.inputs)
-            root = forward(value, work.inputs, work.slopes, work.one, work.two)[0]
-            total += alive * (floor + root * root)
+        if len(guide.value.layers):
+            state = skip(work.states, horizon * size)
+            total += alive * (floor + value(guide, objective, state, work.inputs, False, work))
         store_tile(batch, row, column, total, work)
 
 

@@ -94,7 +94,7 @@ class _Kernel:
         self, world: Network, objective: Objective, guide: Guide | None, vector: tuple[int, ...]
     ) -> None:
         self._vector, self.lanes = vector, LANES * len(vector)
-        self._problem = (Packed.of(world, self.lanes), _pack(guide, self.lanes), objective)
+        self._problem = (Packed.of(world, self.lanes), pack_guide(guide, self.lanes), objective)
         self._scratch = _Scratch()
         job = (*self._problem, Batch.zeros(objective, 1, 1, 1), FIRST_ROW, True, True)
         self._run = bind(kernel.evaluate, *job, *self._allocate(1), 0, 0)
@@ -130,7 +130,7 @@ class _Kernel:
         return aligned(sum(lengths), self._vector), np.cumsum([0, *lengths])
 
 
-def _pack(guide: Guide | None, lanes: int) -> kernel.PackedGuide:
+def pack_guide(guide: Guide | None, lanes: int) -> kernel.PackedGuide:
     if guide is None:
         nothing, vector, matrix = Packed.of(None, lanes), np.zeros(0, "f4"), np.zeros((0, 0), "f4")
         anchor = (vector, vector, vector, matrix, vector, matrix)

@@ -75,7 +75,7 @@ class Objective(NamedTuple):
         distance = self.error(state, x["goal"]) ** 2 @ x["weight"]
         return float(distance + (action - u["goal"]) ** 2 @ u["weight"])
 
-    def allowed(self, states: NDArray[np.float32]) -> NDArray[np.float32]:
+    def allowed(self, states: NDArray[Any]) -> NDArray[Any]:
         """Those of some states, (n, state), that are inside the limits; all, if under two are."""
         inside = ((self.states["low"] <= states) & (states <= self.states["high"])).all(1)
         return states[inside] if inside.sum() > 1 else states

@@ -67,10 +67,14 @@ class JointLink:
         self._command.data = array("d", action.tolist())
         return self._command
 
-    def stop_message(self) -> Float64MultiArray | None:
-        """None if there is no position to hold yet."""
-        command = self._task.stop_command(self._reader.positions)
-        return self.write_action(command) if np.isfinite(command).all() else None
+    def stop_message(self, state: Any) -> Float64MultiArray | None:
+        """state: the last that the robot was driven from, or None if it is not being driven.
+
+        A position to hold is then not known, and any other would be a jump.
+        """
+        if state is None and self._task.interface == "position":
+            return None
+        return self.write_action(self._task.stop_command(state or ()))
 
     def read_goal(self, message: JointState, task: Task) -> list[float]:
         goals = {name: joint.target for name, joint in task.joints.items()}
@@ -134,7 +138,7 @@ class GridLink:
     def write_action(self, action: int) -> Int32:
         return Int32(data=action)
 
-    def stop_message(self) -> None:
+    def stop_message(self, state: Any) -> None:
         return None
 
     def read_goal(self, message: Image, task: Task) -> Any:
@@ -163,7 +167,7 @@ class EnvironmentLink:
         return float(message.data[0] + 1) / self._rate
 
     def read_state(self, message: Float64MultiArray, time: float | None = None) -> Any:
-        self.time, self.ending, self.reward = self.stamp(message), *message.data[1:3]
+        self.time, self.ending, self.reward = self.stamp(message), message.data[1], message.data[2]
         return np.array(message.data[3:])
 
     def write_step(self, number: int, episode: Any) -> Float64MultiArray:
@@ -176,7 +180,7 @@ class EnvironmentLink:
     def write_action(self, action: Any) -> Float64MultiArray:
         return Float64MultiArray(data=array("d", np.ravel(action).tolist()))
 
-    def stop_message(self) -> None:
+    def stop_message(self, state: Any) -> None:
         return None
 
     def read_goal(self, message: Any, task: Task) -> Any:

@@ -69,6 +69,7 @@ class PlannerNode(BaseNode):
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
         drawn = options.simulated and task.draws_goals and not options.explore
         self._has_goal = bool(task.grid.target) if task.grid else not drawn
+        self._driven_from: Any = None
         self._early: Any = None  # a state that came before the first goal
 
         # After a break in the network, a robot must get the newest command and no backlog.
@@ -85,6 +86,13 @@ class PlannerNode(BaseNode):
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
         if not options.enable:
             self.get_logger().info(f"disabled until {self.resolve_service_name('~/enable')} is set")
+
+    @property
+    def status(self) -> str:
+        """A few words for a progress line."""
+        if self._guard.fault or not self._guard.enabled:
+            return "stopped" if self._guard.fault else "disabled"
+        return f"{self.planner.missed_deadlines} deadlines missed"
 
     def _listen(self) -> None:
         self.create_subscription(
@@ -144,18 +152,20 @@ class PlannerNode(BaseNode):
     def _may_drive(self, state: Any, now: float) -> bool:
         """Note a whole state. Raise if the robot has to stop."""
         self.reporter.heard = monotonic()
-        if self._robot and self._guard.enabled and (crossed := self._task.crossed(state)):
+        starting = not self._guard.driving
+        if self._robot and self._guard.enabled and (crossed := self._task.crossed(state, starting)):
             raise LookaheadError(crossed)
         if self._standstill or (self._heartbeat and not self._heartbeat.heard):
             return False
-        return self._guard.admit(now)
+        self._driven_from = state if self._guard.admit(now) else None
+        return self._guard.driving
 
     def _beat(self, heartbeat: Heartbeat, again: bool) -> None:
         """Arm the watchdog, or beat `again` to keep it so. Raise if it is too late for that."""
         if fault := heartbeat.fault():
             raise PlanningError(fault)
         if again or not heartbeat.armed:
-            heartbeat.beat(self._link.stop_message())
+            heartbeat.beat(self._link.stop_message(self._driven_from))
 
     def _after_decision(self, state: Any) -> None:
         planner = self.planner
@@ -229,20 +239,24 @@ class PlannerNode(BaseNode):
     def _stop(self, fault: str = "", **kind: bool) -> None:
         if not self._guard.stop(fault, **kind):
             return
-        if message := self._link.stop_message():
+        message, self._driven_from = self._link.stop_message(self._driven_from), None
+        if message:
             self._actions.publish(message)
         if self._heartbeat:
             self._heartbeat.rest()
         self._restart()
         if fault:
             self.reporter.report()
-            until = "a good state comes" if self._guard.enabled else "it is enabled again"
+            again = f"{self.resolve_service_name('~/enable')} is set again"
+            until = "a good state comes" if self._guard.enabled else again
             self.get_logger().error(f"stopped until {until}: {fault}")
 
     def _restart(self) -> None:
         self.planner.reset()
-        for follower in filter(None, (self._check, self._feed)):
-            follower.restart()
+        if self._check:
+            self._check.restart()
+        if self._feed:
+            self._feed.restart()
 
     def _silence(self, silent: bool) -> str:
         """Why the robot is not being controlled, if that is for want of a message or a listener."""

@@ -104,7 +104,7 @@ class ModelCheck:
         if isinstance(self.model, Model):
             self._last = time or 0.0, state, self.model.world(inputs)
         else:
-            self._last = plan and (time or 0.0, state, plan.states[1] - plan.states[0])
+            self._last = (time or 0.0, state, plan.states[1] - plan.states[0]) if plan else None
         return fault
 
 

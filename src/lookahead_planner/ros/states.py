@@ -28,11 +28,6 @@ class StateReader:
         self.names: Sequence[str] = ()
         self.repeating = False
 
-    @property
-    def positions(self) -> list[float]:
-        """Each joint's latest finite position; NaN before its first."""
-        return self._state[: len(self._joints)]
-
     def read(
         self,
         names: Sequence[str],

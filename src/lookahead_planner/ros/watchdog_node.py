@@ -51,8 +51,10 @@ class WatchdogNode(BaseNode):
         self.finished = self._parent not in (0, os.getppid()) and not self._deadman.armed
 
     def _connected(self) -> bool:
-        known = self.count_subscribers(self._commands.topic_name)
-        return bool(known and self._commands.get_subscription_count())
+        """To a controller or, if none is in sight, at least to the logger."""
+        known = self.get_subscriptions_info_by_topic(self._commands.topic_name)
+        loggers = sum(info.node_name == "logger" for info in known)
+        return bool(self._commands.get_subscription_count() > loggers * (len(known) > loggers))
 
     def _stop(self) -> None:
         self._commands.publish(Float64MultiArray(data=self._deadman.command))

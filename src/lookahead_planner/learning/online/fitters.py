@@ -17,7 +17,7 @@ from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
 
 # Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
-UPDATES, ROUNDS = (P("U0", 150), P("U1", 2.0)), (P("R0", 2), P("R1", 0.015))
+UPDATES, ROUNDS = (P("U0", 150), P("U1", 1.0)), (P("R0", 2), P("R1", 0.01))
 # A trained model is corrected with at least this penalty, so that it keeps what it knows elsewhere.
 LEAST_PENALTY = 0.01
 

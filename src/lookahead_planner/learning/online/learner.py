@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 FIRST_FIT, FIRST_LONG_FIT = 6, 20
 # A fit is due after this share of new data, and after this many steps at the latest.
-QUICK, LONG = (0.02, 50), (0.12, 400)
+QUICK, LONG = (0.02, 100), (0.15, 500)
 SURPRISED_STEPS = 5
 SAVED_STEPS = 5000
 
@@ -54,7 +54,8 @@ class Learner:
         self._usual, self._surprised = math.inf, 0
         self._pool = ThreadPoolExecutor(1, "learning")
         self._job: tuple[Future[Fit], int] | None = None
-        self.background, self.uncertainty = False, None
+        self.background = False
+        self.uncertainty: float | None = None
         self.dropped = self.failures = self.swaps = 0
 
     def observe(

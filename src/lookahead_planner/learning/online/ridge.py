@@ -10,6 +10,7 @@ PENALTIES = 10.0 ** np.arange(-5, 2.1)
 RECENT = 20
 # Old steps are forgotten if that makes the recent ones this much easier to predict.
 HALF_LIFE, FORGETTING_GAIN, NOTICEABLE, LEAST_WEIGHT = 8, 3.0, 0.02, 1e-6
+SURPRISE = 5.0
 
 
 class Ridge(NamedTuple):
@@ -57,6 +58,15 @@ def forgetting(
     sizes = size_of(fit.misses)
     recent = np.median(sizes[-RECENT // 2 :])
     if len(x) < 4 * RECENT or recent < max(NOTICEABLE, 2 * np.median(sizes[:-RECENT])):
+        return None
+    # In a new place, misses are to be expected. In a changed world they come where all was known.
+    before = ridge(x[:-RECENT], y[:-RECENT], weights[:-RECENT], least)
+    last = slice(-RECENT // 2, None)
+    noise = np.average(
+        size_of(before.misses), weights=before.leverage * (1 - before.leverage) + 1e-30
+    )
+    expected = noise * np.sqrt(1 + np.square(x[last] @ before.root).sum(1))
+    if np.median(size_of(y[last] - x[last] @ before.coefficients) / (expected + 1e-12)) < SURPRISE:
         return None
     ages = np.arange(len(x))[::-1]
     faded = np.maximum(

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch.nn.functional import smooth_l1_loss
 
-from lookahead_planner.control.ensemble import DISCOUNT, P, attitude, objective_of
+from lookahead_planner.control.ensemble import DISCOUNT, P, objective_of, view_of
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Doubles, describe_purpose, features
 from lookahead_planner.optimizers.cem import CrossEntropy
+from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
 from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
@@ -34,12 +35,12 @@ class ValueFitter:
         self._step = descent(self._network)
 
     def improve(
-        self, model: Ensemble, task: Task, visited: Doubles, chances: Doubles, rounds: int
+        self, model: Ensemble, task: Task, visited: np.ndarray, chances: Doubles, rounds: int
     ) -> Ensemble:
         """The model with a value that sees this many backups further than its own."""
         model = replace(model, value=model.value_for(task), purpose=describe_purpose(task))
-        stance, objective = attitude(task, model, False, True), objective_of(task)
-        rollout = EnsembleRollout(model, objective, stance)
+        view, objective = view_of(task, model, False, True), objective_of(task, model.depth)
+        rollout = EnsembleRollout(objective, view)
         search = CrossEntropy(rollout, BACKUP, task.rate, STATES)
         for _ in range(rounds):
             states = self._states(model, task, visited, chances)
@@ -56,10 +57,12 @@ class ValueFitter:
             floor = float(costs.min()) if task.spaces else 0.0
             self._fit(features(states[usable], self._wraps), np.sqrt(costs - floor))
             model = replace(model, value=self._network.export(), floor=floor)
-            rollout.install(model, stance)
+            rollout.install(view._replace(model=model))
         return model
 
-    def _states(self, model: Ensemble, task: Task, visited: Doubles, chances: Doubles) -> Doubles:
+    def _states(
+        self, model: Ensemble, task: Task, visited: np.ndarray, chances: Doubles
+    ) -> Doubles:
         """States from the data, and where random actions lead from them: plans ask about those."""
         rng, size, limits = self._rng, visited.shape[1], objective_of(task).actions
         states = visited[
@@ -68,7 +71,11 @@ class ValueFitter:
         if not (task.spaces or model.depth):  # any mix of joints' states is a state
             reach = np.where(self._wraps, np.pi, np.abs(visited).max(0))
             anywhere = objective_of(task).allowed(rng.uniform(-reach, reach, (STATES // 2, size)))
-            states[: len(anywhere)] = anywhere
+            goal, inward = (
+                objective_of(task).states["goal"],
+                30 ** -rng.uniform(-2, 1, (len(anywhere), 1)).clip(0),
+            )
+            states[: len(anywhere)] = goal + inward * shortest(anywhere - goal, self._wraps)
         actions = rng.uniform(limits["low"], limits["high"], (STATES, len(limits)))
         if task.spaces and task.spaces.first is not None:
             actions = np.eye(len(limits))[actions.argmax(1)]

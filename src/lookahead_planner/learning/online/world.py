@@ -210,7 +210,9 @@ class EnsembleFitter:
         weights, biases = parameters[::2], parameters[1::2]
         weights[0] = weights[0] / self._scale
         biases[0] = biases[0] - weights[0] @ self._mean
-        return Network(*(tuple(a.astype(np.float32) for a in part) for part in (weights, biases)))
+        return Network(
+            tuple(w.astype("f4") for w in weights), tuple(b.astype("f4") for b in biases)
+        )
 
     def _odds(self) -> Doubles:
         """The trained head's log-odds of an end, on the basis that `solve` uses."""
