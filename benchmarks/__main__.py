@@ -16,7 +16,7 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
-from benchmarks import bags, blocks, control, robots, speed, topics
+from benchmarks import bags, blocks, control, curves, robots, speed, topics
 from lookahead_planner.rollout.cores import available_cores
 from lookahead_planner.rollout.lanes import LANES
 
@@ -34,6 +34,8 @@ def main() -> None:
         "robots": robots.robots,
         "delay": robots.delay,
         "long_bag": bags.long_bag,
+        "learning": lambda: curves.curves(given.curves, given.trials),
+        "learning_live": curves.live,
         "latency": topics.latency,
         "soak": topics.soak,
         "startup": topics.startup,
@@ -44,6 +46,8 @@ def main() -> None:
         "parts", nargs="*", help=f"from {', '.join(everything)}; all but the last two if none"
     )
     parser.add_argument("--plot", type=Path, help="image of regret against time to write")
+    parser.add_argument("--curves", type=Path, help="image of the learning curves to write")
+    parser.add_argument("--trials", type=Path, help="JSON of learning trials, to add to or resume")
     parser.add_argument("--optimum", type=Path, help="JSON of best returns by seed, if not our own")
     given = parser.parse_args()
     if unknown := set(given.parts) - everything.keys():

@@ -8,6 +8,7 @@ from time import perf_counter
 import gymnasium
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from benchmarks import pendulum
 from lookahead_planner import Planner
@@ -18,6 +19,7 @@ from lookahead_planner.task_file import load_task
 
 TRAINING_SEEDS = 1 << 20
 UPRIGHT = math.radians(10)
+BEST_KNOWN = -132.87  # the mean of `pendulum.optimum` over seeds 0 to 99
 HANGING = np.array([math.pi, 0.0])
 # Steps to learn for, and episodes to judge by.
 ENVIRONMENTS = {
@@ -25,22 +27,23 @@ ENVIRONMENTS = {
     "MountainCarContinuous-v0": (5000, 20),
     "CartPole-v1": (2000, 10),
     "Acrobot-v1": (10_000, 20),
-    "RollingBall-v0": (3000, 100),
+    "RollingBall-v0": (4000, 100),
     "PendulumAngle-v0": (2000, 100),
 }
 
 
 def learner(name: str, seed: int) -> Planner:
     torch.set_num_threads(1)
+    threadpool_limits(1)
     planner = Planner.load(name, learn=True, seed=seed)
     planner.deadline = math.inf
     return planner
 
 
-def frozen(planner: Planner, polish: bool = True) -> Planner:
+def frozen(planner: Planner) -> Planner:
     """What `--out` would save, loaded again."""
     with TemporaryDirectory() as folder:
-        planner.save(path := Path(folder, "model"), polish=polish)
+        planner.save(path := Path(folder, "model"))
         loaded = Planner.load(planner.task, path)
     loaded.deadline = math.inf
     return loaded
@@ -76,9 +79,9 @@ def swingup(seed: int) -> dict:
     planner, robot = learner("swingup", seed), make_simulator(load_task("swingup"))
     upright = steps_to_hold(planner, robot, 1000)
     starts = pendulum.starts(range(100))
-    regret = pendulum.play(frozen(planner).act, starts).regret(np.full(100, -132.87))
+    regret = pendulum.play(frozen(planner).act, starts).regret(np.full(100, BEST_KNOWN))
     robot._env.m *= 1.5
-    return {"upright": upright, "regret": regret, "again": steps_to_hold(planner, robot, 400)}
+    return {"upright": upright, "regret": regret, "again": steps_to_hold(planner, robot, 300)}
 
 
 def cartpole(seed: int) -> dict:

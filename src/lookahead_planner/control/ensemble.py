@@ -1,7 +1,6 @@
 """Control through an `Ensemble`: of joints that are being learned, or of any environment."""
 
 import logging
-import os
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -22,14 +21,12 @@ from lookahead_planner.rollout.ensemble_kernel import Attitude
 from lookahead_planner.rollout.objective import STATE_TERM, Objective
 from lookahead_planner.task import Task
 
-P = lambda k, d: type(d)(os.environ.get(k, d))
-
 log = logging.getLogger(__name__)
 
-SEARCH = {"optimizer": "cem", "horizon": P("H", 20), "samples": 64, "iterations": 3}
-DISCOUNT, DISTRUST = 0.99, P("DISTRUST", 0.02)
+SEARCH = {"optimizer": "cem", "horizon": 25, "samples": 64, "iterations": 3}
+DISCOUNT, DISTRUST = 0.99, 0.02
 # The cost of full doubt, in large costs of one step: before anything was found, in learning, after.
-CURIOUS, EXPLORING, CAUTIOUS = -2.0, P("EXPL", -0.02), P("CAUT", 0.2)
+CURIOUS, EXPLORING, CAUTIOUS = -2.0, -0.02, 0.2
 # With no model yet, a random action is kept for about this many steps.
 HOLD = 3
 # A model's bounds are about this many standard deviations of its data apart.

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.control.anchor import find_anchor
-from lookahead_planner.control.ensemble import P
 from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, size_of
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
-from lookahead_planner.models.ensemble import Ensemble, Steps, basis, doubt
+from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis, doubt
 from lookahead_planner.models.model import FAR_SHARE, Doubles, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
 
 # Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
-UPDATES, ROUNDS = (P("U0", 150), P("U1", 1.0)), (P("R0", 2), P("R1", 0.01))
+UPDATES, ROUNDS = (150, 1.0), (2, 0.01)
 # A trained model is corrected with at least this penalty, so that it keeps what it knows elsewhere.
 LEAST_PENALTY = 0.01
 
@@ -51,13 +50,14 @@ class Growing:
         self._begin(self._world.depth)
 
     def judge(self, model: Ensemble, steps: Steps) -> tuple[Doubles, Doubles]:
-        """A model's misses of the judged outputs, and its doubt, at each of some steps."""
+        """At each step, a model's misses of the change and of any cost and end; and its doubt."""
         steps, size = with_past(steps, model.depth), len(self._task.wraps)
         outputs = model.predict(steps.states, steps.actions, self._task.wraps)
         misses = steps.changes[:, :size] - outputs[:, :size]
         if self._task.spaces:
             own = (steps.costs - outputs[:, steps.states.shape[1]]) * (1 - steps.ends)
-            misses = np.column_stack([misses, own])
+            chance = (1 + np.tanh(outputs[:, steps.states.shape[1] + 1] / 2)) / 2
+            misses = np.column_stack([misses, own, steps.ends - chance])
         return misses * (steps.weights > 0)[:, None], doubt(outputs)
 
     def fit(self, model: Ensemble, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
@@ -69,11 +69,12 @@ class Growing:
             self._begin(self._world.depth + 1)
             return self.fit(model, task, steps, fresh, long)
         newest = max(fresh, RECENT)
-        old = self.judge(model, Steps(*(column[-newest - model.depth :] for column in steps)))[0]
-        ended = steps.ends[-newest:].any()
-        if _better(
-            misses[-newest:], old[-newest:] / self._world.unit if self._knows else np.inf + old
-        ) or (ended and long and np.isfinite(misses).all()):
+        recent = Steps(*(column[-newest - MAX_DEPTH :] for column in steps))
+        old, misses = self.judge(model, recent)[0][-newest:], misses[-newest:]
+        old[:, : len(self._world.unit)] /= self._world.unit
+        if task.spaces:
+            misses = np.column_stack([misses, self.judge(new, recent)[0][-newest:, -1]])
+        if _better(misses, old if self._knows else old + np.inf):
             same = new.depth == model.depth and new.curious == model.curious
             model = replace(
                 new, value=model.value if same else None, purpose=model.purpose, floor=model.floor

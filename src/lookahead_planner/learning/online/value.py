@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import smooth_l1_loss
 
-from lookahead_planner.control.ensemble import DISCOUNT, P, objective_of, view_of
+from lookahead_planner.control.ensemble import DISCOUNT, objective_of, view_of
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Doubles, describe_purpose, features
@@ -17,9 +17,10 @@ from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
 
 HIDDEN = (64, 64)
-STATES, UPDATES, BATCH, LEARNING_RATE = P("VS", 1000), P("VU", 100), 128, P("VLR", 0.01)
-BACKUP = Settings(horizon=P("VH", 8), samples=32, iterations=2)
+STATES, UPDATES, BATCH, LEARNING_RATE = 1000, 100, 128, 0.01
+BACKUP = Settings(horizon=8, samples=32, iterations=2)
 WANDERING_STEPS = 4
+FURTHER = 1.5
 DEAREST = 4.0
 
 
@@ -69,7 +70,7 @@ class ValueFitter:
             rng.choice(len(visited), STATES, p=(chances + 0.3 / len(chances)) / 1.3)
         ].astype(float)
         if not (task.spaces or model.depth):  # any mix of joints' states is a state
-            reach = np.where(self._wraps, np.pi, np.abs(visited).max(0))
+            reach = np.where(self._wraps, np.pi, FURTHER * np.abs(visited).max(0))
             anywhere = objective_of(task).allowed(rng.uniform(-reach, reach, (STATES // 2, size)))
             goal, inward = (
                 objective_of(task).states["goal"],

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from lookahead_planner.control.ensemble import P, objective_of
+from lookahead_planner.control.ensemble import objective_of
 from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, size_of
@@ -24,9 +24,9 @@ from lookahead_planner.models.modules import dense_layers
 from lookahead_planner.task import Task
 
 HIDDEN = (64, 64)
-BATCH, LEARNING_RATE, DECAY = 128, P("LR", 0.01), P("WD", 0.01)
+BATCH, LEARNING_RATE, DECAY = 128, 0.01, 0.01
 # A straight line is believed this much more readily than a bend.
-LINEAR_PRIOR = P("LIN", 10.0)
+LINEAR_PRIOR = 10.0
 NEVER = -30.0
 # A model that misses by this share of a step's change is doubted in full where it has no data.
 DOUBTFUL = 0.02
