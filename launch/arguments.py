@@ -14,7 +14,7 @@ ARGUMENTS = {
     "seed": (int, "0", "Seeds the start."),
     "lockstep": (bool, "false", "Wait for each command instead of keeping time."),
     "gui": (bool, "false", "Show a window."),
-    "learn": (bool, "false", "Improve the model while running. With no model, from nothing."),
+    "learn": (bool, "false", "Improve the model while running, or learn one from nothing."),
     "out": (str, "", "With learn, a new file to save the model to."),
     "enable": (bool, "false", "Command the robot without waiting for planner/enable."),
     "joint_states": (str, "joint_states", "Topic of the robot's states."),

@@ -154,7 +154,8 @@ def urdf(extra=""):
     <limit lower="-2" upper="2" effort="40" velocity="3"/></joint>
   <joint name="lift" type="revolute"><parent link="table"/><child link="arm"/><axis xyz="0 1 0"/>
     <limit lower="0.2" upper="1.2" effort="40" velocity="3"/></joint>
-  <joint name="tip" type="fixed"><parent link="arm"/><child link="tool"/><origin xyz="1 0 0"/></joint>
+  <joint name="tip" type="fixed"><parent link="arm"/><child link="tool"/>
+    <origin xyz="1 0 0"/></joint>
   {extra}
 </robot>
 """

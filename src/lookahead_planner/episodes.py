@@ -230,7 +230,7 @@ class GymEpisode(Episode):
 
 
 def _inside(places: tuple[float, float], joint: Joint) -> tuple[float, float]:
-    """The part of a range that keeps clear of the position limits, or else the nearest such place."""
+    """The part of a range that keeps clear of the position limits, or else the nearest place."""
     low, high = joint.position or places
     clear = MARGIN * (high - low) * bool(joint.position)
     first, last = np.clip(places, low + clear, high - clear)

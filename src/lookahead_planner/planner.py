@@ -20,7 +20,7 @@ from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import Model
 from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
-from lookahead_planner.task_file import TaskSource, load_task, validate
+from lookahead_planner.task_file import SHIPPED, TaskSource, load_task, validate
 
 if TYPE_CHECKING:
     from lookahead_planner.learning.online.learner import Learner
@@ -91,16 +91,15 @@ class Planner:
 
         model: a model file, or a torch function (states, actions) -> next states; by default the
             task's own. cost, terminal_cost, device: see `TorchParts`.
-        learn: improve the model with what `observe` is given. With no `model`, start from nothing.
+        learn: improve the model with what `observe` is given. A shipped one is not started from.
         settings: replace keys of the task's `planner` part.
         """
         task = load_task(task)
         chosen = validate(Settings, task.planner.model_dump(exclude_unset=True) | settings)
         task = task.model_copy(update={"planner": chosen})
-        if learn and model is None:
-            return cls(
-                task, None, learn=True, cost=cost, terminal_cost=terminal_cost, device=device
-            )
+        parts: dict[str, Any] = {"cost": cost, "terminal_cost": terminal_cost, "device": device}
+        if learn and model is None and (task.model is None or task.model.parent == SHIPPED):
+            return cls(task, None, learn=True, **parts)
         source = task.model if model is None else model
         if source is None and task.grid:  # the shipped model holds for any size of grid
             source = load_task("blockworld").model
@@ -110,7 +109,7 @@ class Planner:
                 "or start from nothing with --learn"
             )
         world = source if callable(source) else load_model(Path(os.path.expanduser(source)), task)
-        return cls(task, world, learn=learn, cost=cost, terminal_cost=terminal_cost, device=device)
+        return cls(task, world, learn=learn, **parts)
 
     @classmethod
     def explorer(cls, task: TaskSource, seed: int = 0) -> "Planner":

@@ -21,9 +21,9 @@ class AngleOnly(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.observation_space = gymnasium.spaces.Box(-1, 1, (2,), np.float32)
         self._upright = deque[bool](maxlen=HELD_STEPS)
 
-    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self._upright.clear()
-        return self.env.reset(**options)[0][:2], {}
+        return self.env.reset(seed=seed, options=options)[0][:2], {}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         seen, reward, *_ = self.env.step(action)

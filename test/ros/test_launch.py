@@ -75,3 +75,9 @@ def test_the_robot_launch_drives_a_robot_only_if_enabled(enable):
     commands = read_bag("b")["/c/in"]
     assert "Traceback" not in log and "ERROR" not in log
     assert not commands[-1].data.any() if enable == "true" else not commands
+
+
+def test_a_launch_learns_from_nothing_and_saves():
+    words = ["learn:=true", "out:=m", "lockstep:=true", "steps:=120", "bag:=b"]
+    assert launch("swingup.launch.py", *words).returncode == 0
+    assert abs(trajectory(read_bag("b"))[0][-1][0]) < 0.1 and Path("m").exists()

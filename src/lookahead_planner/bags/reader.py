@@ -66,5 +66,6 @@ def open_bag(path: Path) -> Iterator[Bag]:
         raise
     except Exception as error:  # each format and compression has exceptions of its own
         raise LookaheadError(
-            f"cannot read the bag {path}; it may be damaged, or need `mcap recover` or `ros2 bag reindex`: {error}"
+            f"cannot read the bag {path}; it may be damaged, "
+            f"or need `mcap recover` or `ros2 bag reindex`: {error}"
         ) from None

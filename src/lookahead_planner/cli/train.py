@@ -8,9 +8,10 @@ import typer
 
 from lookahead_planner.cli import terminal
 from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.settings import Training
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task import Task
-from lookahead_planner.task_file import load_task
+from lookahead_planner.task_file import load_task, validate
 
 
 def train(
@@ -52,6 +53,8 @@ def train(
         raise LookaheadError("a grid or an environment is learned in its simulator, not from bags")
     if steps:
         training = wanted.training.model_copy(update={"transitions": steps})
+        if not wanted.environment:  # these need more than the least that the flag takes
+            validate(Training, dict(training))
         wanted = wanted.model_copy(update={"training": training})
     if (states or commands) and not bags:
         raise LookaheadError("--states and --commands name topics of a bag, and no bag is given")
@@ -95,10 +98,8 @@ def _practise(task: Task, engine: str, seed: int, out: Path, overwrite: bool) ->
     from lookahead_planner.learning.transitions import FIRST_SEED
     from lookahead_planner.planner import Planner
 
-    planner, steps = (
-        Planner.load(task, learn=True, seed=seed),
-        task.training.transitions or practice.STEPS,
-    )
+    planner = Planner.load(task, learn=True, seed=seed)
+    steps = task.training.transitions or practice.STEPS
     with closing(make_simulator(task, engine)) as env:
         episode = GymEpisode(env, task, FIRST_SEED + seed, steps)
         practice.practise(planner, episode, steps, terminal.track)

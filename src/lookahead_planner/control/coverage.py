@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Floats, Model
 from lookahead_planner.task import Task
 
@@ -21,10 +22,10 @@ SWINGING_REACH = 0.3
 NOTABLE = 0.35
 
 
-def within_coverage(task: Task, model: Model) -> Task:
+def within_coverage(task: Task, model: Model | Ensemble) -> Task:
     """The task, with no commands or speeds beyond those that the model learned from."""
     commands = {n: model.purpose.get(n, {}).get("command", c) for n, c in task.commanded.items()}
-    narrow = narrowed(task, commands, model.seen)
+    narrow = narrowed(task, commands, model.seen if isinstance(model, Model) else None)
     cut = [
         name
         for name, limits in task.commanded.items()

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.control.boundary import Boundary
+from lookahead_planner.control.coverage import within_coverage
 from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, numbers, with_goal
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.models.ensemble import Ensemble
@@ -58,6 +59,7 @@ class EnsembleControl:
     """A `Control`. It acts at random while its model is `blank`."""
 
     def __init__(self, task: Task, model: Ensemble, learning: bool, blank: bool = False) -> None:
+        task = task if learning else within_coverage(task, model)
         given = task.planner.model_dump(exclude_unset=True, exclude_none=True)
         self._settings = task.planner.model_copy(update=SEARCH | given)
         if self._settings.optimizer == "gradient":

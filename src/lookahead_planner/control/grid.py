@@ -11,7 +11,8 @@ from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.models.grid import AGENT, FIRST_THING, Cells, GridModel, read_cells
 from lookahead_planner.optimizers.search import BeamSearch
 from lookahead_planner.rollout.grid import GridRollout, Grids, at_goal
-from lookahead_planner.task import Grid, Task
+from lookahead_planner.task import Task
+from lookahead_planner.task_grid import Grid
 
 STATES_PER_CELL = 3000
 WIDENING = 4

@@ -28,7 +28,8 @@ from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.simulators import GridSimulator, Simulator
-from lookahead_planner.task import Grid, Task
+from lookahead_planner.task import Task
+from lookahead_planner.task_grid import Grid
 
 log = logging.getLogger(__name__)
 

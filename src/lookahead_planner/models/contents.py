@@ -23,7 +23,8 @@ from lookahead_planner.models.model import (
     features,
 )
 from lookahead_planner.settings import MAX_HORIZON
-from lookahead_planner.task import MAX_DELAY, Grid, Task
+from lookahead_planner.task import MAX_DELAY, Task
+from lookahead_planner.task_grid import Grid
 
 Tensors = dict[str, Floats]
 Facts = dict[str, Any]
@@ -33,17 +34,13 @@ AnyModel = Model | Ensemble | GridModel
 def flatten(model: AnyModel) -> tuple[Tensors, Facts]:
     """What a model file holds."""
     if isinstance(model, Ensemble):
-        networks = {"trunk": model.trunk, "head": model.head} | (
-            {"value": model.value} if model.value else {}
-        )
-        arrays = {
-            f"steps.{key}": array
-            for key, array in (model.steps._asdict() if model.steps else {}).items()
-        }
+        networks = {"trunk": model.trunk, "head": model.head}
+        networks |= {"value": model.value} if model.value else {}
+        steps = model.steps._asdict() if model.steps else {}
+        arrays = {f"steps.{key}": array for key, array in steps.items()}
         arrays |= {"bounds": model.bounds, "far": model.far}
-        facts: Facts = model.robot | {
-            key: getattr(model, key) for key in ("purpose", "scale", "curious", "depth", "floor")
-        }
+        own = ("purpose", "scale", "curious", "depth", "floor")
+        facts: Facts = model.robot | {key: getattr(model, key) for key in own}
     elif isinstance(model, GridModel):
         networks = {"world": model.world, "value": model.value}
         arrays = {f"grid.{key}": getattr(model, key) for key in ("tiles", "watched", "effects")}
@@ -111,10 +108,19 @@ def _ensemble(tensors: Tensors, facts: Facts, task: Task) -> Ensemble:
         *(_tensor(tensors, f"steps.{n}", count, *widths.get(n, ())) for n in Steps._fields)
     )
     return Ensemble(
-        trunk, head, _network(tensors, facts, "value", inputs, 1) if "value" in facts["activations"] else None,
-        _tensor(tensors, "bounds", 2, size), _tensor(tensors, "far", own), float(facts["scale"]), bool(facts["curious"]), int(depth),
-        describe_robot(task), facts["purpose"], float(facts["floor"]), steps,
-    )  # fmt: skip
+        trunk=trunk,
+        head=head,
+        value=_network(tensors, facts, "value", inputs, 1) if "value.0.bias" in tensors else None,
+        bounds=_tensor(tensors, "bounds", 2, size),
+        far=_tensor(tensors, "far", own),
+        scale=float(facts["scale"]),
+        curious=bool(facts["curious"]),
+        depth=int(depth),
+        robot=describe_robot(task),
+        purpose=facts["purpose"],
+        floor=float(facts["floor"]),
+        steps=steps,
+    )
 
 
 def _joint_model(tensors: Tensors, facts: Facts, task: Task) -> Model:

@@ -19,7 +19,7 @@ class Steps(NamedTuple):
     """Transitions in the order in which they happened.
 
     states, changes: (n, state). actions: (n, actions). The others are (n,).
-    costs: minus the reward. ends: 1 if it ended the episode. joined: 1 if it follows the one before.
+    costs: minus the reward. ends: 1 if it ended the episode. joined: 1 if it follows the last.
     weights: how much each still counts.
     """
 
@@ -73,7 +73,7 @@ class Ensemble:
         hidden, slopes = activated.linearise(inputs)
         weight = self.head.weights[0][:size]
         change = weight @ np.append(inputs, hidden) + self.head.biases[0][:size]
-        return change, weight @ np.vstack([np.eye(len(inputs)), slopes])
+        return np.asarray(change), weight @ np.vstack([np.eye(len(inputs)), slopes])
 
     def predict(
         self, states: NDArray[Any], actions: NDArray[Any], wraps: NDArray[np.bool_]

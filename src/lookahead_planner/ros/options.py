@@ -24,7 +24,7 @@ class PlannerOptions(NodeOptions):
     )
     explore: bool = Field(default=False, description="Collect data, with no model.")
     learn: bool = Field(
-        default=False, description="Improve the model while running. With no `model`, from nothing."
+        default=False, description="Improve the model while running, or learn one from nothing."
     )
     out: str = Field(default="", description="With `learn`, a new file to save the model to.")
     seed: int = Field(default=0, ge=0, lt=2**62, description="Seeds exploring and learning.")

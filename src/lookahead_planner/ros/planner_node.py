@@ -1,8 +1,6 @@
 """The planner node: states in, actions out."""
 
 import math
-import os
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -11,11 +9,9 @@ from rclpy.subscription import SubscriptionEventCallbacks
 from std_srvs.srv import SetBool
 
 from lookahead_planner.environments import Ending
-from lookahead_planner.errors import LookaheadError, PlanningError, require
+from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.file import check_destination
 from lookahead_planner.models.model import Model
-from lookahead_planner.planner import Planner
 from lookahead_planner.ros import silence, topics
 from lookahead_planner.ros.feed import Feed
 from lookahead_planner.ros.heartbeat import Heartbeat
@@ -24,8 +20,8 @@ from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.ros.reporter import Reporter
 from lookahead_planner.ros.safety import Guard, ModelCheck
+from lookahead_planner.ros.startup import make_planner
 from lookahead_planner.ros.states import Pace
-from lookahead_planner.task import Task
 from lookahead_planner.task_file import load_task
 
 PLANS_PER_SECOND = 25
@@ -50,15 +46,13 @@ class PlannerNode(BaseNode):
         super().__init__("planner")
         self.options = options = self.read_parameters(defaults)
         self._task = task = load_task(options.task)  # the planner's own has narrower limits
-        self.planner = planner = _planner(task, options)
+        self.planner = planner = make_planner(task, options)
         model = planner.model
         self._check = None
         if task.joints and isinstance(model, Model | Ensemble):
             self._check = ModelCheck(task, model, planner.delay)
         self._feed = Feed(planner) if options.learn else None
-        derived = (
-            model.derived if isinstance(model, Model) else () if options.model else task.joints
-        )
+        derived = model.derived if isinstance(model, Model) else task.joints
         self._link = link = link_for(task, derived)
         self._pace = None if options.lockstep or options.simulated else Pace(task.rate)
         self._robot = link.holds and not options.simulated
@@ -143,7 +137,8 @@ class PlannerNode(BaseNode):
             check.model, plan = model, self.planner.plan if isinstance(model, Ensemble) else None
             fault = check.observe(time, state, action, plan)
             self.reporter.model_error = check.error
-            if fault and self._robot and (self.options.model or not self.options.learn):
+            learner = self.planner.learner
+            if fault and self._robot and not (learner and learner.from_nothing):
                 raise PlanningError(fault)
 
     def _due(self, time: float | None) -> bool:
@@ -281,34 +276,3 @@ class PlannerNode(BaseNode):
             self._heartbeat.close()
         if self.options.out:
             self.planner.save(self.options.out, polish=False)
-
-
-def _planner(task: Task, options: PlannerOptions) -> Planner:
-    if options.explore and (options.model or options.learn):
-        raise LookaheadError(
-            "exploring collects data with no model, so it neither uses nor learns one"
-        )
-    if options.out and not options.learn:
-        raise LookaheadError("'out' saves what is learned, so it needs 'learn'")
-    if options.out:
-        check_destination(Path(os.path.expanduser(options.out)), False)
-    limited = any(joint.position for joint in task.joints.values())
-    if options.learn and limited and not (options.model or options.simulated or options.lockstep):
-        raise LookaheadError(
-            "learning from nothing would drive this robot past its position limits; "
-            "explore and train first, and learn on from that model"
-        )
-    if options.explore:
-        planner = Planner.explorer(task, options.seed)
-    elif options.learn:
-        require("torch", "train").set_num_threads(1)  # the other core is for control
-        planner = Planner.load(
-            task, options.model or None, learn=True, seed=task.planner.seed + options.seed
-        )
-    else:
-        planner = Planner.load(task, options.model or None)
-    if options.lockstep:
-        planner.deadline = math.inf
-    if planner.learner:
-        planner.learner.background = not options.lockstep
-    return planner

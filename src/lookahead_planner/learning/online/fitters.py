@@ -19,6 +19,8 @@ from lookahead_planner.task import Task
 UPDATES, ROUNDS = (150, 1.0), (2, 0.01)
 # A trained model is corrected with at least this penalty, so that it keeps what it knows elsewhere.
 LEAST_PENALTY = 0.01
+# It is given up only for one that is this many times better.
+CONVINCING = 2
 
 
 class Fit(NamedTuple):
@@ -90,7 +92,7 @@ class Growing:
 
 
 class Correcting:
-    """Refits the last layer of a `Model`, about the weights that it came with. It keeps its guide."""
+    """Refits the last layer of a `Model`, about the weights that it came with."""
 
     def __init__(self, task: Task, start: Model) -> None:
         self._wraps, self.first = task.wraps, start
@@ -117,11 +119,11 @@ class Correcting:
         x, y = self._basis(steps), self.judge(self.first, steps)[0] / self._unit
         weights = steps.weights.astype(float)
         fit = ridge(x, y, weights, LEAST_PENALTY)
-        if (faded := forgetting(x, y, weights, fit, LEAST_PENALTY)) is not None:
+        if (faded := forgetting(x, y, weights, fit, RECENT // 2, LEAST_PENALTY)) is not None:
             fit = ridge(x, y, faded, LEAST_PENALTY)
         newest = slice(-max(fresh, RECENT), None)
         old = self.judge(model, Steps(*(column[newest] for column in steps)))[0] / self._unit
-        if not _better(2 * fit.misses[newest], old):  # a trained model is not given up lightly
+        if not _better(fit.misses[newest] * (CONVINCING if model is self.first else 1), old):
             return Fit(model, faded)
         start, change = self.first.world, (fit.coefficients * self._unit).T.astype(np.float32)
         world = Network(

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 FIRST_FIT, FIRST_LONG_FIT = 6, 20
 # A fit is due after this share of new data, and after this many steps at the latest.
 QUICK, LONG = (0.02, 100), (0.15, 500)
-SURPRISED_STEPS = 5
+# A fit is also due once this many steps were missed by this many times the usual.
+SURPRISED_STEPS, SURPRISING = 5, 5
 SAVED_STEPS = 5000
 
 
@@ -38,16 +39,18 @@ class Learner:
     def __init__(self, task: Task, start: Ensemble | Model | None) -> None:
         self._wraps, self._objective = task.wraps, objective_of(task)
         rng = np.random.default_rng([task.planner.seed, 4])
-        self._fitter: Any = (
-            Correcting(task, start) if isinstance(start, Model) else Growing(task, start, rng)
-        )
+        self._fitter: Any
+        if isinstance(start, Model):
+            self._fitter, delay, known = Correcting(task, start), start.delay, None
+        else:
+            self._fitter, delay, known = Growing(task, start, rng), 0.0, start and start.steps
         self.model: Ensemble | Model = self._fitter.first
-        self._replay = Replay(len(self._wraps), actions := len(self._objective.actions))
-        self._underway = Underway(
-            start.delay * task.rate if isinstance(start, Model) else 0, 1, actions
-        )
-        for step in zip(*start.steps or (), strict=True) if isinstance(start, Ensemble) else ():
+        self.from_nothing, actions = start is None, len(self._objective.actions)
+        self._replay = Replay(len(self._wraps), actions)
+        self._underway = Underway(delay * task.rate, 1, actions)
+        for step in zip(*known or (), strict=True):
             self._replay.add(*step)
+        # Steps that still count, and those since the last fit and since the last long one.
         self._known, self._fresh, self._waited = float(self._replay.count), 0, self._replay.count
         self._newest: list[tuple[Any, ...]] = []
         self._after: Any = None
@@ -70,29 +73,27 @@ class Learner:
         """Take in one transition, and fit if that is due."""
         if step := self._checked(task, state, action, after, reward, ended):
             self._replay.add(*step)
-            self._newest = [*self._newest[-MAX_DEPTH:], step]
-            self._fresh, self._waited, self._known = (
-                self._fresh + 1,
-                self._waited + 1,
-                self._known + 1,
-            )
-            misses, doubts = self._fitter.judge(
-                self.model, Steps(*map(np.array, zip(*self._newest, strict=True)))
-            )
-            self.uncertainty = None if doubts is None else float(doubts[-1])
-            miss = float(np.abs(misses[-1]).sum())
-            self._surprised += miss > 5 * self._usual
-            self._usual = (
-                miss
-                if self._usual == math.inf
-                else 0.98 * self._usual + 0.02 * min(miss, 5 * self._usual + 1e-6)
-            )
+            self._judge(step)
+            self._known += 1
+            self._fresh += 1
+            self._waited += 1
         self.collect()
         quick, long = (min(share * self._known, most) for share, most in (QUICK, LONG))
         is_long = self._known >= FIRST_LONG_FIT and self._waited >= max(long, SURPRISED_STEPS)
         due = self._fresh >= quick or self._surprised >= SURPRISED_STEPS or is_long
         if due and self._fresh and self._known >= FIRST_FIT and not self._job:
             self._start(task, is_long)
+
+    def _judge(self, step: tuple[Any, ...]) -> None:
+        """Note the model's doubt about a step, and whether it missed by more than usual."""
+        self._newest = [*self._newest[-MAX_DEPTH:], step]
+        newest = Steps(*map(np.array, zip(*self._newest, strict=True)))
+        misses, doubts = self._fitter.judge(self.model, newest)
+        self.uncertainty = None if doubts is None else float(doubts[-1])
+        miss, surprising = float(np.abs(misses[-1]).sum()), SURPRISING * self._usual
+        self._surprised += miss > surprising
+        usual = 0.98 * self._usual + 0.02 * min(miss, surprising + 1e-6)
+        self._usual = miss if usual == math.inf else usual
 
     def collect(self, wait: bool = False) -> None:
         """Take over the result of a fit that has ended."""
@@ -113,7 +114,7 @@ class Learner:
         self.model = model
 
     def result(self, task: Task, polish: bool) -> Ensemble | Model:
-        """The model as it is to be stored. polish: first learn from the steps since the last fit."""
+        """The model as it is to be stored. polish: first learn from the newest steps."""
         self.collect(wait=True)
         if polish and self._waited and self._known >= FIRST_FIT:
             self._start(task, True)
@@ -178,12 +179,5 @@ class Learner:
         self._after = None if ended else y
         cost = -paid[0] if task.spaces else self._objective.cost(y, u)
         change = shortest(y - x, self._wraps)
-        return (
-            x,
-            self._underway.acting()[0, 0],
-            change,
-            cost,
-            float(ended and bool(task.spaces)),
-            float(joined),
-            1.0,
-        )
+        acting, final = self._underway.acting()[0, 0], ended and bool(task.spaces)
+        return x, acting, change, cost, float(final), float(joined), 1.0

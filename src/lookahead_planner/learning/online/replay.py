@@ -43,7 +43,7 @@ def pick(steps: Steps, rows: np.ndarray) -> Steps:
 
 
 def with_past(steps: Steps, depth: int) -> Steps:
-    """The steps with states as an `Ensemble` has them. Those with too short a past weigh nothing."""
+    """With states as an `Ensemble` has them. Steps with too short a past weigh nothing."""
     if not depth:
         return steps
     own = np.hstack([steps.changes, steps.actions])

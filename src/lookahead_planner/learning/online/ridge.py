@@ -10,6 +10,7 @@ PENALTIES = 10.0 ** np.arange(-5, 2.1)
 RECENT = 20
 # Old steps are forgotten if that makes the recent ones this much easier to predict.
 HALF_LIFE, FORGETTING_GAIN, NOTICEABLE, LEAST_WEIGHT = 8, 3.0, 0.02, 1e-6
+# They also have to be missed by this many times what the old steps would lead one to expect.
 SURPRISE = 5.0
 
 
@@ -38,7 +39,7 @@ def ridge(x: Doubles, y: Doubles, weights: Doubles, least: float = 0.0) -> Ridge
         free = max(1 - (sizes / (sizes + penalty)).sum() / total, 0.02)
         return float(np.log(np.maximum(squares - explained, 0) / free**2 + 1e-9 * total).mean())
 
-    penalty = min(PENALTIES[PENALTIES >= least], key=score)
+    penalty = min((penalty for penalty in PENALTIES if penalty >= least), key=score)
     root = axes / np.sqrt(sizes + penalty)
     coefficients = axes @ (reach / (sizes + penalty)[:, None])
     leverage = np.square(x @ root).sum(1) * weights
@@ -52,12 +53,15 @@ def size_of(misses: Doubles) -> Doubles:
 
 
 def forgetting(
-    x: Doubles, y: Doubles, weights: Doubles, fit: Ridge, least: float = 0.0
+    x: Doubles, y: Doubles, weights: Doubles, fit: Ridge, fewest: int, least: float = 0.0
 ) -> Doubles | None:
-    """Lower weights for the older steps, if the world has changed since; None if it has not."""
+    """Lower weights for the older steps, if the world has changed since; None if it has not.
+
+    fewest: older steps that it takes to be sure of how the world was.
+    """
     sizes = size_of(fit.misses)
     recent = np.median(sizes[-RECENT // 2 :])
-    if len(x) < 4 * RECENT or recent < max(NOTICEABLE, 2 * np.median(sizes[:-RECENT])):
+    if len(x) < RECENT + fewest or recent < max(NOTICEABLE, 2 * np.median(sizes[:-RECENT])):
         return None
     # In a new place, misses are to be expected. In a changed world they come where all was known.
     before = ridge(x[:-RECENT], y[:-RECENT], weights[:-RECENT], least)

@@ -1,0 +1,43 @@
+"""What an ensemble's data says of sizes: of states, of costs, and whether anything was found."""
+
+import numpy as np
+
+from lookahead_planner.models.ensemble import Steps
+from lookahead_planner.models.model import Doubles, Floats
+from lookahead_planner.task import Task
+
+
+def bounds_of(steps: Steps, task: Task) -> Floats:
+    """Twice as far again as the data has been, inside the environment's own bounds."""
+    after, size = steps.states + steps.changes, len(task.wraps)
+    low, high = after.min(0), after.max(0)
+    least, wraps = (np.pad(own, (0, len(low) - size)) for own in (least_range(task), task.wraps))
+    room = 2 * np.maximum(high - low, least)
+    bounds = np.where(wraps, [[-1e6], [1e6]], [low - room, high + room])
+    if task.spaces:
+        bounds[:, :size] = bounds[:, :size].clip(*task.spaces.bounds)
+    return bounds.astype(np.float32)
+
+
+def cost_scale(steps: Steps) -> float:
+    """A large cost for a step that does not end its episode."""
+    costs = np.abs(steps.costs[steps.ends == 0])
+    return (float(np.quantile(costs, 0.98)) if len(costs) else 0.0) or 1.0
+
+
+def least_range(task: Task) -> Doubles:
+    """Of each number of a state, before the data shows more."""
+    if task.spaces:
+        widths = np.ptp(task.spaces.bounds.clip(-1e30, 1e30), axis=0)
+        return np.where(widths < 1e6, widths / 5, 0)
+    joints = task.joints.values()
+    widths = [np.ptp(j.position) / 2 if j.position else 2.0 for j in joints]
+    return np.array(widths + [np.ptp(j.velocity) / 2 if j.velocity else 4.0 for j in joints])
+
+
+def featureless(steps: Steps) -> bool:
+    """Whether no episode has ended, and the rewards have depended on nothing but the action."""
+    u = steps.actions.astype(float)
+    known = np.column_stack([u, u**2, np.abs(u), np.ones(len(u))])
+    left = steps.costs - known @ np.linalg.lstsq(known, steps.costs, rcond=None)[0]
+    return not steps.ends.any() and bool(left.std() <= 1e-3 * np.abs(steps.costs).max())

@@ -1,0 +1,44 @@
+"""The planner that a node's parameters ask for. No ROS is needed here."""
+
+import math
+import os
+from pathlib import Path
+
+from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.models.file import check_destination
+from lookahead_planner.planner import Planner
+from lookahead_planner.ros.options import PlannerOptions
+from lookahead_planner.task import Task
+
+
+def make_planner(task: Task, options: PlannerOptions) -> Planner:
+    """Raise for parameters that contradict each other, or would be unsafe."""
+    if options.explore and (options.model or options.learn):
+        raise LookaheadError(
+            "exploring collects data with no model, so it neither uses nor learns one"
+        )
+    if options.out and not options.learn:
+        raise LookaheadError("'out' saves what is learned, so it needs 'learn'")
+    if options.out:
+        check_destination(Path(os.path.expanduser(options.out)), False)
+    if options.explore:
+        planner = Planner.explorer(task, options.seed)
+    elif options.learn:
+        require("torch", "train").set_num_threads(1)  # the other core is for control
+        planner = Planner.load(
+            task, options.model or None, learn=True, seed=task.planner.seed + options.seed
+        )
+    else:
+        planner = Planner.load(task, options.model or None)
+    robot = not (options.simulated or options.lockstep)
+    limited = any(joint.position for joint in task.joints.values())
+    if robot and limited and planner.learner and planner.learner.from_nothing:
+        raise LookaheadError(
+            "learning from nothing would drive this robot past its position limits; "
+            "explore and train first, and learn on from that model"
+        )
+    if options.lockstep:
+        planner.deadline = math.inf
+    if planner.learner:
+        planner.learner.background = not options.lockstep
+    return planner
