@@ -66,6 +66,8 @@ class Planner:
             raise LookaheadError("a grid is planned with its own model file, and no torch parts")
         else:
             self._control = JointControl(task, model, state_size, parts)
+        if self.learner and self.learner.successor:  # made now, since that compiles a kernel
+            self._successor = EnsembleControl(task, self.learner.successor, True, True)
         self.model, self.delay = model, model.delay if isinstance(model, Model) else 0.0
         self.deadline = task.planner.deadline or (
             math.inf if task.spaces else DEADLINE_SHARE / task.rate
@@ -200,6 +202,9 @@ class Planner:
         if model is not self.model and isinstance(self._control, EnsembleControl | JointControl):
             self._plan = self.plan  # of the last decision, so under the old model
             self._decided = self._plan is not None
+            if isinstance(self._control, JointControl) and isinstance(model, Ensemble):
+                self._successor.succeed(self._control)
+                self._control = self._successor
             self._control.install(model)
             self.model = model
 

@@ -1,6 +1,7 @@
 """Learning while running, through `Planner`."""
 
 import math
+import shutil
 from pathlib import Path
 
 import gymnasium
@@ -14,7 +15,6 @@ from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.online import replay
 from lookahead_planner.learning.online.practice import practise
-from lookahead_planner.models.model import features
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task_file import load_task
 from pendulum_sim import GymPendulum
@@ -74,24 +74,38 @@ def test_from_nothing_it_swings_up_saves_and_adapts_to_a_heavier_pendulum():
     assert change[0, 1] == pytest.approx(0.05 * (15 * math.sin(1) + 4), abs=0.02)
 
 
-def test_a_trained_model_is_corrected_only_if_the_robot_has_changed():
-    task = load_task("swingup")
-    planner, robot = Planner.load(task, task.model, learn=True), GymPendulum(0.05)
-    first = planner.model
-    learn(planner, robot, 40)
-    inputs = np.array([math.sin(2.5), 1, math.cos(2.5), 2])
-    assert planner.model.world(inputs) == pytest.approx(first.world(inputs), abs=0.005)
+def test_a_trained_model_is_replaced_only_once_the_robot_has_changed():
+    shutil.copy(load_task("swingup").model, "first")
+    planner, robot = Planner.load("swingup", "first", learn=True), GymPendulum(0.05)
+    assert learn(planner, robot, 100)[70:].max() < 10 and planner.learner.swaps == 0
     robot._env.m *= 1.5
-    assert learn(planner, robot, 200)[150:].max() < 10
-    states, actions, _ = play(Planner(task, planner.model), [HANGING], 40, lambda _: robot)
-    points = np.column_stack([features(states[:-1, 0], task.wraps), actions[1:, 0]])
-    new, old = (
-        np.abs([model.world(x)[1] for x in points] - np.diff(states[:, 0, 1])).mean()
-        for model in (planner.model, first)
+    assert learn(planner, robot, 180)[150:].max() < 10
+    change = planner.model.predict(np.array([[1.0, 2.0]]), np.array([[2.0]]), planner.task.wraps)
+    assert change[0, 1] == pytest.approx(0.05 * (15 * math.sin(1) + 4), abs=0.02)
+
+
+def test_an_arms_model_is_corrected_for_a_payload():
+    pytest.importorskip("pybullet")
+    task = load_task("two_link")
+    laden = task.model_copy(
+        update={"simulation": task.simulation.model_copy(update={"payload": 0.3})}
     )
-    assert new < old / 4
+    planner, errors = Planner.load(task, task.model, learn=True, deadline=math.inf), []
+    models = [planner.model]
+    for seed in range(9):
+        episode = start_episode(make_simulator(laden), laden, seed)
+        planner.reset()
+        planner.set_goal(episode.goal)
+        if seed < 8:
+            practise(planner, episode, 80)
     planner.save("m")
-    assert Planner.load(task, "m").model.guide
+    models.append(Planner.load(task, "m").model)
+    for _ in range(80):
+        before, action = episode.state, planner.act(episode.state)
+        episode.step(action)
+        errors.append([m.world(np.append(before, action)) - episode.state + before for m in models])
+    old, new = np.abs(errors).mean((0, 2))
+    assert new < old / 2
 
 
 def test_it_repeats_for_a_seed():

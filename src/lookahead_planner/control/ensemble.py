@@ -12,6 +12,7 @@ from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.control.boundary import Boundary
 from lookahead_planner.control.coverage import within_coverage
 from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, numbers, with_goal
+from lookahead_planner.control.joints import JointControl
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Doubles
@@ -76,6 +77,12 @@ class EnsembleControl:
             self._rollout.install(self._view())
         else:
             self._renew()
+
+    def succeed(self, other: JointControl) -> None:
+        """Go on with another's goal and episodes."""
+        self.task = other.task
+        self._prepare(other.boundary.rows)
+        self._boundary.continue_from(other.boundary)
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         size = len(self._wraps)

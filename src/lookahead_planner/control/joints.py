@@ -40,21 +40,21 @@ class JointControl:
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         states = checked_states(state, len(self._rollout.objective.states))
         rows = 1 if states.ndim == 1 else len(states)
-        if rows != self._boundary.rows:
+        if rows != self.boundary.rows:
             self._prepare(self.task, self._rollout, rows)
-        self._boundary.enter(states)
+        self.boundary.enter(states)
         until = started + rows * deadline
         finished, self.passes = self._optimizer.decide(until), self._optimizer.passes
-        actions = self._boundary.leave()
+        actions = self.boundary.leave()
         if actions is None:
             raise PlanningError(NO_PLAN)
         return actions, finished and perf_counter() <= until
 
     def plan(self) -> Plan:
-        return self._boundary.plan()
+        return self.boundary.plan()
 
     def reset(self, rows: ArrayLike | None) -> None:
-        self._boundary.restart(rows)
+        self.boundary.restart(rows)
 
     def set_goal(self, goal: ArrayLike) -> None:
         if "cost" in self._torch_parts:
@@ -71,9 +71,9 @@ class JointControl:
 
     def _renew(self, task: Task) -> None:
         """Prepare again, and go on with the same episodes."""
-        before = self._boundary
+        before = self.boundary
         self._prepare(task, self._make_rollout(task), before.rows)
-        self._boundary.continue_from(before)
+        self.boundary.continue_from(before)
 
     def _warn_if_unseen(self, task: Task) -> None:
         """Once for each excursion: goals may come in a stream."""
@@ -107,6 +107,6 @@ class JointControl:
         """Change over to these, or change nothing if their size is refused."""
         optimizer = OPTIMIZERS[task.planner.optimizer](rollout, task.planner, task.rate, rows)
         delay = self._model.delay if isinstance(self._model, Model) else 0.0
-        self._boundary = boundary.Boundary(task, optimizer, delay)
+        self.boundary = boundary.Boundary(task, optimizer, delay)
         self.task, self._optimizer = task, optimizer
         self._rollout: Rollout = rollout

@@ -1,4 +1,4 @@
-"""The two ways to a better model: grow an `Ensemble`, or correct a trained `Model`'s last layer."""
+"""Ways to a better model: grow an `Ensemble`, or correct or replace a trained `Model`."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.online.replay import with_past
-from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, size_of
+from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, forgetting, ridge, size_of
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis, doubt
@@ -21,6 +21,8 @@ UPDATES, ROUNDS = (150, 1.0), (2, 0.01)
 LEAST_PENALTY = 0.01
 # It is given up only for one that is this many times better.
 CONVINCING = 2
+# The robot has changed if the model misses by this share of what a step usually changes.
+CHANGED = 0.05
 
 
 class Fit(NamedTuple):
@@ -62,6 +64,12 @@ class Growing:
             misses = np.column_stack([misses, own, steps.ends - chance])
         return misses * (steps.weights > 0)[:, None], doubt(outputs)
 
+    def attempt(self, steps: Steps) -> tuple[Ensemble, Doubles]:
+        """A quick model from these steps alone, and its misses of each step left out."""
+        model, misses, _ = self._world.solve(steps)
+        self._knows = True
+        return model, misses * self._world.unit
+
     def fit(self, model: Ensemble, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
         """fresh: steps since the last fit. long: since the last long one, if this is to be one."""
         if long:
@@ -99,7 +107,7 @@ class Correcting:
         self._trunk = replace(
             start.world, weights=start.world.weights[:-1], biases=start.world.biases[:-1]
         )
-        self._unit = start.far.astype(float) / FAR_SHARE + 1e-9
+        self.unit = start.far.astype(float) / FAR_SHARE + 1e-9
 
     def recover(self) -> None:
         """It keeps nothing from one fit to the next."""
@@ -116,16 +124,16 @@ class Correcting:
         return steps.changes - self._basis(steps) @ last.T, None
 
     def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
-        x, y = self._basis(steps), self.judge(self.first, steps)[0] / self._unit
+        x, y = self._basis(steps), self.judge(self.first, steps)[0] / self.unit
         weights = steps.weights.astype(float)
         fit = ridge(x, y, weights, LEAST_PENALTY)
-        if (faded := forgetting(x, y, weights, fit, RECENT // 2, LEAST_PENALTY)) is not None:
+        if (faded := forgetting(x, y, weights, fit, LEAST_PENALTY)) is not None:
             fit = ridge(x, y, faded, LEAST_PENALTY)
         newest = slice(-max(fresh, RECENT), None)
-        old = self.judge(model, Steps(*(column[newest] for column in steps)))[0] / self._unit
+        old = self.judge(model, Steps(*(column[newest] for column in steps)))[0] / self.unit
         if not _better(fit.misses[newest] * (CONVINCING if model is self.first else 1), old):
             return Fit(model, faded)
-        start, change = self.first.world, (fit.coefficients * self._unit).T.astype(np.float32)
+        start, change = self.first.world, (fit.coefficients * self.unit).T.astype(np.float32)
         world = Network(
             (*start.weights[:-1], start.weights[-1] + change[:, :-1]),
             (*start.biases[:-1], start.biases[-1] + change[:, -1]),
@@ -136,3 +144,41 @@ class Correcting:
             found = find_anchor(world, Objective.of(task), 10 * guide.anchor.radius.astype(float))
             guide = found and replace(guide, anchor=replace(found[0], radius=guide.anchor.radius))
         return Fit(replace(model, world=world, guide=guide or model.guide), faded)
+
+
+class Replacing:
+    """Keeps a `Model` until the robot has changed, and then grows an `Ensemble` in its place.
+
+    A value network is of no use for another robot, and only an ensemble's is refitted in a run.
+    """
+
+    def __init__(self, task: Task, start: Model, rng: np.random.Generator) -> None:
+        self._old, self._new = Correcting(task, start), Growing(task, None, rng)
+        self.first, self.blank = start, self._new.first
+        self.recover = self._new.recover
+
+    def judge(self, model: Model | Ensemble, steps: Steps) -> tuple[Doubles, Doubles | None]:
+        return (
+            self._old.judge(model, steps)
+            if isinstance(model, Model)
+            else self._new.judge(model, steps)
+        )
+
+    def fit(self, model: Model | Ensemble, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
+        if isinstance(model, Ensemble):
+            return self._new.fit(model, task, steps, fresh, long)
+        newest = Steps(*(column[-RECENT // 2 :].copy() for column in steps))
+        old = self._old.judge(model, newest)[0] / self._old.unit
+        if len(old) < RECENT // 2 or np.median(size_of(old)) < CHANGED:
+            return Fit(model, None)
+        new, misses = self._new.attempt(newest)
+        if not _better(CONVINCING * misses / self._old.unit, old):
+            return Fit(model, None)
+        return Fit(
+            new,
+            np.pad(
+                newest.weights.astype(float),
+                (len(steps.ends) - len(old), 0),
+                constant_values=LEAST_WEIGHT,
+            ),
+        )

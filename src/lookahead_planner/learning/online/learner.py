@@ -13,7 +13,7 @@ from lookahead_planner.control.delay import Underway
 from lookahead_planner.control.ensemble import objective_of
 from lookahead_planner.control.interface import numbers
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing
+from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, Replacing
 from lookahead_planner.learning.online.replay import Replay, pick
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps
 from lookahead_planner.models.model import Model
@@ -34,6 +34,7 @@ class Learner:
     """background: fit on a thread, so that `observe` never waits. Runs then do not repeat.
 
     dropped: transitions that were not finite. failures: fits that diverged. swaps: better models.
+    successor: a blank of the `Ensemble` that may come to replace a `Model`.
     """
 
     def __init__(self, task: Task, start: Ensemble | Model | None) -> None:
@@ -41,10 +42,15 @@ class Learner:
         rng = np.random.default_rng([task.planner.seed, 4])
         self._fitter: Any
         if isinstance(start, Model):
-            self._fitter, delay, known = Correcting(task, start), start.delay, None
+            delay, known = start.delay, None
+            # Learning afresh takes liberties that position limits or a delay do not allow.
+            free = not (delay or any(joint.position for joint in task.joints.values()))
+            afresh = free and start.guide and "optimizer" not in task.planner.model_fields_set
+            self._fitter = Replacing(task, start, rng) if afresh else Correcting(task, start)
         else:
             self._fitter, delay, known = Growing(task, start, rng), 0.0, start and start.steps
         self.model: Ensemble | Model = self._fitter.first
+        self.successor: Ensemble | None = getattr(self._fitter, "blank", None)
         self.from_nothing, actions = start is None, len(self._objective.actions)
         self._replay = Replay(len(self._wraps), actions)
         self._underway = Underway(delay * task.rate, 1, actions)

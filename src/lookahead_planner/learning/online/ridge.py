@@ -53,15 +53,12 @@ def size_of(misses: Doubles) -> Doubles:
 
 
 def forgetting(
-    x: Doubles, y: Doubles, weights: Doubles, fit: Ridge, fewest: int, least: float = 0.0
+    x: Doubles, y: Doubles, weights: Doubles, fit: Ridge, least: float = 0.0
 ) -> Doubles | None:
-    """Lower weights for the older steps, if the world has changed since; None if it has not.
-
-    fewest: older steps that it takes to be sure of how the world was.
-    """
+    """Lower weights for the older steps, if the world has changed since; None if it has not."""
     sizes = size_of(fit.misses)
     recent = np.median(sizes[-RECENT // 2 :])
-    if len(x) < RECENT + fewest or recent < max(NOTICEABLE, 2 * np.median(sizes[:-RECENT])):
+    if len(x) < 4 * RECENT or recent < max(NOTICEABLE, 2 * np.median(sizes[:-RECENT])):
         return None
     # In a new place, misses are to be expected. In a changed world they come where all was known.
     before = ridge(x[:-RECENT], y[:-RECENT], weights[:-RECENT], least)

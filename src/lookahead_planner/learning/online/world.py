@@ -120,7 +120,7 @@ class EnsembleFitter:
         fit = ridge(x, y[:, judged], weights)
         # The odd step, such as one against a stop, must not spoil the fit of all the others.
         sizes = size_of(fit.misses) * (1 - fit.leverage)
-        faded = forgetting(x, y[:, judged], weights, fit, 3 * RECENT)
+        faded = forgetting(x, y[:, judged], weights, fit)
         weights = weights if faded is None else faded
         odd = sizes / (10 * np.average(sizes, weights=weights + 1e-30) + 1e-3)
         odd[-RECENT:] = 0
