@@ -46,7 +46,7 @@ setup(
         "pydantic>=2.6",
         "pyyaml>=5.4",
         "rich>=13",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "safetensors>=0.4",
         "typer>=0.15",
     ],

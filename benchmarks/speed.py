@@ -38,7 +38,7 @@ def robot(joints: int, hidden, **settings) -> tuple[Planner, Network]:
     keys = {"rate": 20, "joints": {f"j{i}": joint for i in range(joints)}}
     world = network([4 * joints, *hidden, 2 * joints])
     task = load_task(keys | {"planner": {"threads": 1} | settings})
-    planner = Planner(task, Model(world, None, {}, {}))
+    planner = Planner(task, Model(world, None, {}, {}, world.biases[-1]))
     planner.deadline = math.inf
     return planner, world
 

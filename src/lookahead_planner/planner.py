@@ -34,7 +34,7 @@ class Planner:
     """Plans through a world model. A state is every position, then every velocity, or an image.
 
     deadline: seconds for a decision, for each state in the call; `math.inf` makes runs repeatable.
-    learner: with `learn`, its counts, its `uncertainty`, and whether it fits in the `background`.
+    learner: with `learn`, its counts, and whether it fits in the `background`.
     delay: seconds from a command to its effect, which plans allow for.
     decisions, missed_deadlines: counts since the planner was made.
     decision_time: seconds that the last call of `act` took.
@@ -214,6 +214,11 @@ class Planner:
         if self._plan is None and self._decided:
             self._plan = self._control.plan()
         return self._plan
+
+    @property
+    def uncertainty(self) -> float | None:
+        """From 0 to 1, how far the model's members disagree on the last step, if it has any."""
+        return self._control.uncertainty() if isinstance(self._control, EnsembleControl) else None
 
     @property
     def task(self) -> Task:

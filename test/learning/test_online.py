@@ -62,7 +62,7 @@ gymnasium.register("Corridor-v0", Corridor, max_episode_steps=100)
 def test_from_nothing_it_swings_up_saves_and_adapts_to_a_heavier_pendulum():
     planner, robot = Planner.load("swingup", learn=True, seed=50), GymPendulum(0.05)
     assert learn(planner, robot, 150)[90:].max() < 10
-    assert 0 <= planner.learner.uncertainty < 0.1
+    assert 0 <= planner.uncertainty < 0.1
     planner.save("m")
     loaded = Planner.load("swingup", "m", deadline=math.inf)
     assert final_degrees(play(loaded, range(5))[0]) < 1

@@ -124,7 +124,9 @@ def test_commands_are_finite_and_inside_their_limits_for_any_robot(optimizer, se
     task = task.model_copy(update={"planner": Settings(optimizer=optimizer, **chosen)})
     driven = [joint for joint in task.joints.values() if joint.command]
     inputs = 2 * joints + sum(joint.continuous for joint in task.joints.values()) + len(driven)
-    planner = Planner(task, Model(random_network(rng, [inputs, 9, 2 * joints]), None, {}, {}))
+    planner = Planner(
+        task, Model(random_network(rng, [inputs, 9, 2 * joints]), None, {}, {}, np.ones(2 * joints))
+    )
     low, high = np.transpose([joint.command for joint in driven])
     change = np.array([(joint.command_rate or math.inf) / task.rate for joint in driven])
     last = np.zeros(len(driven))

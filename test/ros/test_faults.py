@@ -138,7 +138,7 @@ def test_the_planner_does_not_drive_without_its_watchdog(pendulum):
 
 def test_a_watchdog_of_its_own_serves_a_planner_that_has_none(pendulum):
     with started("node", "watchdog"), planner("t.yaml", "watchdog:=false") as process:
-        pendulum.until(lambda: pendulum.node.count_subscribers("watchdog/heartbeat"))
+        pendulum.until(lambda: "key='watchdogs', value='1'" in str(pendulum.reports[-1:]))
         drive(pendulum)
         pendulum.run(0.5)
         process.kill()

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from lookahead_planner.ros.planner_node import PlannerNode
     from lookahead_planner.ros.simulator_node import SimulatorNode
 
+# An environment's first episode may be over in a dozen steps.
+LEARNING_STEPS = 2000
+
 
 def run(
     context: typer.Context,
@@ -58,6 +61,7 @@ def run(
     """
     wanted = load_task(task)  # so that a bad task is reported before anything slow starts
     steps = steps or (usual_steps(wanted) if explore else None)
+    steps = steps or (LEARNING_STEPS if learn and wanted.environment else None)
     simulated = sim.lower() != "none"
     if gui and not simulated:
         raise LookaheadError("--gui shows a simulator, and --sim none has none")

@@ -14,7 +14,7 @@ from lookahead_planner.control.coverage import within_coverage
 from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, numbers, with_goal
 from lookahead_planner.control.joints import JointControl
 from lookahead_planner.errors import LookaheadError, PlanningError
-from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.ensemble import Ensemble, doubt
 from lookahead_planner.models.model import Doubles
 from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.recording import shortest
@@ -106,6 +106,13 @@ class EnsembleControl:
                 self._taken = np.eye(actions.shape[-1])[self._taken.argmax(1)]
             actions = spaces.to_action(actions)
         return actions, finished and perf_counter() <= until
+
+    def uncertainty(self) -> float | None:
+        """The doubt about the last decision's step; of many rows, the largest."""
+        if self._blank or np.isnan(self._last).all():
+            return None
+        outputs = self._model.predict(np.hstack([self._last, self._past]), self._taken, self._wraps)
+        return float(np.nanmax(doubt(outputs)))
 
     def plan(self) -> Plan | None:
         if self._blank:

@@ -49,10 +49,14 @@ class Heartbeat:
     @property
     def heard(self) -> bool:
         """Whether our watchdog is ready, if there is to be one."""
-        if self._process and not self._heard and self._beats.get_subscription_count():
+        if self._process and not self._heard and self.listeners:
             listeners = self._node.get_subscriptions_info_by_topic(self._beats.topic_name)
             self._heard = any(info.node_name == self._name for info in listeners)
         return not self._process or self._heard
+
+    @property
+    def listeners(self) -> int:
+        return int(self._beats.get_subscription_count())
 
     @property
     def armed(self) -> bool:

@@ -75,7 +75,8 @@ class PlannerNode(BaseNode):
         self.create_service(SetBool, "~/enable", self._on_enable)
         self._heartbeat: Heartbeat | None = None
         if self._robot and not options.lockstep:
-            self._heartbeat = Heartbeat(self, task.stale_after, options.watchdog)
+            self._heartbeat = heartbeat = Heartbeat(self, task.stale_after, options.watchdog)
+            self.reporter.watchdogs = lambda: heartbeat.listeners
             self.create_subscription(*topics.ALARM, self._on_alarm, 1, **QUIET_IN)
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
         if not options.enable:
@@ -124,7 +125,8 @@ class PlannerNode(BaseNode):
             if self._feed and isinstance(link, EnvironmentLink):
                 self._feed.add(stamp, state, action, link.reward, link.ending == Ending.TERMINATED)
             elif self._feed:
-                self._feed.add(stamp if time is None else time, state, action)
+                counted = (self.planner.decisions - 1) / self._task.rate
+                self._feed.add(time or stamp or counted, state, action)
         except LookaheadError as error:
             if isinstance(error, PlanningError) and self.options.simulated:
                 raise  # the simulator would wait for ever

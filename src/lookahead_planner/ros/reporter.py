@@ -20,6 +20,7 @@ class Reporter:
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
     heard: when the last whole state came. model_error: as in `ModelCheck`.
+    watchdogs: counts those that hear the planner.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Reporter:
         self.heard, self._started = math.inf, monotonic()
         self.model_error: float | None = None
         self._logged = ""
+        self.watchdogs: Callable[[], int | None] = lambda: None
         self._slowest = self.total_time = 0.0
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
         self._publisher = node.create_publisher(*topics.DIAGNOSTICS, 10, event_callbacks=quiet)
@@ -58,9 +60,11 @@ class Reporter:
             "slowest_decision_time": self._slowest,
             "delay": planner.delay,
             "model_error": self.model_error,
+            "watchdogs": self.watchdogs(),
+            "uncertainty": planner.uncertainty,
         }
         if learner := planner.learner:
-            counts = ("uncertainty", "swaps", "dropped", "failures")
+            counts = ("swaps", "dropped", "failures")
             figures |= {name: getattr(learner, name) for name in counts}
         status.values = [KeyValue(key=k, value=str(v)) for k, v in figures.items() if v is not None]
         report = DiagnosticArray(status=[status])

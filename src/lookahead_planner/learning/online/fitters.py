@@ -10,7 +10,7 @@ from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, forgetting, ridge, size_of
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
-from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis, doubt
+from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
 from lookahead_planner.models.model import FAR_SHARE, Doubles, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
@@ -53,8 +53,8 @@ class Growing:
         """Start the networks under training afresh."""
         self._begin(self._world.depth)
 
-    def judge(self, model: Ensemble, steps: Steps) -> tuple[Doubles, Doubles]:
-        """At each step, a model's misses of the change and of any cost and end; and its doubt."""
+    def judge(self, model: Ensemble, steps: Steps) -> Doubles:
+        """At each step, a model's misses of the change and of any cost and end."""
         steps, size = with_past(steps, model.depth), len(self._task.wraps)
         outputs = model.predict(steps.states, steps.actions, self._task.wraps)
         misses = steps.changes[:, :size] - outputs[:, :size]
@@ -62,7 +62,7 @@ class Growing:
             own = (steps.costs - outputs[:, steps.states.shape[1]]) * (1 - steps.ends)
             chance = (1 + np.tanh(outputs[:, steps.states.shape[1] + 1] / 2)) / 2
             misses = np.column_stack([misses, own, steps.ends - chance])
-        return misses * (steps.weights > 0)[:, None], doubt(outputs)
+        return np.asarray(misses * (steps.weights > 0)[:, None])
 
     def attempt(self, steps: Steps) -> tuple[Ensemble, Doubles]:
         """A quick model from these steps alone, and its misses of each step left out."""
@@ -80,10 +80,10 @@ class Growing:
             return self.fit(model, task, steps, fresh, long)
         newest = max(fresh, RECENT)
         recent = Steps(*(column[-newest - MAX_DEPTH :] for column in steps))
-        old, misses = self.judge(model, recent)[0][-newest:], misses[-newest:]
+        old, misses = self.judge(model, recent)[-newest:], misses[-newest:]
         old[:, : len(self._world.unit)] /= self._world.unit
         if task.spaces:
-            misses = np.column_stack([misses, self.judge(new, recent)[0][-newest:, -1]])
+            misses = np.column_stack([misses, self.judge(new, recent)[-newest:, -1]])
         if _better(misses, old if self._knows else old + np.inf):
             same = new.depth == model.depth and new.curious == model.curious
             model = replace(
@@ -118,19 +118,19 @@ class Correcting:
             [basis(self._trunk, inputs)[:, inputs.shape[1] :], np.ones(len(inputs))]
         )
 
-    def judge(self, model: Model, steps: Steps) -> tuple[Doubles, None]:
-        """A model's misses at each of some steps. It has no members to disagree."""
+    def judge(self, model: Model, steps: Steps) -> Doubles:
+        """A model's misses at each of some steps."""
         last = np.column_stack([model.world.weights[-1], model.world.biases[-1]])
-        return steps.changes - self._basis(steps) @ last.T, None
+        return np.asarray(steps.changes - self._basis(steps) @ last.T)
 
     def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
-        x, y = self._basis(steps), self.judge(self.first, steps)[0] / self.unit
+        x, y = self._basis(steps), self.judge(self.first, steps) / self.unit
         weights = steps.weights.astype(float)
         fit = ridge(x, y, weights, LEAST_PENALTY)
         if (faded := forgetting(x, y, weights, fit, LEAST_PENALTY)) is not None:
             fit = ridge(x, y, faded, LEAST_PENALTY)
         newest = slice(-max(fresh, RECENT), None)
-        old = self.judge(model, Steps(*(column[newest] for column in steps)))[0] / self.unit
+        old = self.judge(model, Steps(*(column[newest] for column in steps))) / self.unit
         if not _better(fit.misses[newest] * (CONVINCING if model is self.first else 1), old):
             return Fit(model, faded)
         start, change = self.first.world, (fit.coefficients * self.unit).T.astype(np.float32)
@@ -157,7 +157,7 @@ class Replacing:
         self.first, self.blank = start, self._new.first
         self.recover = self._new.recover
 
-    def judge(self, model: Model | Ensemble, steps: Steps) -> tuple[Doubles, Doubles | None]:
+    def judge(self, model: Model | Ensemble, steps: Steps) -> Doubles:
         return (
             self._old.judge(model, steps)
             if isinstance(model, Model)
@@ -168,7 +168,7 @@ class Replacing:
         if isinstance(model, Ensemble):
             return self._new.fit(model, task, steps, fresh, long)
         newest = Steps(*(column[-RECENT // 2 :].copy() for column in steps))
-        old = self._old.judge(model, newest)[0] / self._old.unit
+        old = self._old.judge(model, newest) / self._old.unit
         if len(old) < RECENT // 2 or np.median(size_of(old)) < CHANGED:
             return Fit(model, None)
         new, misses = self._new.attempt(newest)

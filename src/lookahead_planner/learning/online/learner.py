@@ -64,7 +64,6 @@ class Learner:
         self._pool = ThreadPoolExecutor(1, "learning")
         self._job: tuple[Future[Fit], int] | None = None
         self.background = False
-        self.uncertainty: float | None = None
         self.dropped = self.failures = self.swaps = 0
 
     def observe(
@@ -91,11 +90,10 @@ class Learner:
             self._start(task, is_long)
 
     def _judge(self, step: tuple[Any, ...]) -> None:
-        """Note the model's doubt about a step, and whether it missed by more than usual."""
+        """Note whether the model missed a step by more than usual."""
         self._newest = [*self._newest[-MAX_DEPTH:], step]
         newest = Steps(*map(np.array, zip(*self._newest, strict=True)))
-        misses, doubts = self._fitter.judge(self.model, newest)
-        self.uncertainty = None if doubts is None else float(doubts[-1])
+        misses = self._fitter.judge(self.model, newest)
         miss, surprising = float(np.abs(misses[-1]).sum()), SURPRISING * self._usual
         self._surprised += miss > surprising
         usual = 0.98 * self._usual + 0.02 * min(miss, surprising + 1e-6)

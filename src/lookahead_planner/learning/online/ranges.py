@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lookahead_planner.control.ensemble import DISCOUNT
 from lookahead_planner.models.ensemble import Steps
 from lookahead_planner.models.model import Doubles, Floats
 from lookahead_planner.task import Task
@@ -41,3 +42,11 @@ def featureless(steps: Steps) -> bool:
     known = np.column_stack([u, u**2, np.abs(u), np.ones(len(u))])
     left = steps.costs - known @ np.linalg.lstsq(known, steps.costs, rcond=None)[0]
     return not steps.ends.any() and bool(left.std() <= 1e-3 * np.abs(steps.costs).max())
+
+
+def ends_are_bad(steps: Steps) -> bool:
+    """Whether episodes have ended, at a higher cost than going on for ever would have had."""
+    final = steps.ends > 0
+    if final.all() or not final.any():
+        return False
+    return bool(steps.costs[final].mean() > steps.costs[~final].mean() / (1 - DISCOUNT))
