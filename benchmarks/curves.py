@@ -15,7 +15,7 @@ from benchmarks import learning, model_free
 from benchmarks.timing import Row
 from lookahead_planner.rollout.cores import available_cores
 
-SEEDS = range(10)
+SEEDS = range(10, 20)  # the defaults were chosen on others
 OURS = ["swingup", "cartpole", *learning.ENVIRONMENTS]
 
 

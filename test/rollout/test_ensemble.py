@@ -44,7 +44,9 @@ def test_the_kernel_adds_up_costs_ends_doubt_and_value(seed, joints, plans, disc
     trunk = random_network(rng, [inputs + actions, 11, 13])
     head = random_network(rng, [inputs + actions + 13, size + OUTCOMES + MEMBERS], scale=0.3)
     bounds, value = np.float32([[-2] * size, [2] * size]), random_network(rng, [inputs, 9, 1])
-    model = Ensemble(trunk, head, value, bounds, bounds[1], 1.0, False, 0, {}, {}, floor=-3.0)
+    model = Ensemble(
+        trunk, head, value, bounds, bounds[1], 0 * bounds, 1.0, False, 0, {}, {}, floor=-3.0
+    )
     attitude, batch = Attitude(0.9, -0.7, 0.3, discrete), random_batch(rng, objective, 2, 6, plans)
     EnsembleRollout(objective, View(model, None, attitude)).evaluate(
         batch, np.arange(2), False, True

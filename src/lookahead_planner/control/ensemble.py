@@ -29,6 +29,8 @@ SEARCH = {"optimizer": "cem", "horizon": 25, "samples": 64, "iterations": 3}
 DISCOUNT, DISTRUST = 0.99, 0.02
 # The cost of full doubt, in large costs of one step: before anything was found, in learning, after.
 CURIOUS, EXPLORING, CAUTIOUS = -2.0, -0.02, 0.2
+# In learning, where the reward is not known either.
+SEEKING_REWARD = -0.4
 # With no model yet, a random action is kept for about this many steps.
 HOLD = 3
 # A model's bounds are about this many standard deviations of its data apart.
@@ -37,7 +39,8 @@ BOUND_SPREADS = 20
 
 def view_of(task: Task, model: Ensemble, exploring: bool, learning: bool) -> View:
     """exploring: seek doubt a little. learning: seek it a lot, if nothing else is worth seeking."""
-    caution = CURIOUS if learning and model.curious else EXPLORING if exploring else CAUTIOUS
+    seeking = SEEKING_REWARD if task.spaces else EXPLORING
+    caution = CURIOUS if learning and model.curious else seeking if exploring else CAUTIOUS
     discrete = bool(task.spaces and task.spaces.first is not None)
     attitude = Attitude(DISCOUNT, caution * float(model.scale), DISTRUST, discrete)
     found = None

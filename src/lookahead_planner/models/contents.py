@@ -38,7 +38,7 @@ def flatten(model: AnyModel) -> tuple[Tensors, Facts]:
         networks |= {"value": model.value} if model.value else {}
         steps = model.steps._asdict() if model.steps else {}
         arrays = {f"steps.{key}": array for key, array in steps.items()}
-        arrays |= {"bounds": model.bounds, "far": model.far}
+        arrays |= {"bounds": model.bounds, "far": model.far, "home": model.home}
         own = ("purpose", "scale", "curious", "depth", "floor")
         facts: Facts = model.robot | {key: getattr(model, key) for key in own}
     elif isinstance(model, GridModel):
@@ -113,6 +113,7 @@ def _ensemble(tensors: Tensors, facts: Facts, task: Task) -> Ensemble:
         value=_network(tensors, facts, "value", inputs, 1) if "value.0.bias" in tensors else None,
         bounds=_tensor(tensors, "bounds", 2, size),
         far=_tensor(tensors, "far", own),
+        home=_tensor(tensors, "home", 2, size),
         scale=float(facts["scale"]),
         curious=bool(facts["curious"]),
         depth=int(depth),

@@ -42,6 +42,8 @@ class Ensemble:
     value: for the `purpose` alone, the square root of the discounted cost to go, less `floor`.
     bounds: (2, state), which predictions are kept between.
     far: as in `Model`.
+    home: (2, state), a centre and weights for the squared distance from it, which is a cost. Where
+        ends are bad, it keeps plans from drifting to edges that a few ends cannot trace.
     scale: a large cost for one step. curious: no reward has yet depended on the state.
     steps: a sample of its data, to go on learning from.
     """
@@ -51,6 +53,7 @@ class Ensemble:
     value: Network | None
     bounds: Floats
     far: Floats
+    home: Floats
     scale: float
     curious: bool
     depth: int

@@ -44,7 +44,15 @@ class EnsembleRollout:
         guide = pack_guide(Guide(model.value, None, view.anchor or nowhere, 1), lanes)
         self._problem = (Packed.of(model.trunk, lanes), Packed.of(model.head, lanes), guide)
         bounds = np.array(model.bounds, "f4", order="C")
-        self._rest = (float(model.floor), bounds, view.attitude, self.objective)
+        states = self.objective.states.copy()
+        if model.home[1].any():
+            states["goal"], states["weight"] = model.home
+        self._rest = (
+            float(model.floor),
+            bounds,
+            view.attitude,
+            self.objective._replace(states=states),
+        )
         self._anchored, self._horizon = view.anchor is not None, 0
 
     def evaluate(self, batch: Batch, rows: Indices, gradients: bool, propose: bool) -> None:

@@ -27,6 +27,8 @@ FIRST_FIT, FIRST_LONG_FIT = 6, 20
 QUICK, LONG = (0.02, 100), (0.15, 500)
 # A fit is also due once this many steps were missed by this many times the usual.
 SURPRISED_STEPS, SURPRISING = 5, 5
+# A last fit is as long as if this many more steps had come.
+POLISH = 600
 SAVED_STEPS = 5000
 
 
@@ -120,7 +122,8 @@ class Learner:
     def result(self, task: Task, polish: bool) -> Ensemble | Model:
         """The model as it is to be stored. polish: first learn from the newest steps."""
         self.collect(wait=True)
-        if polish and self._waited and self._known >= FIRST_FIT:
+        if polish and self._known >= FIRST_FIT:
+            self._waited += POLISH
             self._start(task, True)
             self.collect(wait=True)
         if isinstance(self.model, Model):

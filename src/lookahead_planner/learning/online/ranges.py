@@ -7,6 +7,9 @@ from lookahead_planner.models.ensemble import Steps
 from lookahead_planner.models.model import Doubles, Floats
 from lookahead_planner.task import Task
 
+# The cost of being at the edge of the data, in large costs of one step.
+PULL = 0.3
+
 
 def bounds_of(steps: Steps, task: Task) -> Floats:
     """Twice as far again as the data has been, inside the environment's own bounds."""
@@ -44,9 +47,12 @@ def featureless(steps: Steps) -> bool:
     return not steps.ends.any() and bool(left.std() <= 1e-3 * np.abs(steps.costs).max())
 
 
-def ends_are_bad(steps: Steps) -> bool:
-    """Whether episodes have ended, at a higher cost than going on for ever would have had."""
+def home_of(steps: Steps) -> Floats:
+    """See `Ensemble`. Ends are bad if they cost more than going on for ever would have."""
     final = steps.ends > 0
-    if final.all() or not final.any():
-        return False
-    return bool(steps.costs[final].mean() > steps.costs[~final].mean() / (1 - DISCOUNT))
+    bad = 0 < final.sum() < len(final)
+    bad = bad and steps.costs[final].mean() > steps.costs[~final].mean() / (1 - DISCOUNT)
+    reach = np.ptp(steps.states, axis=0) / 2 + 1e-6
+    return np.array(
+        [np.median(steps.states, 0), bad * PULL * cost_scale(steps) / reach**2], np.float32
+    )

@@ -19,7 +19,7 @@ from lookahead_planner.task import Task
 HIDDEN = (64, 64)
 STATES, UPDATES, BATCH, LEARNING_RATE = 1000, 100, 128, 0.01
 BACKUP = Settings(horizon=8, samples=32, iterations=2)
-WANDERING_STEPS = 4
+WANDERING_STEPS = 8
 FURTHER = 1.5
 DEAREST = 4.0
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from lookahead_planner.control.ensemble import objective_of
@@ -12,8 +12,8 @@ from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.ranges import (
     bounds_of,
     cost_scale,
-    ends_are_bad,
     featureless,
+    home_of,
     least_range,
 )
 from lookahead_planner.learning.online.replay import with_past
@@ -38,8 +38,6 @@ LINEAR_PRIOR = 10.0
 NEVER, STEEPNESS = -30.0, 5
 # There are few ends, so their costs keep close to their mean.
 FINAL_PENALTY = 10
-# The chance of a bad end beyond all data. A certain end would leave no reason to come back.
-RISK = 0.05
 # A model that misses by this share of a step's change is doubted in full where it has no data.
 DOUBTFUL = 0.02
 # The past is remembered if it explains most of what is missed, and that is much.
@@ -77,6 +75,7 @@ class EnsembleFitter:
             value=None,
             bounds=bounds,
             far=bounds[0, : self._size],
+            home=bounds,
             scale=1.0,
             curious=False,
             depth=self.depth,
@@ -93,7 +92,6 @@ class EnsembleFitter:
         if steps.ends.any():  # they are rare, and matter most
             chances = 0.9 * chances + 0.1 * steps.ends / steps.ends.sum()
         picks = torch.tensor(self._rng.choice(len(x), (updates, BATCH), p=chances / chances.sum()))
-        feared = self._beyond(x) if ends_are_bad(steps) else None
         for update, picked in enumerate(picks):
             batch = x[picked]
             out = self._head(torch.cat([batch, self._trunk(batch)], 1))
@@ -103,27 +101,8 @@ class EnsembleFitter:
                 loss = loss + 0.2 * binary_cross_entropy_with_logits(
                     STEEPNESS * out[:, -1], ends[picked]
                 )
-            if feared is not None:
-                batch = feared[picked[: BATCH // 4]]
-                odds = STEEPNESS * self._head(torch.cat([batch, self._trunk(batch)], 1))[:, -1]
-                loss = loss + 0.05 * binary_cross_entropy_with_logits(odds, 0 * odds + RISK)
             self._step(loss, LEARNING_RATE * cosine(update / updates))
         self._trained = True
-
-    def _beyond(self, x: Tensor) -> Tensor:
-        """Each input, with one number of its state moved past all that were seen.
-
-        These count as risky. A few real ends cannot show where the whole edge runs.
-        """
-        low, high = x.aminmax(dim=0)
-        columns = torch.tensor(self._rng.integers(self._size, size=len(x)))
-        past = self._rng.uniform(0, 0.3, len(x))
-        share = torch.tensor(
-            np.where(self._rng.random(len(x)) < 0.5, -past, 1 + past), dtype=x.dtype
-        )
-        moved = x.clone()
-        moved[range(len(x)), columns] = torch.lerp(low[columns], high[columns], share)
-        return moved
 
     def chances(self, steps: Steps) -> Doubles:
         """With which to draw each step: the unusual ones more often."""
@@ -168,6 +147,7 @@ class EnsembleFitter:
             head=Network((weight.astype(np.float32),), (bias.astype(np.float32),)),
             bounds=bounds_of(steps, self._task),
             far=(FAR_SHARE * unit[: self._size]).astype(np.float32),
+            home=home_of(steps),
             scale=cost_scale(steps),
             curious=self._learned and featureless(steps),
         )
