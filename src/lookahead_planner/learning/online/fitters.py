@@ -7,7 +7,7 @@ import numpy as np
 
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.online.replay import with_past
-from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, forgetting, ridge, size_of
+from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, ridge, size_of
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
@@ -19,6 +19,8 @@ from lookahead_planner.task import Task
 UPDATES, ROUNDS = (150, 1.0), (2, 0.01)
 # A trained model is corrected with at least this penalty, so that it keeps what it knows elsewhere.
 LEAST_PENALTY = 0.01
+# Its data fades slowly: one layer cannot tell a changed robot from a place that it fits badly.
+HALF_LIFE_SECONDS = 30
 # It is given up only for one that is this many times better.
 CONVINCING = 2
 # The robot has changed if the model misses by this share of what a step usually changes.
@@ -125,14 +127,12 @@ class Correcting:
 
     def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
         x, y = self._basis(steps), self.judge(self.first, steps) / self.unit
-        weights = steps.weights.astype(float)
-        fit = ridge(x, y, weights, LEAST_PENALTY)
-        if (faded := forgetting(x, y, weights, fit, LEAST_PENALTY)) is not None:
-            fit = ridge(x, y, faded, LEAST_PENALTY)
+        ages = np.arange(len(x))[::-1] / task.rate
+        fit = ridge(x, y, 0.5 ** (ages / HALF_LIFE_SECONDS), LEAST_PENALTY)
         newest = slice(-max(fresh, RECENT), None)
         old = self.judge(model, Steps(*(column[newest] for column in steps))) / self.unit
         if not _better(fit.misses[newest] * (CONVINCING if model is self.first else 1), old):
-            return Fit(model, faded)
+            return Fit(model, None)
         start, change = self.first.world, (fit.coefficients * self.unit).T.astype(np.float32)
         world = Network(
             (*start.weights[:-1], start.weights[-1] + change[:, :-1]),
@@ -143,7 +143,7 @@ class Correcting:
         if guide and model.guide_for(task):
             found = find_anchor(world, Objective.of(task), 10 * guide.anchor.radius.astype(float))
             guide = found and replace(guide, anchor=replace(found[0], radius=guide.anchor.radius))
-        return Fit(replace(model, world=world, guide=guide or model.guide), faded)
+        return Fit(replace(model, world=world, guide=guide or model.guide), None)
 
 
 class Replacing:

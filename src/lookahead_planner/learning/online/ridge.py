@@ -52,16 +52,14 @@ def size_of(misses: Doubles) -> Doubles:
     return np.asarray(np.sqrt(np.square(misses).mean(-1)))
 
 
-def forgetting(
-    x: Doubles, y: Doubles, weights: Doubles, fit: Ridge, least: float = 0.0
-) -> Doubles | None:
+def forgetting(x: Doubles, y: Doubles, weights: Doubles, fit: Ridge) -> Doubles | None:
     """Lower weights for the older steps, if the world has changed since; None if it has not."""
     sizes = size_of(fit.misses)
     recent = np.median(sizes[-RECENT // 2 :])
     if len(x) < 4 * RECENT or recent < max(NOTICEABLE, 2 * np.median(sizes[:-RECENT])):
         return None
     # In a new place, misses are to be expected. In a changed world they come where all was known.
-    before = ridge(x[:-RECENT], y[:-RECENT], weights[:-RECENT], least)
+    before = ridge(x[:-RECENT], y[:-RECENT], weights[:-RECENT])
     last = slice(-RECENT // 2, None)
     noise = np.average(
         size_of(before.misses), weights=before.leverage * (1 - before.leverage) + 1e-30
@@ -74,5 +72,5 @@ def forgetting(
         weights * 0.5 ** (np.maximum(ages - RECENT // 2, 0) / HALF_LIFE),
         np.minimum(weights, LEAST_WEIGHT),
     )
-    afresh = np.median(size_of(ridge(x, y, faded, least).misses[-RECENT // 2 :]))
+    afresh = np.median(size_of(ridge(x, y, faded).misses[-RECENT // 2 :]))
     return faded if afresh * FORGETTING_GAIN < recent else None
