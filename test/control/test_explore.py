@@ -34,11 +34,12 @@ def test_it_starts_small_stays_smooth_and_covers_the_range_inside_the_limits(nam
         assert np.ptp(path) > 0.55 * np.ptp(joint.position or (-np.pi, np.pi))
 
 
-def test_it_swings_a_weak_and_late_pendulum_to_the_top_below_its_speed_limit():
-    hinge = {"continuous": True, "command": [-2, 2], "velocity": [-8, 8]}
+@pytest.mark.parametrize(("limits", "seed"), [([-8, 8], 100), (None, 0)])
+def test_it_swings_a_weak_and_late_pendulum_to_the_top_below_any_speed_limit(limits, seed):
+    hinge = {"continuous": True, "command": [-2, 2], "velocity": limits}
     scene = {"urdf": "package://pendulum_sim/pendulum.urdf", "delay": 0.1, "velocity_noise": 0.05}
     states, _ = explore(
-        load_task({"rate": 20, "simulation": scene, "joints": {"hinge": hinge}}), 180
+        load_task({"rate": 20, "simulation": scene, "joints": {"hinge": hinge}}), 180, seed
     )
     assert (np.abs(states[:, 0]) < 0.2).sum() > 20
 

@@ -91,19 +91,20 @@ def test_an_arms_model_is_corrected_for_a_payload():
         update={"simulation": task.simulation.model_copy(update={"payload": 0.3})}
     )
     planner, errors = Planner.load(task, task.model, learn=True, deadline=math.inf), []
-    models = [planner.model]
-    for seed in range(9):
-        episode = start_episode(make_simulator(laden), laden, seed)
+    first, simulator = planner.model, make_simulator(laden)
+    for seed in range(12):
+        episode = start_episode(simulator, laden, seed)
         planner.reset()
         planner.set_goal(episode.goal)
         if seed < 8:
             practise(planner, episode, 80)
-    planner.save("m")
-    models.append(Planner.load(task, "m").model)
-    for _ in range(80):
-        before, action = episode.state, planner.act(episode.state)
-        episode.step(action)
-        errors.append([m.world(np.append(before, action)) - episode.state + before for m in models])
+            planner.save("m", overwrite=True)
+            models = first, Planner.load(task, "m").model
+        while episode.steps < 80:  # on goals that it has not learned from
+            before, action = episode.state, planner.act(episode.state)
+            episode.step(action)
+            change = episode.state - before
+            errors.append([m.world(np.append(before, action)) - change for m in models])
     old, new = np.abs(errors).mean((0, 2))
     assert new < old / 2
 

@@ -32,7 +32,9 @@ def test_a_state_needs_every_joint_afresh():
 )
 def test_a_broken_state_is_named(positions, velocities, message):
     with pytest.raises(LookaheadError, match=message):
-        StateReader(TASK).read(["a", "b"], positions, velocities)
+        StateReader(TASK).read(["a", "b"], positions, velocities, 1.0)
+    with pytest.raises(LookaheadError, match=message):  # with no time, nothing can be worked out
+        StateReader(TASK, ["a", "b"]).read(["a", "b"], positions, velocities)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ from lookahead_planner.task import MAX_DELAY, Task
 # Distances, in seconds at a joint's top speed: one that counts as motion, and one that needs some.
 MOTION, TRAVEL = 0.03, MAX_DELAY + 0.15
 # A reading is frozen if it stays exactly the same for this long, at over this share of top speed.
-FROZEN_SECONDS, FROZEN_SPEED = 0.15, 0.1
-# An effort has to show after it has been this share of its range away from before, for this long.
+FROZEN_SECONDS, SPEED = 0.15, 0.05
+# An effort has to show once it has risen by this share of its range, and been full for this long.
 PUSH, PUSH_SECONDS = 0.3, 1.0
+# Against gravity it may show as no more than this, again in seconds at top speed.
+GIVE = 0.005
 
 
 class Stall:
@@ -24,13 +26,17 @@ class Stall:
     def __init__(self, task: Task, top: Doubles, period: float) -> None:
         self._task, self._top, self._period = task, top, period
         self._wraps = np.array([task.joints[name].continuous for name in task.commanded])
-        self._range = np.ptp(list(task.commanded.values()), axis=1)
+        self._limits = np.transpose(list(task.commanded.values()))
         self._place, self._command, self._reading = np.full((3, len(top)), np.nan)
+        self._strong = np.ones(len(top), bool)
         self._asked, self._frozen = np.zeros((2, len(top)))
 
     def check(self, position: Doubles, velocity: Doubles, command: Doubles) -> None:
         """Raise for the first joint that stalls. command: the last that was sent."""
-        still = np.abs(shortest(position - self._place, self._wraps)) <= MOTION * self._top
+        moved = np.abs(shortest(position - self._place, self._wraps))
+        still = moved <= MOTION * self._top
+        if self._task.interface == "effort":  # large efforts may just be holding it in place
+            still = (moved <= GIVE * self._top) & (np.abs(velocity) <= SPEED * self._top)
         self._place = np.where(still, self._place, position)
         self._command = np.where(still, self._command, command)
         change, most = command - self._command, TRAVEL * self._top
@@ -39,12 +45,14 @@ class Stall:
         elif self._task.interface == "velocity":
             self._asked = still * (self._asked + self._period * command)
         else:
-            pushed = np.abs(change) > PUSH * self._range
-            self._asked, most = (
-                still * (self._asked + self._period * pushed),
-                0 * most + PUSH_SECONDS,
-            )
-        same = (position == self._reading) & (np.abs(velocity) > FROZEN_SPEED * self._top)
+            full = (command == self._limits).any(0)
+            # A motor that has needed its full effort before may just be lifting all it can.
+            self._strong &= ~(full & (np.abs(velocity) > SPEED * self._top))
+            risen = np.abs(change) > PUSH * np.ptp(self._limits, axis=0)
+            push = np.sign(change) * (self._strong & full & risen)
+            self._asked = (self._asked * push > 0) * self._asked + self._period * push
+            most = 0 * most + PUSH_SECONDS
+        same = (position == self._reading) & (np.abs(velocity) > SPEED * self._top)
         self._frozen, self._reading = same * (self._frozen + 1), position
         frozen = self._frozen > max(2, FROZEN_SECONDS / self._period)
         for i in np.flatnonzero(frozen | (np.abs(self._asked) > most)):

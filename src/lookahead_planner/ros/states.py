@@ -37,13 +37,15 @@ class StateReader:
     ) -> list[float] | None:
         """Take in a message. Return a state once every joint has had news since the last one.
 
-        time: its stamp. A repeated or older one is no news. If None, every message is.
+        time: its stamp. A repeated or older one is no news. If None, every message is, and
+            no velocity is worked out.
         """
         self.names, count = names, len(names)
         for k, name in enumerate(names):
             if name not in self._joints:
                 continue
-            i, history = self._joints[name][0], self._histories.get(name)
+            i = self._joints[name][0]
+            history = None if time is None else self._histories.get(name)
             if len(positions) != count or (len(velocities) != count and history is None):
                 raise LookaheadError(
                     f"a state names {count} joints, but has {len(positions)} positions "

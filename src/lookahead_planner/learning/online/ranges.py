@@ -25,8 +25,10 @@ def bounds_of(steps: Steps, task: Task) -> Floats:
 
 def cost_scale(steps: Steps) -> float:
     """A large cost for a step that does not end its episode."""
-    costs = np.abs(steps.costs[steps.ends == 0])
-    return (float(np.quantile(costs, 0.98)) if len(costs) else 0.0) or 1.0
+    costs, final = np.abs(steps.costs), steps.ends > 0
+    usual = 0.0 if final.all() else float(np.quantile(costs[~final], 0.98))
+    # Where only ends pay, it is the cost that would add up to as much over all time.
+    return usual or float(costs.max()) * (1 - DISCOUNT) or 1.0
 
 
 def least_range(task: Task) -> Doubles:
