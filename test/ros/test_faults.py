@@ -215,7 +215,7 @@ def test_a_position_to_hold_is_never_one_that_would_make_the_robot_jump():
         robot.until(lambda: "position 0.25, outside its limits [0.4, 1.2]" in robot.status)
         assert not robot.commands
         robot.state = robot.simulator.reset(0, np.array([0, 0.7, 0, 0]))
-        robot.step()
+        robot.run(0.3)
         robot.enable()
         robot.until(lambda: len(robot.commands) > 3)
         robot.spoil = changed(position=[5.0, 0.7])  # a glitch of the encoder

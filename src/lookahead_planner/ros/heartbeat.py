@@ -12,6 +12,7 @@ from std_msgs.msg import Float64MultiArray
 
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
+from lookahead_planner.ros.safety import READY
 
 START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop(1)); "
@@ -20,13 +21,17 @@ START = (
 
 
 class Heartbeat:
-    """own: start a watchdog on this host, and wait for it. Others may listen either way."""
+    """own: start a watchdog on this host, and wait for it. Others may listen either way.
+
+    heard: ours has answered a beat. That it is in sight does not show that beats reach it.
+    """
 
     def __init__(self, node: BaseNode, timeout: float, own: bool) -> None:
         self._node, self._timeout, self._own = node, timeout, own
         self._beats = node.create_publisher(*topics.HEARTBEAT, 1)
         self._last: float | None = None
         self._process: subprocess.Popen[bytes] | None = None
+        self.heard, self._name = not own, ""
         self.revive()
 
     def revive(self) -> None:
@@ -44,15 +49,12 @@ class Heartbeat:
             [sys.executable, "-c", START, json.dumps(sys.path), *words],
             stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True,
         )  # fmt: skip
-        self._heard = False
+        self.heard = False
 
-    @property
-    def heard(self) -> bool:
-        """Whether our watchdog is ready, if there is to be one."""
-        if self._process and not self._heard and self.listeners:
-            listeners = self._node.get_subscriptions_info_by_topic(self._beats.topic_name)
-            self._heard = any(info.node_name == self._name for info in listeners)
-        return not self._process or self._heard
+    def answer(self, words: str) -> bool:
+        """Take in a watchdog's message. Return whether it is an alarm."""
+        self.heard = self.heard or words == f"{READY} {self._name}"
+        return not words.startswith(READY)
 
     @property
     def listeners(self) -> int:

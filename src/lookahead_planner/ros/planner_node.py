@@ -77,7 +77,7 @@ class PlannerNode(BaseNode):
         if self._robot and not options.lockstep:
             self._heartbeat = heartbeat = Heartbeat(self, task.stale_after, options.watchdog)
             self.reporter.watchdogs = lambda: heartbeat.listeners
-            self.create_subscription(*topics.ALARM, self._on_alarm, 1, **QUIET_IN)
+            self.create_subscription(*topics.ALARM, self._on_alarm, 10, **QUIET_IN)
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
         if not options.enable:
             self.get_logger().info(f"disabled until {self.resolve_service_name('~/enable')} is set")
@@ -203,7 +203,7 @@ class PlannerNode(BaseNode):
         return response
 
     def _on_alarm(self, message: Any) -> None:
-        if self._guard.driving:
+        if self._heartbeat and self._heartbeat.answer(message.data) and self._guard.driving:
             self._stop(message.data)
 
     def _now(self) -> float:
@@ -225,6 +225,8 @@ class PlannerNode(BaseNode):
         try:
             if self._heartbeat and self._heartbeat.armed:
                 self._beat(self._heartbeat, again=True)
+            elif self._heartbeat and not self._heartbeat.heard:
+                self._heartbeat.rest()  # until it answers
             if self._guard.stale(self._now()):
                 age = f"{self._guard.stale_after:g} s"
                 raise LookaheadError(f"no {self._link.awaited} with a new stamp for {age}")

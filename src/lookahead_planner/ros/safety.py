@@ -17,6 +17,8 @@ from lookahead_planner.task import Task
 PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
 # A large change may be missed by this share of itself as well.
 PROPORTION = 0.25
+# A watchdog answers an empty beat with this word and its name.
+READY = "ready:"
 
 
 class Guard:

@@ -10,7 +10,7 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import WatchdogOptions
-from lookahead_planner.ros.safety import Deadman
+from lookahead_planner.ros.safety import READY, Deadman
 
 POLL_SECONDS = 0.004
 # The stop command is repeated, since the planner's last command may have been overtaken by it.
@@ -33,6 +33,8 @@ class WatchdogNode(BaseNode):
         try:
             self._deadman.beat(monotonic(), message.data)
             self._sent = 0
+            if not message.data:
+                self._alarms.publish(String(data=f"{READY} {self.get_name()}"))
         except LookaheadError as error:
             self.get_logger().error(f"ignored: {error}", throttle_duration_sec=1)
 
