@@ -126,7 +126,8 @@ def draw(path: Path, results: dict[str, dict]) -> None:
             axes.plot(grid, _smoothed(peer["curve"], grid), "tab:red", label=kind.__name__)
         axes.set(title=name, xscale="log", xlabel="steps", ylabel="return while learning")
         axes.grid(alpha=0.3)
-        axes.legend()
+        axes.minorticks_off()
+        axes.legend(loc="lower right", fontsize="small")
     figure.savefig(path, dpi=90)
 
 
@@ -134,7 +135,7 @@ def _smoothed(curve: list, grid: np.ndarray) -> list[float]:
     """The mean return of the episodes in the last fifth of the steps so far, or of the nearest."""
     ends, returns = np.transpose(curve)
     chosen = [(0.8 * steps < ends) & (ends <= steps) for steps in grid]
-    nearest = np.interp(grid, ends, returns)
+    nearest = np.interp(grid, ends, returns, left=np.nan)
     return [returns[c].mean() if c.any() else x for c, x in zip(chosen, nearest, strict=True)]
 
 
