@@ -8,6 +8,7 @@ import numpy as np
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, ridge, size_of
+from lookahead_planner.learning.online.tuning import tuned
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
@@ -18,7 +19,7 @@ from lookahead_planner.task import Task
 # Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
 UPDATES, ROUNDS = (150, 1.0), (2, 0.01)
 # A trained model is corrected with at least this penalty, so that it keeps what it knows elsewhere.
-LEAST_PENALTY = 0.01
+LEAST_PENALTY = 0.1
 # Its data fades slowly: one layer cannot tell a changed robot from a place that it fits badly.
 HALF_LIFE_SECONDS = 30
 # It is given up only for one that is this many times better.
@@ -102,38 +103,47 @@ class Growing:
 
 
 class Correcting:
-    """Refits the last layer of a `Model`, about the weights that it came with."""
+    """Refits a `Model`'s last layer and, once that has helped, the layers under it.
 
-    def __init__(self, task: Task, start: Model) -> None:
-        self._wraps, self.first = task.wraps, start
-        self._trunk = replace(
-            start.world, weights=start.world.weights[:-1], biases=start.world.biases[:-1]
-        )
+    Each fit starts from the weights that the model came with, so errors cannot add up.
+    """
+
+    def __init__(self, task: Task, start: Model, rng: np.random.Generator) -> None:
+        self._wraps, self.first, self._rng = task.wraps, start, rng
         self.unit = start.far.astype(float) / FAR_SHARE + 1e-9
+        self.recover()
 
     def recover(self) -> None:
-        """It keeps nothing from one fit to the next."""
+        """Go back to the layers that the model came with."""
+        self._base = self.first.world
 
-    def _basis(self, steps: Steps) -> Doubles:
-        inputs = np.hstack([features(steps.states, self._wraps), steps.actions])
-        return np.column_stack(
-            [basis(self._trunk, inputs)[:, inputs.shape[1] :], np.ones(len(inputs))]
-        )
+    def _inputs(self, steps: Steps) -> Doubles:
+        return np.hstack([features(steps.states, self._wraps), steps.actions])
+
+    def _last_layer(self, world: Network, steps: Steps) -> tuple[Doubles, Doubles]:
+        """What it reads at each step, with a column of ones, and what it misses by."""
+        inputs = self._inputs(steps)
+        trunk = replace(world, weights=world.weights[:-1], biases=world.biases[:-1])
+        x = np.column_stack([basis(trunk, inputs)[:, inputs.shape[1] :], np.ones(len(inputs))])
+        return x, steps.changes - x @ np.column_stack([world.weights[-1], world.biases[-1]]).T
 
     def judge(self, model: Model, steps: Steps) -> Doubles:
         """A model's misses at each of some steps."""
-        last = np.column_stack([model.world.weights[-1], model.world.biases[-1]])
-        return np.asarray(steps.changes - self._basis(steps) @ last.T)
+        return self._last_layer(model.world, steps)[1]
 
     def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
-        x, y = self._basis(steps), self.judge(self.first, steps) / self.unit
-        ages = np.arange(len(x))[::-1] / task.rate
-        fit = ridge(x, y, 0.5 ** (ages / HALF_LIFE_SECONDS), LEAST_PENALTY)
-        newest = slice(-max(fresh, RECENT), None)
-        old = self.judge(model, Steps(*(column[newest] for column in steps))) / self.unit
-        if not _better(fit.misses[newest] * (CONVINCING if model is self.first else 1), old):
+        ages = np.arange(len(steps.ends))[::-1] / task.rate
+        weights, judged = 0.5 ** (ages / HALF_LIFE_SECONDS), max(fresh, RECENT)
+        if long and model is not self.first and len(weights) > 2 * judged:
+            older = Steps(*(column[:-judged] for column in steps))
+            examples = self._inputs(older), older.changes, weights[:-judged]
+            self._base = tuned(self.first.world, *examples, self.unit, self._rng)
+        x, y = self._last_layer(self._base, steps)
+        fit = ridge(x, y / self.unit, weights, LEAST_PENALTY)
+        old = self.judge(model, Steps(*(column[-judged:] for column in steps))) / self.unit
+        if not _better(fit.misses[-judged:] * (CONVINCING if model is self.first else 1), old):
             return Fit(model, None)
-        start, change = self.first.world, (fit.coefficients * self.unit).T.astype(np.float32)
+        start, change = self._base, (fit.coefficients * self.unit).T.astype(np.float32)
         world = Network(
             (*start.weights[:-1], start.weights[-1] + change[:, :-1]),
             (*start.biases[:-1], start.biases[-1] + change[:, -1]),
@@ -153,7 +163,7 @@ class Replacing:
     """
 
     def __init__(self, task: Task, start: Model, rng: np.random.Generator) -> None:
-        self._old, self._new = Correcting(task, start), Growing(task, None, rng)
+        self._old, self._new = Correcting(task, start, rng), Growing(task, None, rng)
         self.first, self.blank = start, self._new.first
         self.recover = self._new.recover
 

@@ -48,7 +48,7 @@ class Learner:
             # Learning afresh takes liberties that position limits or a delay do not allow.
             free = not (delay or any(joint.position for joint in task.joints.values()))
             afresh = free and start.guide and "optimizer" not in task.planner.model_fields_set
-            self._fitter = Replacing(task, start, rng) if afresh else Correcting(task, start)
+            self._fitter = Replacing(task, start, rng) if afresh else Correcting(task, start, rng)
         else:
             self._fitter, delay, known = Growing(task, start, rng), 0.0, start and start.steps
         self.model: Ensemble | Model = self._fitter.first
