@@ -11,7 +11,7 @@ from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from benchmarks.timing import Row
-from lookahead_planner.bags.reader import ARRAY, JOINT_STATE
+from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE
 from lookahead_planner.task_file import load_task
 
 # Everything that `lookahead train` does before it fits, with torch loaded as it is there.

@@ -77,7 +77,7 @@ class JointEpisode(Episode):
             task = task.with_goal(self.goal)
         self._simulator, self._task, self._objective = simulator, task, Objective.of(task)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
-        self._needed, self._settled = max(SETTLED_STEPS, round(task.rate)), 0
+        self._needed, self._settled = settled_steps(task), 0
         self._largest_error = self._largest_command = 0.0
         self._command, self._inside = [0.0] * len(task.commanded), True
         true = simulator.reset(seed, start)
@@ -227,6 +227,11 @@ class GymEpisode(Episode):
 
     def describe(self) -> str:
         return f"episodes {len(self.returns)}  return {(self.returns or [self.total])[-1]:.1f}"
+
+
+def settled_steps(task: Task) -> int:
+    """For how long joints have to stay at their goal."""
+    return max(SETTLED_STEPS, round(task.rate))
 
 
 def _inside(places: tuple[float, float], joint: Joint) -> tuple[float, float]:

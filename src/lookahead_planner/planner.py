@@ -14,8 +14,9 @@ from lookahead_planner.control.grid import GridControl
 from lookahead_planner.control.interface import Control, Plan, numbers
 from lookahead_planner.control.joints import JointControl
 from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.files import check_destination
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.file import check_destination, load_model, save_model
+from lookahead_planner.models.file import load_model, save_model
 from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import Model
 from lookahead_planner.settings import Settings
@@ -38,7 +39,10 @@ class Planner:
     delay: seconds from a command to its effect, which plans allow for.
     decisions, missed_deadlines: counts since the planner was made.
     decision_time: seconds that the last call of `act` took.
+    model_file: the one that it was loaded from, if any.
     """
+
+    model_file: Path | None = None
 
     def __init__(
         self,
@@ -110,8 +114,12 @@ class Planner:
                 "the task names no model file; pass one with --model, add its 'model' key, "
                 "or start from nothing with --learn"
             )
-        world = source if callable(source) else load_model(Path(os.path.expanduser(source)), task)
-        return cls(task, world, learn=learn, **parts)
+        if callable(source):
+            return cls(task, source, learn=learn, **parts)
+        file = Path(os.path.expanduser(source))
+        planner = cls(task, load_model(file, task), learn=learn, **parts)
+        planner.model_file = file
+        return planner
 
     @classmethod
     def explorer(cls, task: TaskSource, seed: int = 0) -> "Planner":
@@ -224,6 +232,11 @@ class Planner:
     def task(self) -> Task:
         """The task, with the goal now in force."""
         return self._control.task
+
+    @property
+    def settings(self) -> Settings:
+        """The task's `planner` part, with what was chosen to suit the model filled in."""
+        return self._control.settings
 
     @property
     def passes(self) -> int:

@@ -97,4 +97,4 @@ class Recording:
 
 def shortest(change: Any, wraps: Any) -> Any:
     """A change of positions, with angles that wrap taken the short way round."""
-    return change - np.rint(change / (2 * np.pi)) * wraps * np.float32(2 * np.pi)
+    return change - 2 * np.pi * (np.rint(change / (2 * np.pi)) * wraps)

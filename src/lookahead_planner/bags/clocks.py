@@ -28,7 +28,7 @@ class Clock:
         passed, waited = steps[plain].sum(), waits[plain].sum()
         self._real_time = abs(passed - waited) < SIMULATED * waited
 
-    def at(self, received: Doubles) -> Doubles:
+    def at(self, received: Doubles | float) -> Doubles:
         """The times of messages that were recorded at these moments."""
         k = (np.searchsorted(self._received, received, "right") - 1).clip(0)
         # A simulator takes a command up with its next step, however long it has to wait for it.

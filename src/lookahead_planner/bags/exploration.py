@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
+from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE, Topic
 from lookahead_planner.bags.load import load_recording
-from lookahead_planner.bags.reader import ARRAY, JOINT_STATE
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.control import explore
 from lookahead_planner.episodes import from_rest, start_episode
@@ -46,6 +46,6 @@ def _record(simulator: Simulator, task: Task, seed: int, path: Path, track: Trac
             ("/commands", types[ARRAY](layout, action)),
         ):
             data = bytes(store.serialize_cdr(message, message.__msgtype__))
-            bag.write([(now, now, (topic, message.__msgtype__), data)])
+            bag.write([(now, now, Topic(topic, message.__msgtype__), data)])
         episode.step(action)
     bag.close()

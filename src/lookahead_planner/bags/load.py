@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lookahead_planner.bags.clocks import Clock
+from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.selection import Topics, candidates, choose_commands, choose_states
 from lookahead_planner.bags.streams import States, read_streams
@@ -22,24 +23,37 @@ from lookahead_planner.recording import (
 from lookahead_planner.task import SLACK, Joint, Task
 
 FEWEST_MESSAGES = 10
+# States are kept this many to a control period; more would add nothing but memory.
+SAMPLES_PER_PERIOD = 16
 SLOWEST_STATES = 1.25  # control periods apart
 Pair = tuple[Any, Any]
 
 
 def load_recording(path: Path, task: Task, topics: Topics | None = None) -> Recording:
     """Read a bag once, keeping only the task's joints and commands."""
+    topics = topics or Topics()
     with open_bag(path) as bag:
-        streams = read_streams(bag, task, *candidates(bag, topics or Topics()))
-    sent, chosen = choose_commands(bag, streams, task), choose_states(bag, streams, task)
-    streams.states.clear()
-    fewest = min(len(sent.received), *(len(stream.received) for stream, _ in chosen))
+        commands = candidates(bag, ARRAY, [topics.commands])
+        states = candidates(bag, JOINT_STATE, topics.states)
+        streams = read_streams(bag, task, states, commands, 1 / (SAMPLES_PER_PERIOD * task.rate))
+    sent = choose_commands(bag, streams, task).table()
+    chosen, resets = choose_states(bag, streams, task.joints), streams.resets
+    del streams
+    return make_recording(path, task, chosen, sent, resets)
+
+
+def make_recording(
+    path: Path, task: Task, chosen: list[tuple[States, list[str]]], sent: Pair, starts: list[float]
+) -> Recording:
+    """chosen: from `choose_states`. sent: the commands' `table`. starts: of episodes."""
+    fewest = min(len(sent[0]), *(len(stream.received) for stream, _ in chosen))
     if fewest < FEWEST_MESSAGES:
         raise LookaheadError(
             f"{path} is too thin to control with: it has only {fewest} states or commands"
         )
     first = chosen[0][0]
     clock = Clock(first.received, first.stamps, 1 / task.rate)
-    resets = clock.at(np.array(streams.resets))
+    resets = clock.at(np.array(starts))
     samples, derived = [], list[str]()
     blind: list[Pair] = [(resets, resets + 3 * INSTANT)]
     for stream, joints in chosen:
@@ -55,8 +69,8 @@ def load_recording(path: Path, task: Task, topics: Topics | None = None) -> Reco
         samples.append(part)
         derived += [name for name, missing in zip(joints, worked_out, strict=True) if missing]
 
-    times = np.maximum.accumulate(clock.at(np.array(sent.received)))
-    commands = np.array(sent.values, float).reshape(len(times), -1)
+    times = np.maximum.accumulate(clock.at(sent[0]))
+    commands = sent[1].astype(float)
     broken = ~np.isfinite(commands).all(1)
     commands[broken] = 0
     # A controller holds a command for ever, but a long wait is as likely to be lost messages.

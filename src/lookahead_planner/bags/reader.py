@@ -1,71 +1,145 @@
-"""Stream the messages of any ROS 1 or ROS 2 bag. Nothing here changes the bag."""
+"""Stream the messages of any ROS 1 or ROS 2 bag, finished or not. Nothing here changes the bag."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import shutil
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import yaml
 from rosbags import rosbag1, rosbag2
+from rosbags.rosbag2.metadata import dump_qos_v8
 from rosbags.typesys import Stores, get_typestore
 
+from lookahead_planner.bags.kinds import Message, Topic
+from lookahead_planner.bags.mcap_file import McapFile
 from lookahead_planner.errors import LookaheadError
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
-ARRAY = "std_msgs/msg/Float64MultiArray"
-INTEGER = "std_msgs/msg/Int32"
+SPLIT = re.compile(r"(.*?)(?:_(\d+))?(\.mcap|\.db3)")
+MAX_TOPICS_SHOWN = 50
 
 
 class Bag:
-    """An open bag. topics: each one's type."""
+    """An open bag. topics: each one's type. old: it is of ROS 1.
 
-    def __init__(self, path: Path, reader: Any) -> None:
-        self.path, self._reader = path, reader
-        self.topics: dict[str, str] = {c.topic: c.msgtype for c in reader.connections}
+    unfinished: its recorder was killed or its disk failed, so its last moments may be missing.
+    """
+
+    def __init__(self, path: Path, files: list["McapFile | _Other"], unfinished: bool) -> None:
+        self.path, self._files, self.old = path, files, path.is_file() and path.suffix == ".bag"
+        self.unfinished = unfinished or any(file.cut for file in files)
+        self.topics = {topic.name: topic.kind for file in files for topic in file.topics.values()}
         # Only standard types are read, so definitions that are absent or odd do no harm.
-        old = isinstance(reader, rosbag1.Reader)
-        types = get_typestore(Stores.ROS1_NOETIC if old else Stores.ROS2_JAZZY)
-        self.decode: Any = types.deserialize_ros1 if old else types.deserialize_cdr
+        types = get_typestore(Stores.ROS1_NOETIC if self.old else Stores.ROS2_JAZZY)
+        self.decode: Any = types.deserialize_ros1 if self.old else types.deserialize_cdr
 
-    def named(self, kind: str) -> list[str]:
-        """The topics of a type."""
-        return [topic for topic, its in self.topics.items() if its == kind]
+    @property
+    def damaged(self) -> int:
+        """Bytes that were found unreadable so far, other than at a cut-off end."""
+        return sum(file.damaged for file in self._files)
+
+    def named(self, kind: str, ending: str = "") -> list[str]:
+        """The topics of a type; given a relative name, those that have it, in any namespace."""
+        found = [topic for topic, its in self.topics.items() if its == kind]
+        return [topic for topic in found if not ending or f"/{topic}".endswith(f"/{ending}")]
 
     def listing(self) -> str:
         """Every topic, in words."""
         names = [f"{t} ({kind.replace('/msg/', '/')})" for t, kind in sorted(self.topics.items())]
+        names[MAX_TOPICS_SHOWN:] = ["and more"] * (len(names) > MAX_TOPICS_SHOWN)
         return f"its topics are {', '.join(names)}" if names else "it has no topics"
 
-    def messages(self, topics: list[str]) -> Iterator[tuple[Any, int, bytes]]:
-        """(connection, nanoseconds when recorded, bytes), in the order of recording."""
-        connections = [c for c in self._reader.connections if c.topic in topics]
-        return self._reader.messages(connections) if connections else iter(())
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        """In the order of recording."""
+        return chain.from_iterable(file.messages(topics) for file in self._files)
+
+
+class _Other:
+    """An open reader of the rosbags library, made to look like an `McapFile`."""
+
+    cut, damaged = False, 0
+
+    def __init__(self, reader: Any) -> None:
+        self._reader, self.topics = reader, {}
+        for c in reader.connections:
+            encoding = "ros2idl" if c.msgdef.format.name == "IDL" else "ros2msg"
+            qos = dump_qos_v8(getattr(c.ext, "offered_qos_profiles", []))
+            about = c.msgdef.data.encode(), encoding, qos, c.digest
+            self.topics[c.id] = Topic(c.topic, c.msgtype, *about)
+
+    def messages(self, names: Collection[str]) -> Iterator[Message]:
+        if connections := [c for c in self._reader.connections if c.topic in names]:
+            for connection, time, data in self._reader.messages(connections):
+                yield time, time, self.topics[connection.id], data
 
 
 @contextmanager
-def open_bag(path: Path) -> Iterator[Bag]:
-    """A rosbag2 folder, or a .mcap, .db3 or .bag file. A failure to read it becomes one line."""
+def open_bag(path: Path, salvage: bool = False) -> Iterator[Bag]:
+    """A rosbag2 folder, or a .mcap, .db3 or .bag file. A failure to read it becomes one line.
+
+    salvage: pass over damage, which is otherwise an error.
+    """
     if not os.path.exists(path):
         raise LookaheadError(f"the bag {path} does not exist")
     if path.name == "metadata.yaml":
         path = path.parent
-    if path.is_dir() and not (path / "metadata.yaml").exists():
-        raise LookaheadError(
-            f"{path} has no metadata.yaml, so it is not a bag, or its recording did not finish; "
-            "to use the .mcap, .db3 or .bag files in it, name those"
-        )
-    if path.suffix == ".zstd":
+    if path.is_file() and path.suffix == ".zstd":
         raise LookaheadError(f"{path} is compressed; name its bag's folder, or unpack it with zstd")
-    if path.is_file() and path.suffix not in (".mcap", ".db3", ".bag"):
+    if not path.is_dir() and not (path.is_file() and path.suffix in (".mcap", ".db3", ".bag")):
         raise LookaheadError(f"{path} is not a bag: name a bag's folder, or a .mcap, .db3 or .bag")
-    old = path.is_file() and path.suffix == ".bag"
+    bag, damage = None, "it is damaged, and `lookahead repair` saves what can still be read"
     try:
-        with (rosbag1.Reader if old else rosbag2.Reader)(path) as reader:
-            yield Bag(path, reader)
-    except LookaheadError:
-        raise
+        with ExitStack() as stack:
+            paths, unfinished = _parts(path, salvage) if path.is_dir() else ([path], False)
+            bag = Bag(path, [_open(part, stack) for part in paths], unfinished)
+            if not (bag.topics or bag.damaged):
+                raise LookaheadError(f"the bag {path} is empty: {bag.listing()}")
+            yield bag
+            if bag.damaged and not salvage:
+                raise ValueError(damage)
     except Exception as error:  # each format and compression has exceptions of its own
-        raise LookaheadError(
-            f"cannot read the bag {path}; it may be damaged, "
-            f"or need `mcap recover` or `ros2 bag reindex`: {error}"
-        ) from None
+        if bag and bag.damaged and not salvage:  # whatever else is wrong may follow from that
+            raise LookaheadError(f"cannot read the bag {path}: {damage}; {bag.listing()}") from None
+        if isinstance(error, LookaheadError):
+            raise
+        cause = getattr(error, "strerror", None) or f"it may be damaged ({error})"
+        found = f"; {bag.listing()}" if bag else ""
+        raise LookaheadError(f"cannot read the bag {path}: {cause}{found}") from None
+
+
+def _parts(folder: Path, salvage: bool) -> tuple[list[Path], bool]:
+    """A bag's files, or the folder if the library has to read it whole; and if it is unfinished."""
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
+        text = (folder / "metadata.yaml").read_bytes()
+        listed = yaml.safe_load(text)["rosbag2_bagfile_information"]["relative_file_paths"]
+        paths = [folder / Path(name).name for name in listed]
+        missing = [path.name for path in paths if not path.is_file()]
+        if missing and not salvage:
+            raise LookaheadError(
+                f"the bag {folder} lacks its file {missing[0]}; `lookahead repair` saves the rest"
+            )
+        if paths and not missing:
+            return paths if all(path.suffix == ".mcap" for path in paths) else [folder], False
+    found = [match for name in os.listdir(folder) if (match := SPLIT.fullmatch(name))]
+    if len({(match[1], match[3]) for match in found}) != 1:
+        have = "files of several recordings; name one" if found else "no .mcap or .db3 file"
+        raise LookaheadError(f"{folder} is not a bag: it has no metadata.yaml, and {have}")
+    return [folder / match[0] for match in sorted(found, key=lambda m: int(m[2] or 0))], True
+
+
+def _open(path: Path, stack: ExitStack) -> McapFile | _Other:
+    if path.is_file() and path.suffix == ".mcap":
+        return McapFile(path)
+    if (log := Path(f"{path}-wal")).is_file() and log.stat().st_size:
+        # A killed recorder's newest messages are in this log, and to read it is to change it.
+        folder = stack.enter_context(TemporaryDirectory())
+        path, _ = (Path(shutil.copyfile(file, Path(folder, file.name))) for file in (path, log))
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA wal_checkpoint")
+    old = path.is_file() and path.suffix == ".bag"
+    return _Other(stack.enter_context((rosbag1.Reader if old else rosbag2.Reader)(path)))

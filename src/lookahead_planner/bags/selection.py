@@ -1,15 +1,16 @@
 """Choose the topics that hold a task's states and commands, or say why there are none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from lookahead_planner.bags.reader import ARRAY, JOINT_STATE, Bag
-from lookahead_planner.bags.streams import Commands, States, Streams
+from lookahead_planner.bags.kinds import ARRAY
+from lookahead_planner.bags.reader import Bag
+from lookahead_planner.bags.streams import Arrays, States, Streams
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.task import Task
 
 MAX_NAMES_SHOWN = 30
-NEVER = ("goal", "heartbeat", "observation")
+NEVER = ("goal", "heartbeat", "observation", "decisions")
 
 
 @dataclass(frozen=True)
@@ -20,39 +21,32 @@ class Topics:
     commands: str = ""
 
 
-def candidates(bag: Bag, topics: Topics) -> tuple[list[str], list[str]]:
-    """The topics worth reading, for states and for commands."""
-    found = []
-    for what, kind, named in (
-        ("commands", ARRAY, [topics.commands] * bool(topics.commands)),
-        ("joint states", JOINT_STATE, list(topics.states)),
-    ):
-        offered = bag.named(kind)
-        chosen = [topic for topic in offered if _last_word(topic) not in NEVER]
-        if named:
-            chosen = [t for t in offered if t.strip("/") in {name.strip("/") for name in named}]
-        if len(chosen) < max(1, len(set(named))):
-            where = f" on {', '.join(named)}" * bool(named)
-            raise LookaheadError(
-                f"{bag.path} has no {what} ({kind.replace('/msg/', '/')}){where}; {bag.listing()}"
-            )
-        found.append(chosen)
-    return found[1], found[0]
+def candidates(bag: Bag, kind: str, named: Sequence[str], needed: bool = True) -> list[str]:
+    """The topics of a type that are worth reading, for states or for commands."""
+    offered, wanted = bag.named(kind), {name.strip("/") for name in named if name}
+    chosen = [topic for topic in offered if _last_word(topic) not in NEVER]
+    if wanted:
+        chosen = [topic for topic in offered if topic.strip("/") in wanted]
+    if len(chosen) < max(needed, len(wanted)):
+        what = "commands" if kind == ARRAY else "joint states"
+        where = f" on {', '.join(named)}" * bool(wanted)
+        raise LookaheadError(
+            f"{bag.path} has no {what} ({kind.replace('/msg/', '/')}){where}; {bag.listing()}"
+        )
+    return chosen
 
 
-def choose_commands(bag: Bag, streams: Streams, task: Task) -> Commands:
-    """Of the arrays that have the right length, the one that is named like commands."""
-    width, heard = len(task.commanded), {t: c for t, c in streams.commands.items() if c.lengths}
+def choose_commands(bag: Bag, streams: Streams, task: Task | None) -> Arrays:
+    """Of the arrays that have the length that a task needs, the one that is named like commands."""
+    heard = {topic: sent for topic, sent in streams.commands.items() if sent.lengths}
     if not heard:
         raise LookaheadError(f"{bag.path} has no commands: no array was recorded; {bag.listing()}")
-    usual = {
-        topic: max(sent.lengths, key=sent.lengths.__getitem__) for topic, sent in heard.items()
-    }
-    fitting = [topic for topic, length in usual.items() if length == width]
-    if not fitting:
-        lengths = ", ".join(f"{topic} has {length}" for topic, length in usual.items())
+    fitting = [t for t, sent in heard.items() if not task or sent.width == len(task.commanded)]
+    if task and not fitting:
+        lengths = ", ".join(f"{topic} has {sent.width}" for topic, sent in heard.items())
         raise LookaheadError(
-            f"{bag.path} has no commands of {width} numbers, for {list(task.commanded)}: {lengths}"
+            f"{bag.path} has no commands of {len(task.commanded)} numbers, "
+            f"for {list(task.commanded)}: {lengths}"
         )
     named = _only(fitting, lambda word: word in ("command", "commands", "cmd"))
     if not named:
@@ -63,10 +57,12 @@ def choose_commands(bag: Bag, streams: Streams, task: Task) -> Commands:
     return heard[named]
 
 
-def choose_states(bag: Bag, streams: Streams, task: Task) -> list[tuple[States, list[str]]]:
+def choose_states(
+    bag: Bag, streams: Streams, joints: Iterable[str]
+) -> list[tuple[States, list[str]]]:
     """The streams to take joints from, each with those joints. The first has the first joint."""
     chosen: dict[int, tuple[States, list[str]]] = {}
-    for joint in task.joints:
+    for joint in joints:
         having = [stream for stream in streams.states if joint in stream.joints]
         if not having:
             names = sorted(streams.names)[:MAX_NAMES_SHOWN]

@@ -1,31 +1,28 @@
 """A bag's joint states and commands as arrays, read in one pass and in bounded batches."""
 
-from array import array
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.bags.batches import Taker, alike, read_batches
 from lookahead_planner.bags.clocks import stamps_or_arrivals
-from lookahead_planner.bags.reader import ARRAY, INTEGER, JOINT_STATE, Bag
+from lookahead_planner.bags.kinds import ARRAY, INTEGER, JOINT_STATE
+from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.task import Task
+from lookahead_planner.recording import Doubles, shortest
+from lookahead_planner.task import MAX_JOINTS, Task
 
-Doubles = NDArray[np.float64]
-
-BATCH = 8192
-# States are kept this many to a control period; more would add nothing but memory.
-SAMPLES_PER_PERIOD = 16
 MAX_NUMBERS = 1_000_000_000
-STAMP_BYTES = 12  # and what comes before it: ROS 1's sequence number, or CDR's preamble
+HUGE = 1e30
 
 
 @dataclass
 class States:
-    """Messages of one topic that have the same ones of the task's joints.
+    """Messages of one topic that have the same ones of the wanted joints.
 
     received, stamps: (n,) seconds. positions, velocities: (n, joints), NaN where there is none.
     """
@@ -38,87 +35,105 @@ class States:
     velocities: NDArray[np.float32]
 
 
-@dataclass
-class Commands:
-    """received: (n,) seconds. values: (n, actions), NaN for one of another length.
+class Arrays:
+    """A `Taker` for one topic's arrays of numbers. lengths: how many messages had each."""
 
-    lengths: how many messages there were of each length.
-    """
+    def __init__(self, bag: Bag, dtype: Any = np.float32) -> None:
+        self._bag, self._dtype, self.lengths = bag, dtype, Counter[int]()
+        self._times: list[Doubles] = []
+        self._parts: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
 
-    received: Any = field(default_factory=lambda: array("d"))
-    values: Any = field(default_factory=lambda: array("f"))
-    lengths: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    def __call__(self, times: Doubles, messages: list[bytes]) -> None:
+        before = self.lengths.total()
+        self._times.append(times)
+        for rows, _, (values,), _ in alike(self._bag, messages, ARRAY, "data"):
+            self.lengths[values.shape[1]] += len(rows)
+            self._parts.append((before + rows, _tame(values).astype(self._dtype)))
+
+    @property
+    def width(self) -> int:
+        """The usual length."""
+        return self.lengths.most_common(1)[0][0]
+
+    def table(self) -> tuple[Doubles, NDArray[Any]]:
+        """When each came, (n,), and its numbers, (n, width); NaN for one of another length."""
+        table = np.full((self.lengths.total(), self.width), np.nan, self._dtype)
+        for rows, values in self._parts:
+            if values.shape[1] == table.shape[1]:
+                table[rows] = values
+        return np.concatenate(self._times), table
 
 
 @dataclass
 class Streams:
-    """names: every joint name seen. resets: when a simulator announced a new episode."""
+    """names: every joint name seen. resets: when a simulator announced a new episode.
+
+    origin: the bag's time, in seconds, from which all these count.
+    """
 
     states: list[States]
-    commands: dict[str, Commands]
+    commands: dict[str, Arrays]
     resets: list[float]
     names: set[str]
+    origin: float = 0.0
 
 
-def read_streams(bag: Bag, task: Task, states: list[str], commands: list[str]) -> Streams:
-    """Read these topics. Times count from the first message."""
-    episodes = [topic for topic in bag.named(INTEGER) if topic.split("/")[-1] == "episode"]
-    found = Streams([], {topic: Commands() for topic in commands}, [], set())
-    gatherer = _Gatherer(bag, task, found.names)
-    waiting: dict[str, tuple[list[int], list[bytes]]] = {topic: ([], []) for topic in states}
-    width, first = len(task.commanded), None
-    for connection, time, data in bag.messages(states + commands + episodes):
-        first = time if first is None else first
-        if batch := waiting.get(connection.topic):
-            batch[0].append(time - first)
-            batch[1].append(data)
-            if len(batch[0]) == BATCH:
-                gatherer.take(connection.topic, *batch)
-        elif sent := found.commands.get(connection.topic):
-            values = bag.decode(data, ARRAY).data.tolist()
-            sent.lengths[len(values)] += 1
-            sent.received.append((time - first) / 1e9)
-            sent.values.extend(values if len(values) == width else [np.nan] * width)
-        else:
-            found.resets.append((time - first) / 1e9)
-    for topic, batch in waiting.items():
-        gatherer.take(topic, *batch)
+def read_streams(
+    bag: Bag,
+    task: Task | None,
+    states: list[str],
+    commands: list[str],
+    finest: float,
+    others: dict[str, Taker] | None = None,
+    by_sender: bool = False,
+) -> Streams:
+    """Read these topics, for a task's joints or else for all; and hand `others` theirs.
+
+    finest: seconds; of states that are closer than this, some are left out.
+    """
+    found = Streams([], {topic: Arrays(bag) for topic in commands}, [], set())
+    gatherer = _Gatherer(bag, task, finest, found.names)
+    takers: dict[str, Taker] = {t: partial(gatherer.take, t) for t in states}
+    for topic in bag.named(INTEGER, "episode"):
+        takers[topic] = lambda times, _: found.resets.extend(times)
+    found.origin = read_batches(bag, {**takers, **found.commands, **(others or {})}, by_sender)
     found.states = gatherer.finish()
     return found
 
 
 class _Gatherer:
-    """Decodes states by the batch: one by one, an hour at 1 kHz would take minutes."""
-
-    def __init__(self, bag: Bag, task: Task, names: set[str]) -> None:
-        self._bag, self._task, self._names, self._numbers = bag, task, names, 0
+    def __init__(self, bag: Bag, task: Task | None, finest: float, names: set[str]) -> None:
+        self._bag, self._finest, self._names, self._numbers = bag, finest, names, 0
+        self._joints = task.joints if task else None
         self._parts: dict[tuple[str, tuple[str, ...]], list[list[Any]]] = {}
 
-    def take(self, topic: str, times: list[int], messages: list[bytes]) -> None:
-        """Keep what the task needs of these messages, and empty the lists."""
-        lengths, seconds = np.array([len(data) for data in messages]), np.array(times) / 1e9
+    def take(self, topic: str, times: Doubles, messages: list[bytes]) -> None:
+        """Keep what is wanted of these messages."""
         pieces = defaultdict(list)
-        for length in np.unique(lengths):
-            rows = np.flatnonzero(lengths == length)
-            table = np.frombuffer(b"".join([messages[row] for row in rows]), np.uint8)
-            for alike, joints, *columns in self._decode(table.reshape(len(rows), -1)):
-                pieces[joints].append((rows[alike], *columns))
+        for group in alike(self._bag, messages, JOINT_STATE, "position", "velocity", "effort"):
+            names = group.sample.name
+            self._names.update(names)
+            if not self._joints and len(self._names) > MAX_JOINTS:
+                raise LookaheadError(f"{self._bag.path} has over {MAX_JOINTS} joints")
+            if joints := tuple(n for n in self._joints or sorted(set(names)) if n in names):
+                position, velocity = (_columns(part, names, joints) for part in group.arrays[:2])
+                if self._joints:  # before float32, which has no room for many turns
+                    position = shortest(position, [self._joints[n].continuous for n in joints])
+                values = position.astype(np.float32), velocity.astype(np.float32)
+                pieces[joints].append((group.rows, group.stamps, *values))
         for joints, parts in pieces.items():
-            rows, stamps, *values = (np.concatenate(part) for part in zip(*parts, strict=True))
+            rows, stamps, *numbers = (np.concatenate(part) for part in zip(*parts, strict=True))
             order = rows.argsort()
-            received = seconds[rows[order]]
+            received = times[rows[order]]
             stamps = stamps_or_arrivals(stamps[order], received)
-            slots = np.floor(stamps * self._task.rate * SAMPLES_PER_PERIOD)
-            kept = np.diff(slots, prepend=np.nan) != 0
-            columns = [received[kept], stamps[kept], *(part[order[kept]] for part in values)]
+            kept = np.diff(np.floor(stamps / self._finest), prepend=np.nan) != 0
+            columns = [received[kept], stamps[kept], *(part[order[kept]] for part in numbers)]
             stored = self._parts.setdefault((topic, joints), [[] for _ in columns])
             for chunks, column in zip(stored, columns, strict=True):
                 chunks.append(column)
             self._numbers += 2 * len(columns[0]) * (2 + len(joints))
         if self._numbers > MAX_NUMBERS:
             raise LookaheadError(f"{self._bag.path} has over {MAX_NUMBERS:,} numbers of state")
-        times.clear()
-        messages.clear()
 
     def finish(self) -> list[States]:
         return [
@@ -126,44 +141,12 @@ class _Gatherer:
             for key, columns in self._parts.items()
         ]
 
-    def _decode(self, table: NDArray[np.uint8]) -> Iterator[tuple[Any, ...]]:
-        """Yield (rows, joints, stamps, positions, velocities) for each layout among the messages.
 
-        The library decodes one message. Where its arrays lie then holds for every message that has
-        the same bytes everywhere else.
-        """
-        groups = [np.arange(len(table))]
-        while groups:
-            rows = groups.pop()
-            sample, fixed = table[rows[0]], np.arange(table.shape[1]) >= STAMP_BYTES
-            message, places = self._bag.decode(sample.data, JOINT_STATE), []
-            for part in (message.position, message.velocity, message.effort):
-                start = part.ctypes.data - sample.ctypes.data if len(part) else 0
-                if not 0 <= start <= len(sample):
-                    raise LookaheadError(f"{self._bag.path} is big-endian, which is not supported")
-                places.append(slice(start, start + part.nbytes))
-                fixed[places[-1]] = False
-            layouts = table[rows][:, fixed]
-            same = (layouts == sample[fixed]).all(1)
-            others = defaultdict(list)
-            for row, layout in zip(rows[~same], layouts[~same], strict=True):
-                others[layout.tobytes()].append(row)
-            groups += map(np.array, others.values())
+def _columns(numbers: Doubles, names: list[str], joints: tuple[str, ...]) -> Doubles:
+    if numbers.shape[1] != len(names):
+        return np.full((len(numbers), len(joints)), np.nan)
+    return _tame(numbers[:, [names.index(name) for name in joints]])
 
-            self._names.update(message.name)
-            joints = tuple(name for name in self._task.joints if name in message.name)
-            if joints:
-                alike = table[rows[same]]
-                clock = alike[:, STAMP_BYTES - 8 : STAMP_BYTES].copy().view("<u4")
-                parts = [self._columns(alike[:, p], message.name, joints) for p in places[:2]]
-                wraps = [self._task.joints[name].continuous for name in joints]
-                parts[0] -= 2 * np.pi * np.rint(parts[0] / (2 * np.pi)) * wraps  # before float32
-                yield rows[same], joints, clock @ [1, 1e-9], *(p.astype(np.float32) for p in parts)
 
-    @staticmethod
-    def _columns(data: NDArray[np.uint8], names: list[str], joints: tuple[str, ...]) -> Doubles:
-        numbers = np.ascontiguousarray(data).view("<f8")
-        if numbers.shape[1] != len(names):
-            return np.full((len(data), len(joints)), np.nan)
-        chosen = numbers[:, [names.index(name) for name in joints]]
-        return np.where(np.abs(chosen) < 1e30, chosen, np.nan)
+def _tame(numbers: Doubles) -> Doubles:
+    return np.where(np.abs(numbers) < HUGE, numbers, np.nan)

@@ -1,28 +1,32 @@
-"""Write a rosbag2 folder: one MCAP file, and the metadata that Humble and Jazzy both accept."""
+"""Write a rosbag2 folder: MCAP files, and the metadata that Humble and Jazzy both accept."""
 
-import itertools
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import yaml
 from mcap.writer import CompressionType, Writer
+from rosbags.rosbag2.metadata import dump_qos_v8, parse_qos
 from rosbags.typesys import Stores, get_typestore
 
-from lookahead_planner.background import BackgroundWriter
+from lookahead_planner.bags.kinds import SPLIT_MEGABYTES, Message, Topic
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.files import free_name, whole_file
 
 METADATA_VERSION = 8  # Humble cannot read 9
+CHUNK_BYTES = 1 << 20
+# A file's index stays in memory until the file ends, so a slow recording is split as well.
+MAX_CHUNKS = 15_000
+MESSAGE_OVERHEAD = 47
 
 
 def new_bag_path(task: str) -> Path:
     """A free folder under `bags/`, named for a task and the time."""
-    stem = f"bags/{Path(task).stem}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
-    names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-    return Path(next(name for name in names if not os.path.lexists(name)))
+    return free_name(f"bags/{Path(task).stem}_{time.strftime('%Y-%m-%d_%H-%M-%S')}")
 
 
 def check_new(path: Path) -> None:
@@ -32,90 +36,141 @@ def check_new(path: Path) -> None:
 
 
 class BagWriter:
-    """Takes messages that are serialised already. Only `close` waits for the disk."""
+    """Takes messages that are serialised already. After a failure it goes on in a new file.
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.count = path, 0
-        self._name = f"{path.resolve().name}_0.mcap"
-        self._topics: dict[int, dict[str, Any]] = {}
-        self._channels: dict[tuple[str, str], int] = {}
+    count: messages that have reached a file. latest: the file that they now go to.
+    """
+
+    def __init__(self, path: Path, split_megabytes: float = SPLIT_MEGABYTES) -> None:
+        self.path, self._split, self.count = path, split_megabytes * 1e6, 0
         self._types = get_typestore(Stores.ROS2_JAZZY)
-        self._first = self._last = 0
+        self._topics: dict[Topic, Topic] = {}
+        self._counts: Counter[Topic] = Counter()
+        self._files: list[dict[str, Any]] = []
+        self._pending: list[Message] = []
+        self._file: Any = None
+        self._mcap: Writer
+        self._bytes = self._good = self._chunks = 0
+        self._whole = True
         with self._disk():
             check_new(path)
             path.mkdir(parents=True, exist_ok=True)
-            self._file = (path / self._name).open("xb")
-            self._stream = BackgroundWriter(self._file.fileno())
-            self._mcap = Writer(cast(Any, self._stream), compression=CompressionType.NONE)
-            self._mcap.start(profile="ros2")
+            self._begin()
 
-    def _add_topic(self, name: str, kind: str) -> int:
-        definition, _ = self._types.generate_msgdef(kind, ros_version=2)
-        schema = self._mcap.register_schema(kind, "ros2msg", definition.encode())
-        channel: int = self._mcap.register_channel(
-            name, "cdr", schema, {"offered_qos_profiles": ""}
-        )
-        about = {
-            "name": name,
-            "type": kind,
-            "serialization_format": "cdr",
-            "offered_qos_profiles": "",
-            "type_description_hash": self._types.hash_rihs01(kind),
-        }
-        self._topics[channel] = {"topic_metadata": about, "message_count": 0}
-        return channel
-
-    def write(self, messages: list[tuple[int, int, tuple[str, str], bytes]]) -> None:
-        """Add messages: (nanoseconds when received, when sent, (topic, type), CDR bytes)."""
-        with self._disk():
-            for received, sent, topic, data in messages:
-                if topic not in self._channels:
-                    self._channels[topic] = self._add_topic(*topic)
-                channel = self._channels[topic]
-                self._mcap.add_message(channel, received, data, sent)
-                self._topics[channel]["message_count"] += 1
-                self._first = min(self._first, received) if self.count else received
-                self._last = max(self._last, received)
-                self.count += 1
+    def write(self, messages: Iterable[Message]) -> None:
+        """Add messages. They reach the file a chunk at a time."""
+        most = min(CHUNK_BYTES, self._split / 4)
+        for message in messages:
+            self._pending.append(message)
+            self._bytes += len(message[3]) + MESSAGE_OVERHEAD
+            if self._bytes >= most:
+                self.flush()
 
     def flush(self) -> None:
-        """Send everything so far on its way to the file."""
+        """Hand all so far to the operating system, as one chunk. If that fails, it is lost."""
+        messages, size, self._pending, self._bytes = self._pending, self._bytes, [], 0
+        if not messages:
+            return
         with self._disk():
+            full = self._good + size > self._split or self._chunks == MAX_CHUNKS
+            if self._file and self._chunks and full:
+                self._end()
+            if not self._file:
+                self._begin()
+            for received, sent, topic, data in messages:
+                channel = self._channels.get(topic) or self._add_channel(topic)
+                self._mcap.add_message(channel, received, data, sent)
             self._mcap.flush()
+        self._good, self._chunks = self._file.tell(), self._chunks + 1
+        self._counts.update(message[2] for message in messages)
+        self.count += len(messages)
+        times, file = [message[0] for message in messages], self._files[-1]
+        file["first"], file["last"] = min(file["first"], *times), max(file["last"], *times)
+        file["count"] += len(messages)
 
     def close(self) -> None:
-        """Write the index and the metadata."""
-        span = {
-            "starting_time": {"nanoseconds_since_epoch": self._first},
-            "duration": {"nanoseconds": self._last - self._first},
-            "message_count": self.count,
+        """Write the index and, if every file has one, the metadata that marks the bag as whole."""
+        self.flush()
+        if self._file:
+            with self._disk():
+                self._end()
+        if self._whole:
+            with whole_file(self.path / "metadata.yaml") as file:
+                file.write(yaml.safe_dump(self._metadata(), sort_keys=False, encoding="utf-8"))
+
+    def _begin(self) -> None:
+        name = f"{self.path.resolve().name}_{len(self._files)}.mcap"
+        self._good = self._chunks = 0
+        self._file, self.latest = (self.path / name).open("xb"), self.path / name
+        self._files.append({"path": name, "first": 1 << 63, "last": 0, "count": 0})
+        self._channels: dict[Topic, int] = {}
+        self._mcap = Writer(self._file, chunk_size=1 << 62, compression=CompressionType.NONE)
+        self._mcap.start(profile="ros2")
+        self._file.flush()
+
+    def _end(self) -> None:
+        self._mcap.finish()
+        self._file.close()
+        self._file = None
+
+    def _add_channel(self, given: Topic) -> int:
+        topic = given._replace(qos=dump_qos_v8(parse_qos(given.qos)))
+        if not topic.definition and topic.kind in self._types.fielddefs:
+            definition = self._types.generate_msgdef(topic.kind, ros_version=2)[0].encode()
+            digest = topic.digest or self._types.hash_rihs01(topic.kind)
+            topic = topic._replace(definition=definition, encoding="ros2msg", digest=digest)
+        schema = self._mcap.register_schema(topic.kind, topic.encoding, topic.definition)
+        facts = {"offered_qos_profiles": topic.qos, "topic_type_hash": topic.digest}
+        self._channels[given] = self._mcap.register_channel(topic.name, "cdr", schema, facts)
+        self._topics[given] = topic
+        return self._channels[given]
+
+    def _metadata(self) -> dict[str, Any]:
+        topics: dict[str, dict[str, Any]] = {}
+        for given, count in self._counts.items():
+            topic = self._topics[given]
+            about = {"name": topic.name, "type": topic.kind, "serialization_format": "cdr"}
+            about |= {"offered_qos_profiles": topic.qos, "type_description_hash": topic.digest}
+            entry = topics.setdefault(topic.name, {"topic_metadata": about, "message_count": 0})
+            entry["message_count"] += count
+        return {
+            "rosbag2_bagfile_information": {
+                "version": METADATA_VERSION,
+                "storage_identifier": "mcap",
+                **_span(self._files),
+                "topics_with_message_count": list(topics.values()),
+                "compression_format": "",
+                "compression_mode": "",
+                "relative_file_paths": [file["path"] for file in self._files],
+                "files": [{"path": file["path"], **_span([file])} for file in self._files],
+                "custom_data": {},
+                "ros_distro": os.environ.get("ROS_DISTRO", "jazzy"),
+            }
         }
-        about = {
-            "version": METADATA_VERSION,
-            "storage_identifier": "mcap",
-            **span,
-            "topics_with_message_count": list(self._topics.values()),
-            "compression_format": "",
-            "compression_mode": "",
-            "relative_file_paths": [self._name],
-            "files": [{"path": self._name, **span}],
-            "custom_data": {},
-            "ros_distro": os.environ.get("ROS_DISTRO", "jazzy"),
-        }
-        text = yaml.dump({"rosbag2_bagfile_information": about}, Dumper=_Plain, sort_keys=False)
-        with self._disk(), self._file:
-            self._mcap.finish()
-            self._stream.finish()
-            (self.path / "metadata.yaml").write_text(text, "utf-8")
 
     @contextmanager
     def _disk(self) -> Iterator[None]:
+        """On a failure, leave the file with its whole chunks only, so that `count` is exact."""
         try:
             yield
         except OSError as error:
+            file, self._file, self._whole = self._file, None, False
+            if file:
+                with suppress(OSError):
+                    file.close()
+                with suppress(OSError):
+                    os.truncate(self.latest, self._good)
+                    if not self._good:
+                        self.latest.unlink()
+                        self._files.pop()
             raise LookaheadError(f"cannot write the bag {self.path}: {error.strerror}") from None
 
 
-class _Plain(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+def _span(files: list[dict[str, Any]]) -> dict[str, Any]:
+    last = max(file["last"] for file in files)
+    first = min(last, *(file["first"] for file in files))
+    return {
+        "starting_time": {"nanoseconds_since_epoch": first},
+        "duration": {"nanoseconds": last - first},
+        "message_count": sum(file["count"] for file in files),
+    }

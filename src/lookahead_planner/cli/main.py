@@ -8,7 +8,17 @@ from typing import Any
 
 import typer
 
-from lookahead_planner.cli import evaluate, init, node, run, simulate, train
+from lookahead_planner.cli import (
+    evaluate,
+    init,
+    node,
+    repair,
+    report,
+    run,
+    simulate,
+    terminal,
+    train,
+)
 from lookahead_planner.errors import LookaheadError
 
 app = typer.Typer(
@@ -22,6 +32,8 @@ app.command("init")(init.init)
 app.command("run")(run.run)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)
+app.command("report")(report.report)
+app.command("repair")(repair.repair)
 app.command("simulate")(simulate.simulate)
 app.command("node", hidden=True)(node.node)
 
@@ -37,7 +49,7 @@ def main() -> None:
     try:
         app(words[:split], prog_name="lookahead", obj=words[split:])
     except LookaheadError as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+        sys.exit(terminal.printable(f"error: {' '.join(str(error).splitlines())}"))
 
 
 def _quit(number: int, frame: Any) -> None:

@@ -13,6 +13,7 @@ def node(context: typer.Context, kind: str) -> None:
     require_ros()
     from lookahead_planner.ros.process import Process
 
+    logger = None
     with Process(context.obj) as process:
         if kind == "planner":
             from lookahead_planner.ros.planner_node import PlannerNode
@@ -24,7 +25,7 @@ def node(context: typer.Context, kind: str) -> None:
 
             process.catch_signals()
             logger = process.add(LoggerNode(options.LoggerOptions()))
-            logger.get_logger().info(f"recording to {logger.bag.path}")
+            logger.get_logger().info(f"recording to {logger.path}")
             process.spin()
         elif kind == "simulator":
             from lookahead_planner.ros.simulator_node import SimulatorNode
@@ -40,3 +41,5 @@ def node(context: typer.Context, kind: str) -> None:
         else:
             kinds = ["planner", "logger", "simulator", "watchdog"]
             raise LookaheadError(f"no node '{kind}'; {suggest(kind, kinds)}")
+    if logger:
+        logger.check_written()

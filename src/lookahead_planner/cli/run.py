@@ -119,7 +119,8 @@ def run(
         "decisions": planner.decisions,
         "missed_deadlines": planner.missed_deadlines,
         "mean_decision_time": node.reporter.total_time / max(1, planner.decisions),
-        "bag": str(logger.bag.path),
+        "dropped_messages": logger.dropped,
+        "bag": str(logger.path),
     }
     if learner := planner.learner:
         result |= {name: getattr(learner, name) for name in ("swaps", "dropped", "failures")}
@@ -128,10 +129,12 @@ def run(
         words = f"{result['steps']} steps explored" if explore else terminal.verdict(result)
     words += (
         f"\n{result['mean_decision_time'] * 1e6:.0f} us a decision, "
-        f"{planner.missed_deadlines} deadlines missed\nbag: {logger.bag.path}"
+        f"{planner.missed_deadlines} deadlines missed\nbag: {logger.path}"
     )
+    words += f", less {logger.dropped:,} dropped messages" * bool(logger.dropped)
     words += f"\nmodel: {out}" * bool(out)
     print(json.dumps(result) if as_json else words, file=output)
+    logger.check_written()
     if process.signal:
         raise typer.Exit(128 + process.signal)
 

@@ -28,6 +28,16 @@ SeedOption = Annotated[int, typer.Option(min=0, max=2**62 - 1, metavar="S", help
 EngineOption = Annotated[str, typer.Option(metavar="gym|pybullet", help="Simulator engine.")]
 GuiOption = Annotated[bool, typer.Option("--gui", help="Show the simulator's window.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+StatesOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TOPIC", help="Topic of the bags' joint states. May be repeated."),
+]
+CommandsOption = Annotated[str, typer.Option(metavar="TOPIC", help="Topic of the bags' commands.")]
+
+
+def printable(line: str) -> str:
+    """Names in a bag or a file must not reach the terminal as its control codes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
 
 
 def claim_stdout() -> TextIO:

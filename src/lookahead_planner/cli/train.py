@@ -8,6 +8,7 @@ import typer
 
 from lookahead_planner.cli import terminal
 from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.files import check_destination
 from lookahead_planner.settings import Training
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task import Task
@@ -26,13 +27,8 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="Model file to write. By default, TASK.safetensors."),
     ] = None,
-    states: Annotated[
-        list[str] | None,
-        typer.Option(metavar="TOPIC", help="Topic of the bags' joint states. May be repeated."),
-    ] = None,
-    commands: Annotated[
-        str, typer.Option(metavar="TOPIC", help="Topic of the bags' commands.")
-    ] = "",
+    states: terminal.StatesOption = None,
+    commands: terminal.CommandsOption = "",
     steps: Annotated[
         int | None,
         typer.Option(min=100, max=5_000_000, metavar="N", help="Steps to take in the simulator."),
@@ -44,7 +40,7 @@ def train(
     ] = False,
 ) -> None:
     """Learn a model from bags, or from the task's simulator, and save it."""
-    from lookahead_planner.models.file import check_destination, save_model
+    from lookahead_planner.models.file import save_model
 
     wanted = load_task(task)
     out = out or Path(f"{Path(task).stem}.safetensors")

@@ -21,6 +21,7 @@ from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout, View
 from lookahead_planner.rollout.ensemble_kernel import Attitude
 from lookahead_planner.rollout.objective import STATE_TERM, Objective
+from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
 
 log = logging.getLogger(__name__)
@@ -29,8 +30,8 @@ SEARCH = {"optimizer": "cem", "horizon": 25, "samples": 64, "iterations": 3}
 DISCOUNT, DISTRUST = 0.99, 0.02
 # The cost of full doubt, in large costs of one step: before anything was found, in learning, after.
 CURIOUS, EXPLORING, CAUTIOUS = -2.0, -0.02, 0.2
-# In learning, where the reward is not known either.
-SEEKING_REWARD = -0.4
+# Where the reward is not known either: in learning; and after, unless an episode can end badly.
+SEEKING_REWARD, TRUSTING = -0.4, 0.05
 # With no model yet, a random action is kept for about this many steps.
 HOLD = 3
 # A model's bounds are about this many standard deviations of its data apart.
@@ -40,7 +41,8 @@ BOUND_SPREADS = 20
 def view_of(task: Task, model: Ensemble, exploring: bool, learning: bool) -> View:
     """exploring: seek doubt a little. learning: seek it a lot, if nothing else is worth seeking."""
     seeking = SEEKING_REWARD if task.spaces else EXPLORING
-    caution = CURIOUS if learning and model.curious else seeking if exploring else CAUTIOUS
+    avoiding = TRUSTING if task.spaces and not model.home[1].any() else CAUTIOUS
+    caution = CURIOUS if learning and model.curious else seeking if exploring else avoiding
     discrete = bool(task.spaces and task.spaces.first is not None)
     attitude = Attitude(DISCOUNT, caution * float(model.scale), DISTRUST, discrete)
     found = None
@@ -140,6 +142,10 @@ class EnsembleControl:
                 log.warning("the value network was fitted for another goal, so it is left out")
             self.task = task
             self._renew()
+
+    @property
+    def settings(self) -> Settings:
+        return self._optimizer.settings
 
     def _view(self) -> View:
         return view_of(self.task, self._model, self._learning, self._learning)

@@ -37,6 +37,7 @@ class ExploreControl:
             raise LookaheadError("a grid is not explored; `lookahead train` plays in its simulator")
         self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
         self._last: Doubles
+        self.settings = task.planner
         self._stride = math.ceil(task.rate / FASTEST_RATE)
         self._period = self._stride / task.rate
         self._driven = [i for i, joint in enumerate(task.joints.values()) if joint.command]

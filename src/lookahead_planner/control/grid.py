@@ -24,6 +24,7 @@ class GridControl:
 
     def __init__(self, task: Task, grid: Grid, model: GridModel) -> None:
         self.task, self._grid, self._model, self.passes = task, grid, model, 0
+        self.settings = task.planner
         self._rollout = GridRollout(model, (grid.rows, grid.columns))
         self._limit = task.planner.search_limit or STATES_PER_CELL * grid.rows * grid.columns
         self._target: Cells | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
 from lookahead_planner.task_file import load_task
 
@@ -35,6 +36,10 @@ class Control(Protocol):
 
     task: Task
     passes: int
+
+    @property
+    def settings(self) -> Settings:
+        """As in force."""
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         """The action, and whether the search ended by itself and in time."""

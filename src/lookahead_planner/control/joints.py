@@ -16,6 +16,7 @@ from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.rollout.interface import Rollout
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
 
 if TYPE_CHECKING:
@@ -49,6 +50,10 @@ class JointControl:
         if actions is None:
             raise PlanningError(NO_PLAN)
         return actions, finished and perf_counter() <= until
+
+    @property
+    def settings(self) -> Settings:
+        return self._optimizer.settings
 
     def plan(self) -> Plan:
         return self.boundary.plan()

@@ -32,7 +32,7 @@ def resample(
     return Episodes(np.vstack(states)[order], np.vstack(actions)[order], np.hstack(lengths)[order])
 
 
-def _starts(recording: Recording, period: float, delay: float) -> Doubles:
+def step_starts(recording: Recording, period: float, delay: float) -> Doubles:
     """Times at which a usable step could begin.
 
     That is when a command takes effect, unless states are too sparse to be read off just then.
@@ -47,7 +47,7 @@ def _starts(recording: Recording, period: float, delay: float) -> Doubles:
 
 def _stretches(recording: Recording, period: float, delay: float) -> Doubles:
     """(n, 2): when each begins, and its number of steps."""
-    starts, steps = _starts(recording, period, delay), period * np.arange(STEPS)
+    starts, steps = step_starts(recording, period, delay), period * np.arange(STEPS)
     found, k = [], 0
     while k < len(starts):
         # The first start has its own jitter; the middle of the next few has less.
@@ -87,7 +87,7 @@ class _Probe:
         self._wraps = task.wraps
         found = []
         for recording in recordings:
-            starts = _starts(recording, period, 0.0)
+            starts = step_starts(recording, period, 0.0)
             reach = recording.usable(starts - MAX_DELAY - period, 2 * (MAX_DELAY + period), 0.0)
             found.append(starts[reach] if reach.sum() > 0.2 * len(starts) else starts)
         total = sum(map(len, found))

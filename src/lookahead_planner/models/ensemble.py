@@ -90,11 +90,8 @@ class Ensemble:
 
 def basis(trunk: Network, inputs: NDArray[Any]) -> Doubles:
     """What a head reads: the inputs, (n, inputs), then the trunk's activated outputs."""
-    x = inputs
-    for weight, bias in zip(trunk.weights, trunk.biases, strict=True):
-        x = x @ weight.T + bias
-        x = x * (1 + np.tanh(x / 2)) / 2 if trunk.activation == "silu" else np.maximum(x, 0)
-    return np.hstack([inputs, x])
+    x = trunk(inputs)
+    return np.hstack([inputs, x * trunk.gate(x)])
 
 
 def doubt(outputs: Doubles) -> Doubles:

@@ -3,17 +3,17 @@
 import hashlib
 import json
 import os
-import uuid
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.files import whole_file
 from lookahead_planner.models import contents
 from lookahead_planner.models.contents import AnyModel
 from lookahead_planner.models.model import Floats
-from lookahead_planner.task import Task
+from lookahead_planner.task import Cost, Task
 
 FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30
@@ -25,31 +25,13 @@ def save_model(model: AnyModel, path: Path, overwrite: bool = False) -> None:
     facts["format_version"] = FORMAT_VERSION
     metadata = {key: json.dumps(value) for key, value in facts.items()}
     metadata["sha256"] = _checksum(tensors, metadata)
-
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(save(tensors, metadata))
-            file.flush()
-            os.fsync(file.fileno())
-        check_destination(path, overwrite)
-        draft.replace(path)
-    except OSError as error:
-        raise LookaheadError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with whole_file(path, overwrite) as file:
+        file.write(save(tensors, metadata))
 
 
-def check_destination(path: Path, overwrite: bool) -> None:
-    """Refuse a path that `save_model` could not or must not write."""
-    if os.path.isdir(path):
-        raise LookaheadError(f"{path} is a folder; name a file, such as robot.safetensors")
-    if os.path.lexists(path) and not overwrite:
-        raise LookaheadError(
-            f"{path} exists already; name another file, or pass --overwrite to train"
-        )
-    if not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)):
-        raise LookaheadError(f"cannot write {path}: {path.parent} is not a writable folder")
+def file_hash(path: Path) -> str:
+    """What `sha256sum` prints for it."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def load_model(path: Path, task: Task) -> AnyModel:
@@ -90,3 +72,20 @@ def _check_version(path: Path, version: str | None) -> None:
             f"{path} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}; upgrade lookahead_planner"
         )
+
+
+def task_of_model(path: Path) -> Task:
+    """The task that a model for joints was learned for."""
+    try:
+        with safe_open(path, "numpy") as file:
+            facts = {key: json.loads(v) for key, v in file.metadata().items() if key != "sha256"}
+        joints = {
+            name: facts["purpose"][name] | {"continuous": name in facts["continuous"]}
+            for name in facts["joints"]
+        }
+        for joint in joints.values():  # a model leaves out the weights that are zero
+            joint["cost"] = dict.fromkeys(Cost.model_fields, 0) | joint["cost"]
+        rate, interface = 1 / facts["time_step"], facts["interface"]
+        return Task.model_validate({"rate": rate, "interface": interface, "joints": joints})
+    except (SafetensorError, OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise LookaheadError(f"{path} is not a model file for joints") from None

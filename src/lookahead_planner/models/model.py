@@ -13,6 +13,8 @@ Doubles = NDArray[np.float64]
 
 # A prediction is far off if it misses by this share of what a step usually changes.
 FAR_SHARE = 0.5
+# A large change may be missed by this share of itself as well.
+PROPORTION = 0.25
 # A steering network is asked for no more than this share of a velocity limit.
 SPEED_SHARE = 0.96
 
@@ -33,19 +35,24 @@ class Network:
     activation: Literal["silu", "relu"] = "silu"
 
     def __call__(self, inputs: Doubles) -> Doubles:
-        """The outputs for one vector of inputs."""
-        return self._pass(inputs, np.zeros((len(inputs), 0)))[0]
+        """(..., inputs) -> (..., outputs)."""
+        x = inputs @ self.weights[0].T + self.biases[0]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            x = x * self.gate(x) @ weight.T + bias
+        return np.asarray(x)
 
-    def linearise(self, inputs: Doubles) -> tuple[Doubles, Doubles]:
-        """The same, and their derivative, (outputs, inputs)."""
-        return self._pass(inputs, np.eye(len(inputs)))
+    def gate(self, x: Doubles) -> Doubles:
+        """The activation of `x` is `x` times this."""
+        smooth = self.activation == "silu"
+        return np.asarray((1 + np.tanh(x / 2)) / 2 if smooth else 1.0 * (x > 0))
 
-    def _pass(self, x: Doubles, slopes: Doubles) -> tuple[Doubles, Doubles]:
+    def linearise(self, x: Doubles) -> tuple[Doubles, Doubles]:
+        """The outputs for one vector of inputs, and their derivative, (outputs, inputs)."""
+        slopes = np.eye(len(x))
         for k, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             x, slopes = weight @ x + bias, weight @ slopes
             if k + 1 < len(self.weights):
-                smooth = self.activation == "silu"
-                gate = (1 + np.tanh(x / 2)) / 2 if smooth else 1.0 * (x > 0)
+                gate = self.gate(x)
                 x, slopes = x * gate, slopes * (gate + x * gate * (1 - gate))[:, None]
         return x, slopes
 
@@ -121,6 +128,11 @@ class Model:
 def features(state: NDArray[Any], wraps: NDArray[np.bool_]) -> Doubles:
     """What a network reads of states, (..., state); see `Network`."""
     return np.concatenate([np.where(wraps, np.sin(state), state), np.cos(state[..., wraps])], -1)
+
+
+def how_far_off(miss: Doubles, expected: Doubles, far: Floats) -> Doubles:
+    """For each number of a predicted change, its miss as a share of what counts as far off."""
+    return np.asarray(np.abs(miss) / (far + PROPORTION * np.abs(expected) + 1e-9))
 
 
 def describe_robot(task: Task) -> dict[str, Any]:

@@ -49,10 +49,12 @@ class Optimizer(ABC):
     def __init__(self, rollout: Rollout, settings: Settings, rate: float, rows: int = 1) -> None:
         budget = self.guided_budget if rollout.guide else self.unguided_budget
         horizon = rollout.guide.horizon if rollout.guide else int(np.clip(rate, *UNGUIDED_STEPS))
-        self.rollout, self.settings = rollout, settings
+        self.rollout = rollout
         self.horizon = settings.horizon or horizon
         self.samples = settings.samples or budget.samples
         self.iterations = settings.iterations or budget.iterations
+        sizes = {name: getattr(self, name) for name in ("horizon", "samples", "iterations")}
+        self.settings = settings.model_copy(update=sizes)
         self.batch = Batch.zeros(rollout.objective, rows, self.horizon, self.samples)
         self.best = Best(np.zeros(self.batch.plans.shape[:3], np.float32), np.zeros(rows, "f4"))
         self.reach = rollout.objective.reach

@@ -10,9 +10,9 @@ from typing import Any
 
 from std_msgs.msg import Float64MultiArray
 
+from lookahead_planner.bags.description import READY
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
-from lookahead_planner.ros.safety import READY
 
 START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop(1)); "

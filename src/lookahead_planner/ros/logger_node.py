@@ -2,19 +2,25 @@
 
 import os
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.callback_groups import CallbackGroup
 
+from lookahead_planner.bags.kinds import Topic
+from lookahead_planner.bags.recorder import Recorder
 from lookahead_planner.bags.writer import BagWriter, new_bag_path
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
+from lookahead_planner.ros.diagnostics import Diagnostics
+from lookahead_planner.ros.losses import Losses
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import LoggerOptions
 
-QUEUE = 4000
+QUEUE = 5000
 DRAIN_SECONDS = 0.02
-FLUSH_SECONDS = 0.5
 # The other nodes are told to stop at the same moment, and their last messages belong in the bag.
 LINGER_SECONDS = 0.3
 
@@ -37,21 +43,30 @@ class LoggerNode(BaseNode):
             if options.bag
             else new_bag_path(options.task or "run")
         )
-        self.bag = BagWriter(path)
-        self._group, self._sources = _NeverRun(), []
+        self.path, self._recorder = path, Recorder(BagWriter(path, options.split))
+        self._diagnostics = Diagnostics(self, "logger")
+        self._group, self._sources, self._reported, self._next_report = _NeverRun(), [], 0, 0.0
         # A simulator starts once its states are heard, so those subscriptions come last.
         for topic in reversed(topics.RECORDED):
             quality = topics.subscribed(options.reliable or topic not in topics.SENSED, QUEUE)
+            quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
             source = self.create_subscription(
                 *topic, lambda _: None, quality, callback_group=self._group, raw=True
             )
-            self._sources.append((source, (source.topic_name, topics.type_name(topic))))
+            losses = Losses(partial(self.count_publishers, source.topic_name))
+            self._sources.append(
+                (source, Topic(source.topic_name, topics.type_name(topic)), losses)
+            )
         self.every(DRAIN_SECONDS, self._drain)
-        self.every(FLUSH_SECONDS, self.bag.flush)
+
+    @property
+    def dropped(self) -> int:
+        """Messages that the disk did not take, or that were lost on their way here."""
+        return self._recorder.dropped + sum(losses.count for _, _, losses in self._sources)
 
     def _drain(self) -> None:
         messages = []
-        for source, topic in self._sources:
+        for source, topic, losses in self._sources:
             with source.handle:
                 for _ in range(QUEUE):
                     taken = source.handle.take_message(source.msg_type, True)
@@ -60,12 +75,36 @@ class LoggerNode(BaseNode):
                     data, info = taken
                     received = info["received_timestamp"] or time.time_ns()
                     messages.append((received, info["source_timestamp"], topic, data))
-        self.bag.write(sorted(messages))
+                    if number := info.get("publication_sequence_number"):  # not on Humble
+                        losses.note(number)
+        self._recorder.add(sorted(messages))
+        if time.monotonic() >= self._next_report:
+            self._report()
+
+    def _report(self) -> None:
+        self._next_report, dropped = time.monotonic() + 1, self.dropped
+        cause = self._recorder.fault or "they were lost on their way to the logger"
+        words = f"{dropped:,} messages were dropped: {cause}" if dropped else "recording"
+        level = DiagnosticStatus.WARN if dropped > self._reported else DiagnosticStatus.OK
+        if dropped > self._reported:
+            self.get_logger().warning(words, throttle_duration_sec=10)
+        self._reported = dropped
+        figures = {"recorded_messages": self._recorder.bag.count, "dropped_messages": dropped}
+        self._diagnostics.publish(level, words, figures)
 
     def close(self) -> None:
         """Record what is still on its way, and finish the bag."""
         time.sleep(LINGER_SECONDS)
         try:
             self._drain()
+            self._report()
+            self._drain()
         finally:
-            self.bag.close()
+            self._recorder.close()
+
+    def check_written(self) -> None:
+        """After `close`: raise if the disk failed at any time."""
+        if fault := self._recorder.fault:
+            raise LookaheadError(
+                f"{fault}; {self.dropped:,} messages were dropped, and the rest can be read"
+            )

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from lookahead_planner.bags.kinds import SPLIT_MEGABYTES
 from lookahead_planner.settings import Section
 from lookahead_planner.task import MAX_STEPS
 
@@ -76,6 +77,9 @@ class LoggerOptions(NodeOptions):
     """Parameters of the `logger` node."""
 
     bag: str = Field(default="", description="Folder to create. A new one under `bags/` if empty.")
+    split: float = Field(
+        default=SPLIT_MEGABYTES, ge=0.01, description="Megabytes after which a new file begins."
+    )
     reliable: bool = Field(
         default=False,
         description="Lose no state. Their publisher must be reliable.",

@@ -4,8 +4,6 @@ import math
 from time import monotonic
 from typing import Any
 
-from rclpy.publisher import PublisherEventCallbacks
-from rclpy.subscription import SubscriptionEventCallbacks
 from std_srvs.srv import SetBool
 
 from lookahead_planner.environments import Ending
@@ -20,7 +18,7 @@ from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.ros.reporter import Reporter
 from lookahead_planner.ros.safety import Guard, ModelCheck
-from lookahead_planner.ros.startup import make_planner
+from lookahead_planner.ros.startup import describe, make_planner
 from lookahead_planner.ros.states import Pace
 from lookahead_planner.task_file import load_task
 
@@ -28,10 +26,6 @@ PLANS_PER_SECOND = 25
 WATCHES_PER_TIMEOUT = 12
 # Simulated time that stands still for this long is paused, or was never there.
 STANDSTILL_SECONDS = 1.0
-
-# The executor polls for mismatched peers before every state, so only the main topics warn of them.
-QUIET_OUT = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
-QUIET_IN = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=False)}
 
 
 class PlannerNode(BaseNode):
@@ -69,15 +63,16 @@ class PlannerNode(BaseNode):
         # After a break in the network, a robot must get the newest command and no backlog.
         queue = topics.PUBLISHED if options.simulated else 1
         self._actions = self.create_publisher(*link.actions, queue)
-        self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **QUIET_OUT)
-        self.reporter = Reporter(self, self.planner, self._guard, self._silence)
+        self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **topics.QUIET_OUT)
+        about = describe(task, planner, options, self.get_fully_qualified_name())
+        self.reporter = Reporter(self, planner, self._guard, self._silence, about)
         self.create_subscription(*link.goals, self._on_goal, topics.subscribed(True, 10))
         self.create_service(SetBool, "~/enable", self._on_enable)
         self._heartbeat: Heartbeat | None = None
         if self._robot and not options.lockstep:
             self._heartbeat = heartbeat = Heartbeat(self, task.stale_after, options.watchdog)
             self.reporter.watchdogs = lambda: heartbeat.listeners
-            self.create_subscription(*topics.ALARM, self._on_alarm, 10, **QUIET_IN)
+            self.create_subscription(*topics.ALARM, self._on_alarm, 10, **topics.QUIET_IN)
         self.when_heard(options.wait_for, [self._actions, self._plans], self._listen)
         if not options.enable:
             self.get_logger().info(f"disabled until {self.resolve_service_name('~/enable')} is set")
@@ -91,7 +86,7 @@ class PlannerNode(BaseNode):
 
     def _listen(self) -> None:
         self.create_subscription(
-            *topics.EPISODE, self._on_episode, topics.subscribed(True, 10), **QUIET_IN
+            *topics.EPISODE, self._on_episode, topics.subscribed(True, 10), **topics.QUIET_IN
         )
         # Only the newest state matters, but a robot may spread one over several messages.
         depth = 1 if self.options.simulated else 2 + len(self._task.joints)
@@ -119,6 +114,7 @@ class PlannerNode(BaseNode):
             action = self.planner.act(state)
             if self._heartbeat:
                 self._beat(self._heartbeat, again=False)
+            self.reporter.count_decision()
             self._actions.publish(link.write_action(action))
             self._after_decision(message)
             self._check_model(time, state, action)
@@ -129,6 +125,8 @@ class PlannerNode(BaseNode):
                 self._feed.add(time or stamp or counted, state, action)
         except LookaheadError as error:
             if isinstance(error, PlanningError) and self.options.simulated:
+                self._guard.stop(str(error), lasting=True)
+                self.reporter.count_stop()
                 raise  # the simulator would wait for ever
             self._stop(str(error), lasting=isinstance(error, PlanningError))
 
@@ -138,7 +136,7 @@ class PlannerNode(BaseNode):
         if check and isinstance(model, Model | Ensemble):
             check.model, plan = model, self.planner.plan if isinstance(model, Ensemble) else None
             fault = check.observe(time, state, action, plan)
-            self.reporter.model_error = check.error
+            self.reporter.count_error(check.error)
             learner = self.planner.learner
             if fault and self._robot and not (learner and learner.from_nothing):
                 raise PlanningError(fault)
@@ -168,7 +166,6 @@ class PlannerNode(BaseNode):
         planner = self.planner
         if planner.decisions == self.last_decision:
             self.every(1 / planner.task.rate, lambda: setattr(self, "finished", True))
-        self.reporter.count_decision()
         wanted = planner.decisions % self._plan_every == 0 and self._plans.get_subscription_count()
         if wanted and isinstance(self._link, JointLink) and planner.plan:
             message = self._link.write_plan(planner.plan.states, planner.delay)
@@ -245,7 +242,7 @@ class PlannerNode(BaseNode):
             self._heartbeat.rest()
         self._restart()
         if fault:
-            self.reporter.report()
+            self.reporter.count_stop()
             again = f"{self.resolve_service_name('~/enable')} is set again"
             until = "a good state comes" if self._guard.enabled else again
             self.get_logger().error(f"stopped until {until}: {fault}")
@@ -276,6 +273,7 @@ class PlannerNode(BaseNode):
         """Send the stop command, and wait until it has arrived."""
         self._stop()
         self._actions.wait_for_all_acked(DELIVERY_TIME)
+        self.reporter.close()
         if self._heartbeat:
             self._heartbeat.close()
         if self.options.out:

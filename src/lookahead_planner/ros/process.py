@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -58,6 +59,7 @@ class Process:
         self.catch_signals()
         if self._nodes:  # a signal is noticed only once the executor wakes
             self._nodes[0].every(0.05, lambda: None)
+        sys.setswitchinterval(0.0005)  # the most that writing or fitting may hold a callback up
         gc.freeze()  # a full collection over numba's objects would outlast a control period
         while not self.signal and not any(node.finished for node in self._nodes):
             self._executor.spin_once()

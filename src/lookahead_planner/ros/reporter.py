@@ -1,56 +1,100 @@
-"""The planner's diagnostics."""
+"""What the planner says of itself: its description, each decision's figures, and diagnostics."""
 
 import math
+from array import array
 from collections.abc import Callable
-from time import monotonic
+from time import monotonic, time
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.publisher import PublisherEventCallbacks
+from diagnostic_msgs.msg import DiagnosticStatus
+from std_msgs.msg import Float64MultiArray, MultiArrayDimension, String
 
+from lookahead_planner.bags.description import DECISION, Description
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.ros.diagnostics import Diagnostics
+from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.safety import Guard
 
 SILENCE_SECONDS = 4.0
+BATCHES_PER_REPORT = 4
 
 
 class Reporter:
-    """Publishes each second, and at each fault.
+    """Publishes diagnostics each second, and at each fault.
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
-    heard: when the last whole state came. model_error: as in `ModelCheck`.
+    heard: when the last whole state came. stops: for a fault, so far.
     watchdogs: counts those that hear the planner.
     """
 
     def __init__(
-        self, node: BaseNode, planner: Planner, guard: Guard, explain: Callable[[bool], str]
+        self,
+        node: BaseNode,
+        planner: Planner,
+        guard: Guard,
+        explain: Callable[[bool], str],
+        description: Description,
     ) -> None:
         self._node, self._planner, self._guard, self._explain = node, planner, guard, explain
         self.heard, self._started = math.inf, monotonic()
-        self.model_error: float | None = None
-        self._logged = ""
+        self._model_error: float | None = None
+        self._logged, self._rows = "", array("d")
         self.watchdogs: Callable[[], int | None] = lambda: None
         self._slowest = self.total_time = 0.0
-        quiet = PublisherEventCallbacks(use_default_callbacks=False)
-        self._publisher = node.create_publisher(*topics.DIAGNOSTICS, 10, event_callbacks=quiet)
-        node.every(1.0, self.report)
+        self._missed = self._ticks = self._stops = 0
+        self._diagnostics = Diagnostics(node, "planner")
+        self._decisions = node.create_publisher(*topics.DECISIONS, 100, **topics.QUIET_OUT)
+        self._description = node.create_publisher(
+            *topics.DESCRIPTION, topics.LATCHED, **topics.QUIET_OUT
+        )
+        self._description.publish(String(data=description.model_dump_json()))
+        node.every(1 / BATCHES_PER_REPORT, self._tick)
 
     def count_decision(self) -> None:
-        self._slowest = max(self._slowest, self._planner.decision_time)
-        self.total_time += self._planner.decision_time
+        """Call this just before its command goes out."""
+        seconds, missed = self._planner.decision_time, self._planner.missed_deadlines
+        self._rows.extend((time(), seconds, missed - self._missed, math.nan))
+        self._slowest, self._missed = max(self._slowest, seconds), missed
+        self.total_time += seconds
 
-    def report(self) -> None:
-        node, guard, planner = self._node, self._guard, self._planner
-        status = DiagnosticStatus(name=node.get_fully_qualified_name(), hardware_id="planner")
-        status.message = guard.fault or ("enabled" if guard.enabled else "disabled")
-        status.level = DiagnosticStatus.ERROR if guard.fault else DiagnosticStatus.OK
+    def count_error(self, error: float) -> None:
+        """The model's, as in `ModelCheck`, on the step before the last decision."""
+        self._rows[-1] = self._model_error = error
+
+    def count_stop(self) -> None:
+        self._stops += 1
+        self._report()
+
+    def close(self) -> None:
+        self._send_decisions()
+        self._report()
+        self._decisions.wait_for_all_acked(DELIVERY_TIME)
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        if self._rows:
+            self._send_decisions()
+        if self._ticks % BATCHES_PER_REPORT == 0:
+            self._report()
+
+    def _send_decisions(self) -> None:
+        message, self._rows = Float64MultiArray(data=self._rows), array("d")
+        count, width = len(message.data), len(DECISION)
+        message.layout.dim = [
+            MultiArrayDimension(label="decisions", size=count // width, stride=count),
+            MultiArrayDimension(label=" ".join(DECISION), size=width, stride=width),
+        ]
+        self._decisions.publish(message)
+
+    def _report(self) -> None:
+        guard, planner = self._guard, self._planner
+        message = guard.fault or ("enabled" if guard.enabled else "disabled")
+        level = DiagnosticStatus.ERROR if guard.fault else DiagnosticStatus.OK
         settled = monotonic() - self._started > SILENCE_SECONDS  # discovery takes its time
         if cause := settled and self._explain(monotonic() - self.heard > SILENCE_SECONDS):
-            status.level = max(status.level, DiagnosticStatus.WARN)
-            status.message += f"; {cause}"
+            level, message = max(level, DiagnosticStatus.WARN), f"{message}; {cause}"
             if cause != self._logged:
-                node.get_logger().warning(cause)
+                self._node.get_logger().warning(cause)
         self._logged = cause or ""
         figures = {
             "decisions": planner.decisions,
@@ -59,15 +103,13 @@ class Reporter:
             "decision_time": planner.decision_time,
             "slowest_decision_time": self._slowest,
             "delay": planner.delay,
-            "model_error": self.model_error,
+            "model_error": self._model_error,
+            "stops": self._stops,
             "watchdogs": self.watchdogs(),
             "uncertainty": planner.uncertainty,
         }
         if learner := planner.learner:
             counts = ("swaps", "dropped", "failures")
             figures |= {name: getattr(learner, name) for name in counts}
-        status.values = [KeyValue(key=k, value=str(v)) for k, v in figures.items() if v is not None]
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = node.get_clock().now().to_msg()
-        self._publisher.publish(report)
+        self._diagnostics.publish(level, message, figures)
         self._slowest = 0.0

@@ -9,16 +9,12 @@ from lookahead_planner.control.delay import Doubles, Underway
 from lookahead_planner.control.interface import Plan
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Model, features
+from lookahead_planner.models.model import Model, features, how_far_off
 from lookahead_planner.recording import shortest
 from lookahead_planner.task import Task
 
 # Predictions have to be far off for this long, and for this many steps, to stop the robot.
 PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
-# A large change may be missed by this share of itself as well.
-PROPORTION = 0.25
-# A watchdog answers an empty beat with this word and its name.
-READY = "ready:"
 
 
 class Guard:
@@ -90,8 +86,8 @@ class ModelCheck:
         else:
             then, before, change = self._last
             expected = change * (1 if time is None else (time - then) * self._task.rate)
-            miss = np.abs(shortest(state - before - expected, self._wraps))
-            ratios = miss / (self.model.far + PROPORTION * np.abs(expected) + 1e-9)
+            miss = shortest(state - before - expected, self._wraps)
+            ratios = how_far_off(miss, expected, self.model.far)
             self.error = float(ratios.max())
             self._misses = max(0, self._misses + (-1 if self.error <= 1 else 1))
             if self._misses >= self._patience:

@@ -1,11 +1,15 @@
 """The planner that a node's parameters ask for. No ROS is needed here."""
 
+import json
 import math
 import os
+from importlib.metadata import version
 from pathlib import Path
 
+from lookahead_planner.bags.description import Description
 from lookahead_planner.errors import LookaheadError, require
-from lookahead_planner.models.file import check_destination
+from lookahead_planner.files import check_destination
+from lookahead_planner.models.file import file_hash
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.task import Task
@@ -42,3 +46,19 @@ def make_planner(task: Task, options: PlannerOptions) -> Planner:
     if planner.learner:
         planner.learner.background = not options.lockstep
     return planner
+
+
+def describe(task: Task, planner: Planner, options: PlannerOptions, node: str) -> Description:
+    """task: as the user gave it; the planner's own may have narrower limits."""
+    file = planner.model_file
+    return Description(
+        version=version("lookahead_planner"),
+        node=node,
+        task=json.loads(task.model_dump_json(exclude_unset=True)),
+        settings=json.loads(planner.settings.model_dump_json()),
+        parameters=options.model_dump(),
+        deadline=planner.deadline,
+        delay=planner.delay,
+        model=os.fsencode(file.resolve()).decode(errors="replace") if file else "",
+        model_sha256=file_hash(file) if file else "",
+    )

@@ -3,7 +3,9 @@
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.publisher import PublisherEventCallbacks
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64, Float64MultiArray, Int32, String
@@ -23,12 +25,19 @@ DIAGNOSTICS = (DiagnosticArray, "/diagnostics")
 CLOCK = (Clock, "/clock")
 HEARTBEAT = (Float64MultiArray, "watchdog/heartbeat")
 ALARM = (String, "watchdog/alarm")
+DESCRIPTION = (String, "planner/description")
+DECISIONS = (Float64MultiArray, "planner/decisions")
 
 SENSED = (STATES, IMAGE, OBSERVATION)
-RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, DIAGNOSTICS)
+EXPLAINING = (DIAGNOSTICS, ALARM, DESCRIPTION, DECISIONS)
+RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, *EXPLAINING)
 
 # Deep enough that a lockstep run can get well ahead of the logger.
 PUBLISHED = QoSProfile(depth=1000)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# The executor polls for mismatched peers before every state, so only the main topics warn of them.
+QUIET_OUT = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
+QUIET_IN = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=False)}
 
 
 def type_name(topic: tuple[Any, str]) -> str:

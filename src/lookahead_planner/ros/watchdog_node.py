@@ -6,11 +6,12 @@ from typing import Any
 
 from std_msgs.msg import Float64MultiArray, String
 
+from lookahead_planner.bags.description import READY
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import WatchdogOptions
-from lookahead_planner.ros.safety import READY, Deadman
+from lookahead_planner.ros.safety import Deadman
 
 POLL_SECONDS = 0.004
 # The stop command is repeated, since the planner's last command may have been overtaken by it.

@@ -136,7 +136,7 @@ class Correcting:
         weights, judged = 0.5 ** (ages / HALF_LIFE_SECONDS), max(fresh, RECENT)
         if long and model is not self.first and len(weights) > 2 * judged:
             older = Steps(*(column[:-judged] for column in steps))
-            examples = self._inputs(older), older.changes, weights[:-judged]
+            examples = self._inputs(older), older.changes.astype(float), weights[:-judged]
             self._base = tuned(self.first.world, *examples, self.unit, self._rng)
         x, y = self._last_layer(self._base, steps)
         fit = ridge(x, y / self.unit, weights, LEAST_PENALTY)

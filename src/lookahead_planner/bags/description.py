@@ -1,0 +1,31 @@
+"""What a planner says of its run, so that a bag explains itself."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+# The columns of `planner/decisions`: seconds since 1970 when its command went out, seconds that it
+# took, 1 if it missed its deadline, and the model's error on the step before it.
+DECISION = ("time", "decision_time", "missed", "model_error")
+# A watchdog answers an empty beat with this word and its name. Anything else is an alarm.
+READY = "ready:"
+
+
+class Description(BaseModel):
+    """Published once as JSON. Bags keep it, so a key may be added, but never change its meaning.
+
+    task: a task file's keys. settings: the planner's, as in force. parameters: the node's.
+    model, model_sha256: the model file that the run began with, if any, and that file's hash.
+    """
+
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings", protected_namespaces=())
+
+    version: str
+    node: str
+    task: dict[str, Any]
+    settings: dict[str, Any]
+    parameters: dict[str, Any]
+    deadline: float
+    delay: float
+    model: str = ""
+    model_sha256: str = ""

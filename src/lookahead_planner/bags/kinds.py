@@ -1,0 +1,32 @@
+"""The message types that bags are read for, and what a bag says of a topic."""
+
+from typing import NamedTuple
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+IMAGE = "sensor_msgs/msg/Image"
+ARRAY = "std_msgs/msg/Float64MultiArray"
+NUMBER = "std_msgs/msg/Float64"
+INTEGER = "std_msgs/msg/Int32"
+TEXT = "std_msgs/msg/String"
+TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+
+SPLIT_MEGABYTES = 500
+
+
+class Topic(NamedTuple):
+    """definition: of its type, in the language `encoding`; may be empty for a standard type.
+
+    qos: rosbag2's YAML for its publishers' qualities of service. digest: its type's hash.
+    """
+
+    name: str
+    kind: str
+    definition: bytes = b""
+    encoding: str = "ros2msg"
+    qos: str = ""
+    digest: str = ""
+
+
+# Nanoseconds when received and when sent, its topic, and its serialised bytes.
+Message = tuple[int, int, Topic, bytes]

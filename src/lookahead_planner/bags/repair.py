@@ -1,0 +1,39 @@
+"""Copy all that can be read of a bag into a whole one."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from lookahead_planner.bags.reader import open_bag
+from lookahead_planner.bags.writer import BagWriter, check_new
+from lookahead_planner.errors import LookaheadError
+
+
+class Repaired(NamedTuple):
+    """damaged: bytes that had to be passed over, other than at a cut-off end."""
+
+    messages: int
+    topics: int
+    damaged: int
+
+
+def repair_bag(source: Path, out: Path) -> Repaired:
+    """If that fails, no part of the copy is left."""
+    check_new(out)
+    with open_bag(source, salvage=True) as bag:
+        if bag.old:
+            raise LookaheadError(f"{source} is a ROS 1 bag, which `rosbag reindex` mends")
+        if out.resolve().is_relative_to(bag.path.resolve()):
+            raise LookaheadError(f"{out} is inside the bag, which is never changed")
+        existed, writer = out.exists(), BagWriter(out)
+        try:
+            writer.write(bag.messages(bag.topics))
+            writer.close()
+            if not writer.count:
+                raise LookaheadError(f"no message of {source} can be read; {bag.listing()}")
+        except BaseException:
+            shutil.rmtree(out.resolve(), ignore_errors=True)
+            if existed:
+                out.resolve().mkdir(exist_ok=True)
+            raise
+        return Repaired(writer.count, len(bag.topics), bag.damaged)

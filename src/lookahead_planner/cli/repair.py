@@ -1,0 +1,18 @@
+"""`lookahead repair`: make a whole bag out of one that was cut off or damaged."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def repair(
+    bag: Annotated[Path, typer.Argument(metavar="BAG", help="The bag, which is not changed.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="New or empty folder for the copy.")],
+) -> None:
+    """Copy every readable message of a bag into one that stock tools open."""
+    from lookahead_planner.bags.repair import repair_bag
+
+    messages, topics, damaged = repair_bag(bag, out)
+    lost = f"; {damaged:,} damaged bytes were left out" * bool(damaged)
+    print(f"{messages:,} messages on {topics} topics{lost}\nbag: {out}")

@@ -1,0 +1,1 @@
+"""From a bag to a verdict, a page and a table."""

@@ -1,0 +1,139 @@
+"""Gather a bag's topics other than states and commands. Any of them may be absent."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from lookahead_planner.bags import kinds
+from lookahead_planner.bags.batches import Taker, alike
+from lookahead_planner.bags.description import DECISION, READY, Description
+from lookahead_planner.bags.reader import Bag
+from lookahead_planner.bags.streams import Arrays
+from lookahead_planner.recording import Doubles
+from lookahead_planner.report.run import NOTHING, Series
+
+MAX_PLANS = 4000
+ERROR = 2
+
+
+class Extras:
+    """plans: decoded on request, and evenly thinned. figures: the planner's last diagnostics.
+
+    decisions: rows of `DECISION`. reported: when the last of those came.
+    """
+
+    def __init__(self, bag: Bag, about: Description | None, grid: bool) -> None:
+        self._bag, self._node = bag, about.node if about else None
+        self._parts: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        self._plans: list[tuple[float, bytes]] = []
+        self._plan_count, self._plan_stride, self._fault = 0, 1, ("", "")
+        self.goals: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self.stops: list[tuple[float, str]] = []
+        self.figures: dict[str, str] = {}
+        self.observations, self.dropped, self.reported = Arrays(bag, float), 0, -np.inf
+        wanted: list[tuple[str, str, Taker]] = [
+            (kinds.JOINT_STATE, "goal", self._take_goals),
+            (kinds.TRAJECTORY, "plan", self._take_plans),
+            (kinds.NUMBER, "reward", self._numbers("rewards", "<f8")),
+            (kinds.ARRAY, "planner/decisions", self._take_decisions),
+            (kinds.ARRAY, "observation", self.observations),
+            (kinds.TEXT, "watchdog/alarm", self._take_alarms),
+            (kinds.DIAGNOSTICS, "diagnostics", self._take_diagnostics),
+        ]
+        wanted += grid * [
+            (kinds.IMAGE, "blocks/image", self._images("images")),
+            (kinds.IMAGE, "blocks/target", self._images("targets")),
+            (kinds.INTEGER, "blocks/action", self._numbers("actions", "<i4")),
+        ]
+        self.takers: dict[str, Taker] = {}
+        space = self._node.rpartition("/")[0] if self._node else ""
+        for kind, name, taker in wanted:  # a bag of everything may have other planners too
+            found = bag.named(kind, name)
+            if found := [t for t in found if t == f"{space}/{name}"] or found[: len(found) == 1]:
+                self.takers[found[0]] = taker
+
+    def columns(self, name: str) -> list[Any]:
+        """All of `rewards`, `actions`, `images`, `targets` or `decisions`, in order of time."""
+        columns = [np.concatenate(part) for part in zip(*self._parts.pop(name, []), strict=True)]
+        order = columns[0].argsort(kind="stable") if columns else None
+        return [column[order] for column in columns]
+
+    def series(self, name: str) -> Series:
+        return Series(*(self.columns(name) or NOTHING)[:2])
+
+    @property
+    def plans(self) -> list[tuple[float, Any]]:
+        return [(time, self._bag.decode(data, kinds.TRAJECTORY)) for time, data in self._plans]
+
+    def _decoded(self, times: Doubles, messages: list[bytes], kind: str) -> Any:
+        return zip(times.tolist(), (self._bag.decode(m, kind) for m in messages), strict=True)
+
+    def _numbers(self, name: str, dtype: str) -> Taker:
+        def take(times: Doubles, messages: list[bytes]) -> None:
+            start = 0 if self._bag.old else 4  # after CDR's preamble
+            part = slice(start, start + np.dtype(dtype).itemsize)
+            numbers = np.frombuffer(b"".join([data[part] for data in messages]), dtype)
+            self._parts[name].append((times, numbers.astype(float)))
+
+        return take
+
+    def _images(self, name: str) -> Taker:
+        def take(times: Doubles, messages: list[bytes]) -> None:
+            for rows, image, (pixels,), stamps in alike(self._bag, messages, kinds.IMAGE, "data"):
+                lit = pixels.reshape(-1, image.height, image.step)[:, :, : image.width] != 0
+                earlier = self._parts[name]
+                if not earlier or earlier[0][1].shape[1:] == lit.shape[1:]:
+                    earlier.append((times[rows], lit, stamps))
+
+        return take
+
+    def _take_goals(self, times: Doubles, messages: list[bytes]) -> None:
+        fields = ("position", "velocity", "effort")
+        for rows, goal, (positions, *_), _ in alike(
+            self._bag, messages, kinds.JOINT_STATE, *fields
+        ):
+            if len(goal.name) == positions.shape[1]:
+                for name, column in zip(goal.name, positions.T, strict=True):
+                    news = np.diff(column, prepend=np.nan) != 0
+                    news[1:] |= np.diff(rows) > 1
+                    self.goals[name] += zip(times[rows[news]], column[news], strict=True)
+
+    def _take_plans(self, times: Doubles, messages: list[bytes]) -> None:
+        for plan in zip(times.tolist(), messages, strict=True):
+            self._plans += [plan] * (self._plan_count % self._plan_stride == 0)
+            self._plan_count += 1
+            if len(self._plans) > MAX_PLANS:
+                self._plans, self._plan_stride = self._plans[::2], 2 * self._plan_stride
+
+    def _take_decisions(self, times: Doubles, messages: list[bytes]) -> None:
+        self.reported = times[-1]
+        for _, message in self._decoded(times, messages, kinds.ARRAY):
+            width = message.layout.dim[-1].size if message.layout.dim else 0
+            if width >= len(DECISION):
+                self._parts["decisions"].append(
+                    (*message.data.reshape(-1, width).T[: len(DECISION)],)
+                )
+
+    def _take_alarms(self, times: Doubles, messages: list[bytes]) -> None:
+        alarms = self._decoded(times, messages, kinds.TEXT)
+        self.stops += [(time, m.data) for time, m in alarms if not m.data.startswith(READY)]
+
+    def _take_diagnostics(self, times: Doubles, messages: list[bytes]) -> None:
+        ours = [k for k, data in enumerate(messages) if b"planner" in data or b"logger" in data]
+        picked = times[ours], [messages[k] for k in ours]
+        for time, report in self._decoded(*picked, kinds.DIAGNOSTICS):
+            for status in report.status:
+                figures = {pair.key: pair.value for pair in status.values}
+                near = not self._node or (
+                    status.name.rpartition("/")[0] == self._node.rpartition("/")[0]
+                )
+                if status.hardware_id == "logger" and near:
+                    self.dropped = max(self.dropped, int(figures.get("dropped_messages", 0)))
+                elif status.hardware_id == "planner" and self._node in (None, status.name):
+                    # A fault is reported again each second, for as long as it lasts.
+                    fault = status.message.split("; ")[0] * (status.level == ERROR)
+                    before, self._fault = self._fault, (fault, figures.get("stops", ""))
+                    if fault and before != self._fault:
+                        self.stops.append((time, status.message))
+                    self.figures = figures

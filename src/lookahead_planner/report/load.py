@@ -1,0 +1,214 @@
+"""From any bag to a `Run`."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from lookahead_planner.bags import kinds
+from lookahead_planner.bags.clocks import Clock, stamps_or_arrivals
+from lookahead_planner.bags.description import Description
+from lookahead_planner.bags.load import make_recording
+from lookahead_planner.bags.reader import Bag, open_bag
+from lookahead_planner.bags.selection import Topics, candidates, choose_commands, choose_states
+from lookahead_planner.bags.streams import States, Streams, read_streams
+from lookahead_planner.environments import Ending
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.recording import INSTANT, Doubles
+from lookahead_planner.report.extras import Extras
+from lookahead_planner.report.run import Forecast, Run, Series
+from lookahead_planner.report.staleness import stale_spans
+from lookahead_planner.task import Task
+from lookahead_planner.task_file import load_task
+
+# A plan's state is looked for among this many that came before the plan.
+RECENT_STATES = 1000
+
+
+def load_run(
+    path: Path, topics: Topics, task: Task | None, fallback: Callable[[], Task] | None
+) -> Run:
+    """task: in place of the bag's own. fallback: gives one, if the bag has none."""
+    with open_bag(path) as bag:
+        about = _description(bag)
+        task = task or (load_task(about.task) if about else fallback() if fallback else None)
+        jointed = bool(task.joints) if task else not _without_joints(bag)
+        grid = not jointed and bool(bag.named(kinds.IMAGE, "blocks/image"))
+        states = candidates(bag, kinds.JOINT_STATE, topics.states) if jointed else []
+        commands = candidates(bag, kinds.ARRAY, [topics.commands], needed=False)
+        extras, simulated = (
+            Extras(bag, about, grid),
+            bool(about and about.parameters.get("simulated")),
+        )
+        streams = read_streams(bag, task, states, commands, INSTANT, extras.takers, simulated)
+        reader = _joints if jointed else _grid if grid else _environment
+        run = reader(bag, about, task, streams, extras)
+    _number_steps(run, extras, streams)
+    run.stops, run.dropped = _merged(extras.stops), extras.dropped
+    run.deadline = about.deadline if about else float(extras.figures.get("deadline", 0)) or None
+    if bag.unfinished:
+        run.notes.append("The recording did not finish, so its last second may be missing.")
+    if run.dropped:
+        run.notes.append(f"The logger dropped {run.dropped:,} messages, so there are gaps.")
+    return run
+
+
+def _description(bag: Bag) -> Description | None:
+    first = next(bag.messages(bag.named(kinds.TEXT, "planner/description")), None)
+    try:
+        about = first and Description.model_validate_json(bag.decode(first[3], kinds.TEXT).data)
+    except ValidationError:
+        return None
+    if about and (name := about.task.get("environment")):  # PACKAGE:ID would import a package
+        about.task["environment"] = str(name).rpartition(":")[2]
+    return about
+
+
+def _without_joints(bag: Bag) -> bool:
+    others = bag.named(kinds.IMAGE, "blocks/image") + bag.named(kinds.ARRAY, "observation")
+    return bool(others) and not bag.named(kinds.JOINT_STATE, "joint_states")
+
+
+def _joints(
+    bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
+) -> Run:
+    if not streams.names:
+        raise LookaheadError(f"{bag.path} has no joint states that name a joint; {bag.listing()}")
+    notes, sent = [], None
+    try:
+        chosen = choose_states(bag, streams, task.joints if task else sorted(streams.names))
+    except LookaheadError as error:  # two robots of one kind, perhaps
+        first = max(streams.states, key=lambda stream: len(stream.received), default=None)
+        if not first or (task and len(first.joints) < len(task.joints)):
+            raise
+        chosen = [(first, list(first.joints))]
+        notes.append(f"{error}. This is {first.topic}.")
+    try:
+        sent = Series(*choose_commands(bag, streams, task).table())
+    except LookaheadError as error:
+        several = any(arrays.lengths for arrays in streams.commands.values())
+        notes.append(f"{error}." if several else "There are no commands, so a step is a state.")
+    streams.commands.clear()
+    main = chosen[0][0]
+    period = 1 / task.rate if task else _interval(main.stamps)
+    clock = Clock(main.received, main.stamps, period)
+    run = Run(bag.path, about, task, clock, sent.times if sent else main.received, notes=notes)
+    where = {name: (s, s.joints.index(name)) for s, joints in chosen for name in joints}
+    for name in task.joints if task else sorted(where):
+        stream, column = where[name]
+        run.positions[name] = Series(stream.received, stream.positions[:, column])
+        if np.isfinite(stream.velocities[:, column]).any():
+            run.velocities[name] = Series(stream.received, stream.velocities[:, column])
+    if sent:
+        _name_commands(run, sent)
+        if task:
+            run.recording = partial(make_recording, bag.path, task, chosen, sent, streams.resets)
+    if not run.asked("explore"):
+        _set_goals(run, extras)
+    run.plans = [plan for pair in extras.plans if (plan := _forecast(*pair, main, clock))]
+    run.stale = np.vstack([stale_spans(run, s, joints, not extras.dropped) for s, joints in chosen])
+    return run
+
+
+def _grid(
+    bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
+) -> Run:
+    times, images, stamps = extras.columns("images")
+    stamps, actions = stamps_or_arrivals(stamps, times), extras.series("actions")
+    run = Run(bag.path, about, task, Clock(times, stamps, _interval(stamps)), actions.times)
+    run.images, run.targets = Series(times, images), extras.series("targets")
+    run.commands["action"] = actions
+    return run
+
+
+def _environment(
+    bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
+) -> Run:
+    if not extras.observations.lengths or extras.observations.width <= 3:
+        raise LookaheadError(f"{bag.path} has no joint states or observations; {bag.listing()}")
+    times, table = extras.observations.table()
+    period = 1 / task.rate if task else 1.0
+    clock = Clock(times, np.linspace(0, period * (len(times) - 1), len(times)), period)
+    sent = Series(*choose_commands(bag, streams, None).table())
+    # The answer to an episode's last observation is not carried out.
+    endings = Series(times, table[:, 1]).at(sent.times)
+    run = Run(
+        bag.path, about, task, clock, sent.times[np.isin(endings, (Ending.GOING, Ending.FIRST))]
+    )
+    run.positions = {str(i): Series(times, column) for i, column in enumerate(table.T[3:])}
+    streams.resets = times[table[:, 1] == Ending.FIRST].tolist()
+    _name_commands(run, sent)
+    return run
+
+
+def _interval(stamps: Doubles) -> float:
+    return max(float(np.median(np.diff(stamps))), INSTANT) if len(stamps) > 1 else 1.0
+
+
+def _name_commands(run: Run, sent: Series) -> None:
+    """With no task, nothing says which joint a command is for."""
+    names = run.task and list(run.task.commanded)
+    for i, column in enumerate(sent.values.T):
+        run.commands[names[i] if names else str(i)] = Series(sent.times, column)
+
+
+def _set_goals(run: Run, extras: Extras) -> None:
+    for name in run.positions:
+        joint, heard = run.task and run.task.joints[name], sorted(extras.goals.get(name, []))
+        if joint:
+            heard = [(-math.inf, joint.target), *(pair for pair in heard if joint.allows(pair[1]))]
+        if heard:
+            run.goals[name] = Series(*np.transpose(heard))
+
+
+def _forecast(time: float, plan: Any, states: States, clock: Clock) -> Forecast | None:
+    if {len(point.positions) for point in plan.points} != {len(plan.joint_names)}:
+        return None
+    end = int(np.searchsorted(states.received, time, "right"))
+    stamp = plan.header.stamp.sec + plan.header.stamp.nanosec / 1e9
+    same = np.flatnonzero(
+        np.abs(states.stamps[max(0, end - RECENT_STATES) : end] - stamp) < INSTANT
+    )
+    start = clock.times[max(0, end - RECENT_STATES) + same[-1] if len(same) else max(0, end - 1)]
+    ahead = [p.time_from_start.sec + p.time_from_start.nanosec / 1e9 for p in plan.points]
+    positions = np.transpose([point.positions for point in plan.points])
+    return Forecast(start + np.array(ahead), dict(zip(plan.joint_names, positions, strict=True)))
+
+
+def _number_steps(run: Run, extras: Extras, streams: Streams) -> None:
+    """Leave out stop commands, and give each step its decision's figures and its reward."""
+    figures = np.full((3, len(run.steps)), np.nan)
+    if (decisions := extras.columns("decisions")) and len(run.steps):
+        # A time since 1970 is only good to a microsecond.
+        rows = np.searchsorted(run.steps, decisions[0] - streams.origin - 1e-6)
+        known = rows < len(run.steps)
+        figures[:, rows[known]] = np.array(decisions[1:])[:, known]
+        decided = np.isfinite(figures[0])
+        if 2 * decided.sum() > known.sum():  # or else the recorder has another clock
+            kept = decided | (run.steps > extras.reported)
+            run.steps, figures = run.steps[kept], figures[:, kept]
+        else:
+            figures[:] = np.nan
+    if not len(run.steps):
+        run.notes.append("The planner never acted.")
+    rewards, count = extras.series("rewards"), len(run.steps)
+    run.rewards = np.full(count, np.nan)
+    if len(rewards.times) and count:
+        rows = (np.searchsorted(run.steps, rewards.times, "right") - 1).clip(0)
+        run.rewards = np.bincount(rows, rewards.values).astype(float)
+        count = len(run.rewards)  # any later commands went to a simulator that had ended
+    run.steps = run.steps[:count]
+    run.decision_times, run.missed, run.model_errors = figures[:, :count]
+    firsts = np.unique(np.append(0, np.searchsorted(run.steps, streams.resets)))
+    run.episodes = firsts[firsts < len(run.steps)]
+
+
+def _merged(stops: list[tuple[float, str]]) -> list[tuple[float, str]]:
+    """The planner repeats a watchdog's alarm as its own fault."""
+    stops = sorted(stops)
+    pairs = zip([(-math.inf, ""), *stops], stops, strict=False)
+    return [new for old, new in pairs if not (old[1] == new[1] and new[0] - old[0] < 0.05)]

@@ -1,0 +1,93 @@
+"""What a run cost, and how near it came to its goal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.episodes import settled_steps
+from lookahead_planner.recording import Doubles, shortest
+from lookahead_planner.report.run import Run
+from lookahead_planner.task_grid import Grid
+
+AT_LIMIT = 1e-4  # of a command's range
+
+
+class Outcome(NamedTuple):
+    """costs: (steps,), NaN if unknown. episode_costs, episode_steps: (episodes,).
+
+    reached: whether the last episode ended at its goal; None if that cannot be told.
+    worst: the joint that then was furthest out of its tolerance. distance: how far from its goal.
+    saturated: the share of steps with a command at a limit.
+    """
+
+    costs: Doubles
+    episode_costs: Doubles
+    episode_steps: Doubles
+    reached: bool | None
+    worst: str
+    distance: float
+    saturated: float | None
+
+
+def outcome_of(run: Run) -> Outcome:
+    costs = _costs(run)
+    totals = np.add.reduceat(np.nan_to_num(costs), run.episodes) if len(costs) else costs
+    totals = totals if np.isfinite(costs).any() else totals * np.nan
+    lengths = np.diff(run.episodes, append=len(costs))
+    return Outcome(costs, totals, lengths, *_ending(run), _saturated(run))
+
+
+def distances(run: Run, name: str, times: Doubles) -> Doubles:
+    """A joint's, from its goal."""
+    wraps = bool(run.task and run.task.joints[name].continuous)
+    return np.asarray(shortest(run.positions[name].at(times) - run.goals[name].at(times), wraps))
+
+
+def _costs(run: Run) -> Doubles:
+    """A step for a grid; minus the reward, if there was one; or else the task's cost."""
+    if len(run.images.times):
+        return np.ones(len(run.steps))
+    if np.isfinite(run.rewards).any() or not (run.task and run.goals and run.commands):
+        return -run.rewards
+    costs = np.zeros(len(run.steps))
+    for name, joint in run.task.joints.items():
+        costs += joint.cost.position * distances(run, name, run.steps) ** 2
+        if name in run.velocities:
+            costs += joint.cost.velocity * run.velocities[name].at(run.steps).astype(float) ** 2
+        if joint.command:
+            idle = run.goals[name].at(run.steps) if run.task.interface == "position" else 0.0
+            costs += (
+                joint.cost.command * (run.commands[name].at(run.steps).astype(float) - idle) ** 2
+            )
+    return costs
+
+
+def blocks_of(images: np.ndarray) -> np.ndarray:
+    """Which cells hold a block: only a block fills its cell's first corner."""
+    return images[..., :: Grid.CELL, :: Grid.CELL]
+
+
+def _ending(run: Run) -> tuple[bool | None, str, float]:
+    if len(run.images.times) and len(run.targets.times):
+        last, target = blocks_of(run.images.values[-1]), blocks_of(run.targets.values[-1])
+        missing = int((target & ~last).sum()) if last.shape == target.shape else 1
+        return not missing, "", missing
+    if not (run.task and run.goals and run.commands and len(run.steps)):
+        return None, "", 0.0
+    times = run.steps[run.episodes[-1] :][-settled_steps(run.task) :]
+    judged = {name: joint for name, joint in run.task.joints.items() if joint.cost.position}
+    furthest = {n: np.nanmax(np.abs(distances(run, n, times)), initial=0.0) for n in judged}
+    worst = max(judged, key=lambda name: furthest[name] / judged[name].tolerance, default="")
+    if not worst:
+        return None, "", 0.0
+    return bool(furthest[worst] <= judged[worst].tolerance), worst, float(furthest[worst])
+
+
+def _saturated(run: Run) -> float | None:
+    if not (run.task and run.task.commanded and run.commands and len(run.steps)):
+        return None
+    pressed = np.zeros(len(run.steps), bool)
+    for name, (low, high) in run.task.commanded.items():
+        sent = run.commands[name].at(run.steps)
+        pressed |= np.minimum(sent - low, high - sent) <= AT_LIMIT * (high - low)
+    return float(pressed.mean())

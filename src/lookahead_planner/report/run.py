@@ -1,0 +1,90 @@
+"""What a bag shows of one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookahead_planner.bags.clocks import Clock
+from lookahead_planner.bags.description import Description
+from lookahead_planner.recording import Doubles, Recording
+from lookahead_planner.task import Task
+
+
+class Series(NamedTuple):
+    """times: (n,), rising, on the recorder's clock. values: (n, ...)."""
+
+    times: Doubles
+    values: NDArray[Any]
+
+    def rows(self, times: Doubles) -> NDArray[np.int64]:
+        """The last value that had come by each of these times; -1 before the first."""
+        return np.searchsorted(self.times, times, "right") - 1
+
+    def at(self, times: Doubles) -> NDArray[Any]:
+        """Those values; NaN before the first."""
+        rows = self.rows(times)
+        return np.where(rows < 0, np.nan, self.values[rows]) if len(self.times) else times * np.nan
+
+
+NOTHING = Series(np.zeros(0), np.zeros(0))
+
+
+class Forecast(NamedTuple):
+    """A plan. times: (steps,), on the run's clock. positions: (steps,) for each joint."""
+
+    times: Doubles
+    positions: dict[str, Doubles]
+
+
+@dataclass
+class Run:
+    """Times are seconds on the recorder's clock, unless said otherwise.
+
+    clock: turns those into the run's own, which follows the states' stamps from 0.
+    steps: when each control step's command came or, if there are none, each state.
+    positions: by joint, or by number of an environment's observation.
+    decision_times, missed, model_errors, rewards: (steps,), NaN where they are not known.
+    episodes: the first step of each. stale: (n, 2) spans with no news, on the run's clock.
+    recording: makes what a model is scored on. notes: what a reader should know of the bag.
+    """
+
+    path: Path
+    about: Description | None
+    task: Task | None
+    clock: Clock
+    steps: Doubles
+    positions: dict[str, Series] = field(default_factory=dict)
+    velocities: dict[str, Series] = field(default_factory=dict)
+    goals: dict[str, Series] = field(default_factory=dict)
+    commands: dict[str, Series] = field(default_factory=dict)
+    images: Series = NOTHING
+    targets: Series = NOTHING
+    plans: list[Forecast] = field(default_factory=list)
+    deadline: float | None = None
+    decision_times: Doubles = field(init=False)
+    missed: Doubles = field(init=False)
+    model_errors: Doubles = field(init=False)
+    rewards: Doubles = field(init=False)
+    episodes: NDArray[np.int64] = field(init=False)
+    stops: list[tuple[float, str]] = field(default_factory=list)
+    stale: Doubles = field(default_factory=lambda: np.zeros((0, 2)))
+    dropped: int = 0
+    recording: Callable[[], Recording] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    def asked(self, parameter: str) -> bool:
+        """Whether the planner is known to have had this parameter set."""
+        return bool(self.about and self.about.parameters.get(parameter))
+
+    def in_stale_span(self, times: Doubles, after: float = 0.0) -> NDArray[np.bool_]:
+        """times: on the run's clock. after: seconds by which each span is lengthened."""
+        begun = np.searchsorted(np.sort(self.stale[:, 0]), times, "right")
+        return np.asarray(begun > np.searchsorted(np.sort(self.stale[:, 1]) + after, times))

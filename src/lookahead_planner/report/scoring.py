@@ -1,0 +1,166 @@
+"""How well a model, given the recorded commands, predicts what a run did next."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning.resampling import step_starts
+from lookahead_planner.models.contents import AnyModel
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.file import MAX_BYTES, file_hash, load_model
+from lookahead_planner.models.grid import GridModel, read_cells
+from lookahead_planner.models.model import Model, features, how_far_off
+from lookahead_planner.recording import Doubles, Recording, shortest
+from lookahead_planner.report.run import Run, Series
+from lookahead_planner.task import Task
+from lookahead_planner.task_file import SHIPPED
+
+AHEAD, STARTS = 25, 2000
+
+
+class Score(NamedTuple):
+    """errors: (AHEAD,), from one step ahead on; NaN past the longest stretch that there is.
+
+    motion: the same for a guess that nothing moves. far_off: one step's error as in `ModelCheck`,
+    from each start, on the run's clock.
+    """
+
+    label: str
+    errors: Doubles
+    motion: Doubles | None = None
+    far_off: Series | None = None
+
+
+def own_model(run: Run) -> Path | None:
+    """The file with the recorded hash: where it was, here, beside the bag, or among ours."""
+    if run.about and run.about.model and not run.asked("learn"):
+        recorded = Path(run.about.model)
+        for folder in (recorded.parent, Path(), run.path.resolve().parent, SHIPPED):
+            with suppress(OSError, ValueError):
+                file = folder / recorded.name
+                usable = file.is_file() and file.stat().st_size < MAX_BYTES
+                if usable and file_hash(file) == run.about.model_sha256:
+                    return file
+    return None
+
+
+def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
+    """files: by label."""
+    if not run.task or (run.task.joints and not run.recording):
+        raise LookaheadError(
+            f"a model cannot be scored on {run.path} without its task and commands"
+        )
+    models: dict[str, AnyModel] = {name: load_model(file, run.task) for name, file in files.items()}
+    recording, scores = run.recording() if run.recording else None, []
+    with np.errstate(all="ignore"):
+        for label, model in models.items():
+            if isinstance(model, GridModel):
+                scores.append(Score(label, _grid_errors(run, model)))
+            else:
+                depth = model.depth if isinstance(model, Ensemble) else 0
+                stretches = (
+                    _joint_stretches(run, run.task, recording, getattr(model, "delay", 0.0), depth)
+                    if recording
+                    else _environment_stretches(run, run.task, depth)
+                )
+                scores.append(_unroll(label, model, run.task, depth, *stretches))
+    return scores
+
+
+def score_plans(run: Run) -> Score | None:
+    """Later decisions change a plan, so this is an upper bound on the model's error."""
+    if not (run.plans and run.task and run.task.joints):
+        return None
+    squares, counts = np.zeros((2, AHEAD))
+    for name, joint in run.task.joints.items():
+        series = run.positions[name]
+        actual = Series(run.clock.at(series.times), series.values)
+        for plan in (plan for plan in run.plans if name in plan.positions):
+            times = plan.times[1 : AHEAD + 1]
+            miss = actual.at(times + 1e-6) - plan.positions[name][1 : AHEAD + 1]
+            known = np.flatnonzero(np.isfinite(miss) & (times < actual.times[-1] + 1e-6))
+            squares[known] += shortest(miss[known], joint.continuous) ** 2
+            counts[known] += 1
+    return Score("the plans", np.sqrt(squares / np.where(counts, counts, np.nan)))
+
+
+def _some(starts: Any) -> Any:
+    return starts[:: len(starts) // STARTS + 1]
+
+
+def _joint_stretches(run: Run, task: Task, recording: Recording, delay: float, depth: int) -> Any:
+    """Times, (n, steps + 1); states; actions, (n, steps, actions); and which steps are known."""
+    period = 1 / task.rate
+    starts = _some(step_starts(recording, period, delay))
+    times = starts[:, None] + period * np.arange(-depth, AHEAD + 1)
+    known = recording.usable(times[:, :-1], period, delay)
+    known &= ~run.in_stale_span(times[:, 1:], period)
+    return times, recording.states(times), recording.mean_commands(times - delay), known
+
+
+def _environment_stretches(run: Run, task: Task, depth: int) -> Any:
+    rows, inside = _windows(run, depth)
+    assert task.spaces
+    observed = next(iter(run.positions.values()))
+    seen = observed.rows(run.steps[rows])
+    seen = np.column_stack([seen[:, :1], seen + 1]).clip(0, len(observed.times) - 1)
+    states = np.stack([series.values[seen] for series in run.positions.values()], -1)
+    sent = np.stack([series.at(run.steps[rows]) for series in run.commands.values()], -1)
+    if (first := task.spaces.first) is not None:
+        sent = 1.0 * (sent == first + np.arange(task.spaces.limits.shape[1]))
+    return run.clock.times[seen], states, sent, inside & (np.diff(seen) == 1)
+
+
+def _windows(run: Run, depth: int) -> Any:
+    """Steps in a row from some starts, and whether each is in the same episode as its start."""
+    starts = _some(np.arange(len(run.steps)))[:, None]
+    rows = starts + np.arange(-depth, AHEAD)
+    first, others = (np.searchsorted(run.episodes, k, "right") for k in (starts, rows))
+    return rows.clip(0, len(run.steps) - 1), (first == others) & (rows < len(run.steps))
+
+
+def _unroll(label: str, model: Model | Ensemble, task: Task, depth: int, *stretches: Any) -> Score:
+    (times, states, actions, known), wraps, size = stretches, task.wraps, len(task.wraps)
+    changes, known = shortest(np.diff(states, axis=1), wraps), np.cumprod(known, 1)[:, depth:] > 0
+    past = [part[:, k] for k in reversed(range(depth)) for part in (changes, actions)]
+    step: Callable[[Doubles, Doubles], Doubles]
+    if isinstance(model, Model):
+        step = lambda x, u: model.world(np.hstack([features(x, wraps), u]))  # noqa: E731
+    else:
+        step = lambda x, u: model.predict(x, u, wraps)[:, : x.shape[1]]  # noqa: E731
+    path = [np.hstack([states[:, depth], *past])]
+    for k in range(depth, depth + AHEAD):
+        path.append(path[-1] + step(path[-1], actions[:, k]))
+    moved = np.stack(path[1:], 1)[..., :size] - states[:, depth, None]
+    true = changes[:, depth:].cumsum(1)
+    judged = len(task.joints) or size  # positions, which have one unit
+
+    def rms(misses: Doubles) -> Doubles:
+        squares = np.square(shortest(misses, wraps)[..., :judged]).mean(-1)
+        return np.asarray(np.sqrt(np.where(known, squares, 0).sum(0) / known.sum(0)))
+
+    far_off = how_far_off(true[:, 0] - moved[:, 0], moved[:, 0], model.far).max(1, initial=0)
+    first = known[:, 0]
+    return Score(label, rms(true - moved), rms(true), Series(times[first, depth], far_off[first]))
+
+
+def _grid_errors(run: Run, model: GridModel) -> Doubles:
+    """The share of predicted grids that are wrong anywhere."""
+    from lookahead_planner.rollout.grid import GridRollout
+
+    rows, inside = _windows(run, 0)
+    seen = run.images.rows(run.steps[rows])
+    actions = run.commands["action"].at(run.steps[rows]).astype(int)
+    inside &= (seen + 1 < len(run.images.times)) & (actions >= 0) & (actions < model.actions)
+    cells, known = read_cells("image", run.images.values, model.tiles), np.cumprod(inside, 1)
+    rollout = GridRollout(model, cells.shape[1:])
+    grids, wrong = rollout.pack(cells[seen[:, 0]]), np.zeros(AHEAD)
+    for k in range(AHEAD):
+        grids = rollout.step(grids, actions[:, k] * known[:, k])
+        true = cells[(seen[:, k] + 1) * known[:, k]]
+        wrong[k] = (rollout.unpack(grids) != true).any((1, 2)) @ known[:, k]
+    return np.asarray(wrong / known.sum(0))

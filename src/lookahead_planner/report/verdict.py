@@ -1,0 +1,138 @@
+"""Was it the sensors, the timing, the model or the plan?"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.recording import Doubles
+from lookahead_planner.report.outcome import Outcome
+from lookahead_planner.report.run import Run, Series
+
+# The timing is at fault if this share of the decisions, and at least this many, were late.
+LATE_SHARE, FEWEST_LATE = 0.05, 3
+# The model is at fault if it is this far off, as `how_far_off` counts, in this share of a stretch.
+OFF, OFF_SHARE, STRETCH = 0.5, 0.4, 25
+# A stop this soon after a stale spell follows from it.
+AFTERMATH_SECONDS = 1.0
+# Words by which a stop's cause is known, as the planner and the watchdog put it.
+CAUSES = {
+    "sensor": ("with a new stamp", "is not finite", "a state names", "time stands still"),
+    "timing": ("held up for", "heartbeat"),
+    "model": ("predictions stay far off",),
+}
+
+
+class Finding(NamedTuple):
+    """cause: `sensor`, `timing`, `model`, `plan` or `stop`."""
+
+    cause: str
+    words: str
+
+
+class Verdict(NamedTuple):
+    """findings: none for a good run. remarks: what was found in order, or could not be judged."""
+
+    headline: str
+    findings: list[Finding]
+    remarks: list[str]
+
+
+def judge(run: Run, outcome: Outcome, far_off: Series | None) -> Verdict:
+    """far_off: the model's errors on the run's clock, if they are known."""
+    stops: dict[str, list[str]] = {cause: [] for cause in (*CAUSES, "stop")}
+    for when, words in run.stops:
+        time = run.clock.at(np.array([when]))
+        cause = next((c for c, keys in CAUSES.items() if any(k in words for k in keys)), "stop")
+        stale = cause != "timing" and run.in_stale_span(time, AFTERMATH_SECONDS)[0]
+        stops["sensor" if stale else cause].append(f"Stopped at {time[0]:.2f} s: {sentence(words)}")
+    checks = {"sensor": _sensor(run), "timing": _timing(run), "model": _model(run, far_off)}
+    findings, remarks = [], []
+    for cause, (bad, words) in (checks | {"stop": (False, "")}).items():
+        if bad or stops[cause]:
+            more = [f"There were {len(stops[cause])} such stops."] * (len(stops[cause]) > 1)
+            findings.append(Finding(cause, " ".join([words] * bad + stops[cause][:1] + more)))
+        elif words:
+            remarks.append(words)
+    bad, words = _plan(run, outcome, bool(findings))
+    findings += [Finding("plan", words)] * bad
+    remarks = [words] * bool(words and not bad) + remarks
+    blamed = [f"the {finding.cause}" for finding in findings if finding.cause != "stop"]
+    if blamed:
+        return Verdict(f"It was {' and '.join(blamed)}.", findings, remarks)
+    return Verdict("The robot was stopped." if findings else "No fault found.", findings, remarks)
+
+
+def sentence(words: str) -> str:
+    return words if words.endswith((".", "?")) else f"{words}."
+
+
+def duration(seconds: float) -> str:
+    size, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds * size:.3g} {unit}" if seconds < 1000 else f"{seconds:,.0f} s"
+
+
+def _sensor(run: Run) -> tuple[bool, str]:
+    if not len(run.stale):
+        return False, ""
+    start, end = max(run.stale, key=lambda span: span[1] - span[0])
+    others = f", the longest of {len(run.stale):,} such spells" * (len(run.stale) > 1)
+    return True, (
+        f"The states were stale for {duration(end - start)} from {start:.2f} s on{others}. "
+        "Check their driver and the network."
+    )
+
+
+def late_decisions(run: Run) -> Doubles:
+    """1 for each timed decision that missed its deadline or, in real time, its period."""
+    timed = np.isfinite(run.missed)
+    period = (
+        1 / run.task.rate if run.task and run.task.joints and not run.asked("lockstep") else np.inf
+    )
+    return np.maximum(run.missed[timed], run.decision_times[timed] > period)
+
+
+def _timing(run: Run) -> tuple[bool, str]:
+    late = late_decisions(run)
+    if not len(late):
+        return False, "The bag has no decision times to judge."
+    usual, count = duration(float(np.nanmedian(run.decision_times))), int(late.sum())
+    deadline = run.deadline or np.inf
+    limit = f"a deadline of {duration(deadline)}" if deadline < np.inf else "no deadline"
+    words = f"{count:,} of {len(late):,} decisions were late; one takes {usual}, with {limit}."
+    if count < max(FEWEST_LATE, LATE_SHARE * len(late)):
+        return False, words
+    return (
+        True,
+        f"{words} Allow more time, lower the rate, or use fewer samples or a shorter horizon.",
+    )
+
+
+def _model(run: Run, far_off: Series | None) -> tuple[bool, str]:
+    if far_off is None:
+        return False, ""
+    errors = far_off.values[~run.in_stale_span(far_off.times, AFTERMATH_SECONDS)]
+    if run.asked("learn"):  # it is bound to be off at first
+        errors = errors[len(errors) * 3 // 4 :]
+    if len(errors) < STRETCH // 2:
+        return False, "The run is too short to judge the model by."
+    off = errors > OFF
+    if np.convolve(off, np.ones(STRETCH), "same").max() < OFF_SHARE * STRETCH:
+        return False, f"The model predicted {1 - off.mean():.0%} of the steps well."
+    return True, (
+        f"The model's predictions were well off in {off.mean():.0%} of the steps. The robot is "
+        "blocked, or is not the one that it learned; if so, train again with this bag."
+    )
+
+
+def _plan(run: Run, outcome: Outcome, explained: bool) -> tuple[bool, str]:
+    if outcome.reached is None or outcome.reached:
+        return False, "It ended at its goal." if outcome.reached else ""
+    words = f"It ended with {outcome.distance:.0f} of the target's cells empty."
+    if outcome.worst:
+        words = f"It ended with joint '{outcome.worst}' up to {outcome.distance:.3g} from its goal."
+    if explained:
+        return False, words
+    advice = "It may need more time, a longer horizon, or a model trained for this goal and cost."
+    if (outcome.saturated or 0) > 0.5:
+        advice += f" A command was at its limit in {outcome.saturated:.0%} of the steps."
+    return True, f"{words} {advice if outcome.worst else 'It may need more steps or a wider beam.'}"
