@@ -1,5 +1,6 @@
 """Real `lookahead` processes, and the bags that they leave."""
 
+import json
 import subprocess
 import sys
 import time
@@ -56,3 +57,10 @@ def assert_one_line_error(result, message):
     assert not result.stdout
     (line,) = result.stderr.splitlines()
     assert message in line
+
+
+def reported(*words):
+    """What `lookahead report` finds in each bag. Its page is page.html."""
+    result = lookahead("report", *words, "--out", "page.html", "--overwrite", "--json")
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["bags"]

@@ -66,7 +66,7 @@ class Recording:
 
     samples: list[Samples]
     command_times: Doubles
-    commands: Doubles
+    commands: NDArray[np.float32]
     blind: Spans
     unsure: Spans
     derived: tuple[str, ...]
@@ -91,8 +91,9 @@ class Recording:
 
     @cached_property
     def _integral(self) -> Doubles:
-        held = self.commands[:-1] * np.diff(self.command_times)[:, None]
-        return np.vstack([0 * self.commands[:1], held.cumsum(0)])
+        held = np.zeros(self.commands.shape)
+        np.multiply(self.commands[:-1], np.diff(self.command_times)[:, None], out=held[1:])
+        return np.cumsum(held, 0, out=held)
 
 
 def shortest(change: Any, wraps: Any) -> Any:

@@ -1,13 +1,23 @@
 import json
 import os
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from mcap.reader import make_reader
-from processes import assert_one_line_error, lookahead, read_bag, started, trajectory
+from processes import (
+    LOOKAHEAD,
+    assert_one_line_error,
+    lookahead,
+    read_bag,
+    reported,
+    started,
+    trajectory,
+)
 
 from pendulum_sim import GymPendulum
 
@@ -79,6 +89,33 @@ def test_a_signal_sends_zero_torque_and_closes_the_bag(number):
     _, torques = trajectory(read_bag("b"))
     assert "Traceback" not in log and process.returncode == 128 + number
     assert torques[-1] == 0 and torques[-2] != 0
+
+
+def test_a_killed_run_keeps_all_but_its_last_second():
+    with started("run", "swingup", "--bag", "b") as process:
+        wait_for_steps(process)
+        time.sleep(1.3)
+        killed = time.time()
+        process.kill()
+    (found,) = reported("b")
+    assert "did not finish" in found["notes"][0] and found["errors"]["the run's model"][0] < 0.01
+    assert lookahead("repair", "b", "--out", "whole").returncode == 0
+    stamps = [message.header.stamp for message in read_bag("whole")["/joint_states"]]
+    seconds = [stamp.sec + stamp.nanosec / 1e9 for stamp in stamps]
+    assert seconds[-1] > killed - 1 and np.diff(seconds) == pytest.approx(0.05, abs=1e-5)
+
+
+def test_control_goes_on_when_the_disk_is_full():
+    Path("disk").mkdir()
+    small = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=48k none disk && "$@"', "sh"]
+    if subprocess.run([*small, "true"], capture_output=True).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    script = '"$0" run swingup --steps 100 --bag disk/b --json; code=$?; cp -r disk/b .; exit $code'
+    result = subprocess.run([*small, "sh", "-c", script, LOOKAHEAD], capture_output=True, text=True)
+    summary = json.loads(result.stdout)
+    assert summary["success"] and summary["dropped_messages"] > 100 and result.returncode == 1
+    assert "No space left" in result.stderr.splitlines()[-1] and "Traceback" not in result.stderr
+    assert 30 < reported("b")[0]["steps"] < 80
 
 
 def test_a_second_run_on_the_same_topics_is_refused_and_spoils_nothing():

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from builders import turntable
 from graph import JointState, JointTrajectory, Plant, ros  # noqa: F401
-from processes import started
+from processes import reported, started
 
 from lookahead_planner.task_file import load_task
 
@@ -78,6 +78,27 @@ def test_each_bad_state_stops_the_robot_in_time_and_until_it_is_enabled(pendulum
             pendulum.spoil = lambda message: message
             pendulum.run(0.3)
             assert pendulum.command == STOP and words in pendulum.status
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("silent", "sensor"), ("stuck", "sensor"), ("reversed", "model")]
+)
+def test_the_report_tells_why_a_robot_was_stopped(pendulum, fault, cause):
+    with started("run", "t.yaml", "--sim", "none", "--bag", "b") as process:
+        drive(pendulum)
+        pendulum.until(lambda: abs(pendulum.state[1]) > 2)
+        stuck = changed(position=pendulum.state[:1].tolist(), velocity=pendulum.state[1:].tolist())
+        if fault == "reversed":
+            pendulum.motor = -1
+        else:
+            pendulum.spoil = stuck if fault == "stuck" else lambda message: None
+        time_to_stop(pendulum)
+        pendulum.run(1.2)  # long enough for the fault to be reported a second time
+        process.terminate()
+        process.communicate(timeout=30)
+    (found,) = reported("b")
+    assert found["causes"] == [cause]
+    assert [stop["cause"] in pendulum.status for stop in found["stops"]] == [True]
 
 
 def frozen():

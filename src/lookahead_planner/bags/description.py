@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 # The columns of `planner/decisions`: seconds since 1970 when its command went out, seconds that it
-# took, 1 if it missed its deadline, and the model's error on the step before it.
-DECISION = ("time", "decision_time", "missed", "model_error")
+# took, 1 if it missed its deadline, and `ModelCheck.drift` up to then.
+DECISION = ("time", "decision_time", "missed", "model_drift")
 # A watchdog answers an empty beat with this word and its name. Anything else is an alarm.
 READY = "ready:"
 

@@ -70,9 +70,8 @@ def make_recording(
         derived += [name for name, missing in zip(joints, worked_out, strict=True) if missing]
 
     times = np.maximum.accumulate(clock.at(sent[0]))
-    commands = sent[1].astype(float)
-    broken = ~np.isfinite(commands).all(1)
-    commands[broken] = 0
+    broken = ~np.isfinite(sent[1]).all(1)
+    commands = np.where(broken[:, None], 0, sent[1]) if broken.any() else sent[1]
     # A controller holds a command for ever, but a long wait is as likely to be lost messages.
     known = times + ~broken * max(1.5 * np.quantile(np.diff(times), 0.95), 1.5 / task.rate)
     following = np.append(times[1:], np.inf)

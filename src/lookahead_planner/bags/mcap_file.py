@@ -8,9 +8,10 @@ import re
 import struct
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import zstandard
 from mcap.data_stream import ReadDataStream
@@ -23,10 +24,13 @@ from lookahead_planner.bags.kinds import Message, Topic
 
 RECORD = struct.Struct("<BQ")  # opcode, length
 MESSAGE = struct.Struct("<H4xQQ")  # channel, received, sent
-CHUNK = struct.Struct("<Q8xQ")  # first time, length unpacked
+CHUNK = struct.Struct("<QQ")  # first time, last time
+HEAD = RECORD.size + MESSAGE.size
+INDEXED = (Opcode.CHUNK, Opcode.MESSAGE_INDEX)
 CHUNK_START = re.compile(rb"(?s)(?=\x06....\0{4}.{20}\0{4}....(\0{4}|\x03\0{3}lz4|\x04\0{3}zstd))")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 BLOCK, MAX_CHUNK = 1 << 20, 1 << 31
+YEAR = 365 * 86_400 * 10**9
 TIME = itemgetter(0)
 
 
@@ -49,15 +53,24 @@ class McapFile:
         self._parts: list[Part] = []
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, Channel] = {}
+        self._definitions: dict[int, tuple[Any, Any]] = {
+            Opcode.SCHEMA: (Schema, self._schemas),
+            Opcode.CHANNEL: (Channel, self._channels),
+        }
         with path.open("rb") as file:
             if not MCAP0_MAGIC.startswith(file.read(len(MCAP0_MAGIC))):
                 raise ValueError(f"{path.name} does not start as an MCAP file does")
             file.seek(max(0, self._size - len(MCAP0_MAGIC)))
             self.cut = self._size <= len(MCAP0_MAGIC) or file.read() != MCAP0_MAGIC
             self._survey(file)
-            for part in self._parts:  # a topic is defined in the first chunk that has it
-                if not (part.channels and part.channels <= self._channels.keys()):
-                    self._define(self._records(file, part) or b"")
+            # A topic is defined in the first chunk that has it, and there under a checksum.
+            met: set[int] = set()
+            for part in self._parts:
+                if not (part.channels and part.channels <= met):
+                    self._define(self._records(file, part) or b"", checked=True)
+                if not part.channels <= self._channels.keys():
+                    part.channels.clear()
+                met |= part.channels
         for number, channel in self._channels.items():
             schema, facts = self._schemas.get(channel.schema_id), channel.metadata
             if schema and channel.message_encoding == "cdr":
@@ -83,35 +96,38 @@ class McapFile:
 
     def _survey(self, file: BinaryIO) -> None:
         """Note where the messages lie, stepping from record to record."""
-        place, loose, parts = len(MCAP0_MAGIC), False, self._parts
-        while place + RECORD.size + MESSAGE.size <= self._size:
+        place, before, parts = len(MCAP0_MAGIC), 0, self._parts
+        while place < self._size:
             file.seek(place)
-            head = file.read(RECORD.size + max(MESSAGE.size, CHUNK.size))
+            head = file.read(HEAD).ljust(HEAD, b"\0")
             opcode, length = RECORD.unpack_from(head)
             end = place + RECORD.size + length
-            if opcode == Opcode.FOOTER and end + len(MCAP0_MAGIC) >= self._size:
+            if opcode == Opcode.FOOTER and 0 <= self._size - end <= len(MCAP0_MAGIC):
                 return
-            if not opcode or end > self._size:
+            stray = opcode == Opcode.MESSAGE_INDEX and before not in INDEXED
+            if stray or not 0 < opcode <= Opcode.DATA_END or end > self._size:
                 following = self._next_chunk(file, place + 1)
-                if following or not self.cut:
-                    self.damaged += (following or self._size) - place
-                place, loose = following or self._size, False
-                continue
-            if opcode == Opcode.CHUNK:
-                parts.append(Part(CHUNK.unpack_from(head, RECORD.size)[0], place, end, set()))
+                end, opcode = following or self._size, 0
+                self.damaged += (end - place) * bool(following or not self.cut)
+                if before in INDEXED:  # its index may be short of some channels
+                    parts[-1].channels.clear()
+            elif opcode == Opcode.CHUNK:
+                first, last = CHUNK.unpack_from(head, RECORD.size)  # no checksum covers these
+                parts.append(Part(first * (0 <= last - first < YEAR), place, end, set()))
             elif opcode == Opcode.MESSAGE:
                 channel, time, _ = MESSAGE.unpack_from(head, RECORD.size)
-                goes_on = loose and end - parts[-1].start < BLOCK
+                goes_on = before == opcode and end - parts[-1].start < BLOCK
                 run = parts.pop() if goes_on else Part(time, place, end, set())
                 parts.append(Part(min(time, run.first_time), run.start, end, run.channels))
                 run.channels.add(channel)
-            elif opcode == Opcode.MESSAGE_INDEX and parts:
+            elif opcode == Opcode.MESSAGE_INDEX:
                 parts[-1].channels.add(MESSAGE.unpack_from(head, RECORD.size)[0])
             elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
                 file.seek(place)
                 self._define(file.read(end - place))
-            place, loose = end, opcode == Opcode.MESSAGE
-        self.damaged += (not self.cut) * (self._size - place)
+            place, before = end, opcode
+        if before in INDEXED:
+            parts[-1].channels.clear()
 
     def _next_chunk(self, file: BinaryIO, place: int) -> int:
         """Where one seems to start after some damage; 0 if none does."""
@@ -136,22 +152,17 @@ class McapFile:
         except Exception:  # each compression has exceptions of its own
             return None
 
-    def _define(self, records: bytes) -> None:
+    def _define(self, records: bytes, checked: bool = False) -> None:
         place = 0
         while place + RECORD.size <= len(records):
             opcode, length = RECORD.unpack_from(records, place)
             start, place = place + RECORD.size, place + RECORD.size + length
             if opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
-                stream = ReadDataStream(io.BytesIO(records[start:place]))
-                try:
-                    if opcode == Opcode.SCHEMA:
-                        schema = Schema.read(stream)
-                        self._schemas.setdefault(schema.id, schema)
-                    else:
-                        channel = Channel.read(stream)
-                        self._channels.setdefault(channel.id, channel)
-                except Exception:
-                    self.damaged += length
+                kind, known = self._definitions[opcode]
+                with suppress(Exception):  # each stands twice in a whole file
+                    record = kind.read(ReadDataStream(io.BytesIO(records[start:place])))
+                    if checked or record.id not in known:
+                        known[record.id] = record
 
 
 def _messages(records: bytes, wanted: dict[int, Topic]) -> list[Message]:

@@ -98,7 +98,8 @@ def open_bag(path: Path, salvage: bool = False) -> Iterator[Bag]:
             paths, unfinished = _parts(path, salvage) if path.is_dir() else ([path], False)
             bag = Bag(path, [_open(part, stack) for part in paths], unfinished)
             if not (bag.topics or bag.damaged):
-                raise LookaheadError(f"the bag {path} is empty: {bag.listing()}")
+                early = ", or was cut off before its first whole chunk" * bag.unfinished
+                raise LookaheadError(f"cannot read the bag {path}: it is empty{early}; no topics")
             yield bag
             if bag.damaged and not salvage:
                 raise ValueError(damage)

@@ -15,6 +15,8 @@ Doubles = NDArray[np.float64]
 FAR_SHARE = 0.5
 # A large change may be missed by this share of itself as well.
 PROPORTION = 0.25
+# Misses are averaged over this many steps to tell a wrong model from noise.
+DRIFT_STEPS = 4
 # A steering network is asked for no more than this share of a velocity limit.
 SPEED_SHARE = 0.96
 
@@ -132,7 +134,7 @@ def features(state: NDArray[Any], wraps: NDArray[np.bool_]) -> Doubles:
 
 def how_far_off(miss: Doubles, expected: Doubles, far: Floats) -> Doubles:
     """For each number of a predicted change, its miss as a share of what counts as far off."""
-    return np.asarray(np.abs(miss) / (far + PROPORTION * np.abs(expected) + 1e-9))
+    return np.asarray(miss / (far + PROPORTION * np.abs(expected) + 1e-9))
 
 
 def describe_robot(task: Task) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def chart_data(review: Review, share: float) -> dict[str, Any]:
         "cost": curve(Series(run.steps, review.outcome.costs)),
         "decision": curve(Series(run.steps, 1000 * run.decision_times)),
         "deadline": _short([1000 * (run.deadline or np.inf)])[0],
-        "farOff": review.far_off and curve(review.far_off, clocked=True),
+        "drift": review.drift and curve(review.drift, clocked=True),
         "wellOff": OFF,
         "episodes": {"x": episodes.tolist(), "y": _short(review.outcome.episode_costs[episodes])},
         "scores": [

@@ -56,7 +56,9 @@ class Extras:
     def columns(self, name: str) -> list[Any]:
         """All of `rewards`, `actions`, `images`, `targets` or `decisions`, in order of time."""
         columns = [np.concatenate(part) for part in zip(*self._parts.pop(name, []), strict=True)]
-        order = columns[0].argsort(kind="stable") if columns else None
+        if not columns or (np.diff(columns[0]) >= 0).all():
+            return columns
+        order = columns[0].argsort(kind="stable")
         return [column[order] for column in columns]
 
     def series(self, name: str) -> Series:

@@ -181,12 +181,13 @@ def _forecast(time: float, plan: Any, states: States, clock: Clock) -> Forecast 
 
 def _number_steps(run: Run, extras: Extras, streams: Streams) -> None:
     """Leave out stop commands, and give each step its decision's figures and its reward."""
-    figures = np.full((3, len(run.steps)), np.nan)
+    figures: Any = np.full((3, len(run.steps)), np.nan, np.float32)
     if (decisions := extras.columns("decisions")) and len(run.steps):
         # A time since 1970 is only good to a microsecond.
         rows = np.searchsorted(run.steps, decisions[0] - streams.origin - 1e-6)
         known = rows < len(run.steps)
-        figures[:, rows[known]] = np.array(decisions[1:])[:, known]
+        for figure, column in zip(figures, decisions[1:], strict=True):
+            figure[rows[known]] = column[known]
         decided = np.isfinite(figures[0])
         if 2 * decided.sum() > known.sum():  # or else the recorder has another clock
             kept = decided | (run.steps > extras.reported)
@@ -202,7 +203,7 @@ def _number_steps(run: Run, extras: Extras, streams: Streams) -> None:
         run.rewards = np.bincount(rows, rewards.values).astype(float)
         count = len(run.rewards)  # any later commands went to a simulator that had ended
     run.steps = run.steps[:count]
-    run.decision_times, run.missed, run.model_errors = figures[:, :count]
+    run.decision_times, run.missed, run.drifts = figures[:, :count]
     firsts = np.unique(np.append(0, np.searchsorted(run.steps, streams.resets)))
     run.episodes = firsts[firsts < len(run.steps)]
 

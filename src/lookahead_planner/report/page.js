@@ -6,7 +6,7 @@ const BLUE = "#1f62b8", ORANGE = "#e07b12", GREEN = "#16794c", RED = "#c22f2f", 
 const PALETTE = [BLUE, ORANGE, GREEN, "#8e4bb5", "#0f9aa8", "#8c564b", "#d1509b", "#6b7a12"];
 const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]] };
 const FONT = { family: "system-ui, sans-serif", size: 13, color: "#1c2430" };
-const ROW = 150, TITLE = 30, MOST_GAUGES = 24;
+const ROW = 135, TITLE = 30, MOST_GAUGES = 24;
 let bag, joint, planTrace, cursorDue, playing;
 
 // Plotly reads tags and templates in its labels.
@@ -69,11 +69,11 @@ function timelineRows() {
   const commanded = limits.command ? [joint] : bag.commandNames;
   const bounded = commanded.some((n) => limitsOf(n).command);
   rows.push([
-    (commanded.length === 1 && bounded ? `Command for ${plain(commanded[0])}` : "Commands") + (bounded ? ", and its limits" : ""),
+    (commanded.length === 1 && bounded ? `Command for ${plain(commanded[0])}` : bag.frames.cells ? "Action: 0 to 3 go left, down, right and up; 4 to 7 carry a block" : "Commands") + (bounded ? ", and its limits" : ""),
     [...commanded.flatMap((n) => walls(limitsOf(n).command)), ...each(commanded, bag.command, { shape: "hv" })],
   ]);
   if (!bag.frames.cells) rows.push(["Cost of each step", [line(bag.cost, "cost", BLUE)]]);
-  if (bag.farOff) rows.push(["Model error over one step; above the line is well off", [level(bag.wellOff, "well off"), line(bag.farOff, "error", BLUE)]]);
+  if (bag.drift) rows.push(["Model error, averaged over a few steps; above the line is well off", [level(bag.wellOff, "well off"), line(bag.drift, "error", BLUE)]]);
   if (bag.decision) rows.push([
     `Decision time in ms${bag.deadline ? ", and the deadline" : "; there was no deadline"}`,
     [bag.deadline && level(bag.deadline, "deadline"), line(bag.decision, "ms", BLUE)], 1, "log",
@@ -109,6 +109,7 @@ function drawTimeline() {
     traces.push(...own.map((trace) => ({ ...trace, yaxis: "y" + axis })));
     top = bottom;
   });
+  $("timeline").style.height = `${layout.height}px`;
   planTrace = traces.findIndex((trace) => trace.meta === "plan");
   Plotly.react("timeline", traces, layout, CONFIG);
   show();
@@ -116,8 +117,9 @@ function drawTimeline() {
 
 function drawComparison(id, traces, xaxis, yaxis, missing) {
   if (!traces.length) return void ($(id).textContent = missing);
-  const legend = { orientation: "h", y: 1, yanchor: "bottom" }, margin = { l: 64, r: 12, t: 8, b: 46 };
-  Plotly.newPlot(id, traces, { font: FONT, height: 340, margin, legend, showlegend: true, xaxis, yaxis }, CONFIG);
+  $(id).style.height = "340px";
+  const legend = { orientation: "h", y: 1, yanchor: "bottom" }, margin = { l: 76, r: 12, t: 8, b: 46 };
+  Plotly.newPlot(id, traces, { font: FONT, margin, legend, showlegend: true, xaxis, yaxis }, CONFIG);
 }
 
 function drawComparisons() {
@@ -137,8 +139,9 @@ function drawComparisons() {
     "There is no model or plan to score.");
   const bars = bags.map((b, i) => ({ ...b.episodes, type: "bar", name: plain(b.label), marker: { color: PALETTE[i % 8] },
     texttemplate: b.episodes.x.length < 12 ? "%{y:.4~g}" : "" })).filter((bar) => bar.y.some((y) => y !== null));
-  const few = bars.every((bar) => bar.x.length < 6);
-  drawComparison("episodes", bars, { title: { text: "episode" }, ...(few && { dtick: 1 }) },
+  const count = Math.max(...bars.map((bar) => bar.x.length)), room = 0.5 + 1.5 / count / bars.length;
+  const few = count > 0 && count < 6 && { tickvals: [...Array(count).keys()], range: [-room, count - 1 + room] };
+  drawComparison("episodes", bars, { title: { text: "episode" }, ...few },
     { title: { text: isGrid ? "steps" : "cost" } }, "There is no reward or task to tell the cost by.");
 }
 

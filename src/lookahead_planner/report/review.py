@@ -22,12 +22,12 @@ SHOWN_AHEAD = 10
 
 @dataclass(frozen=True)
 class Review:
-    """far_off: the model's error at each step, on the run's clock."""
+    """drift: the model's error at each step, on the run's clock."""
 
     run: Run
     outcome: Outcome
     scores: list[Score]
-    far_off: Series | None
+    drift: Series | None
     verdict: Verdict
 
     def figures(self) -> dict[str, str]:
@@ -72,10 +72,10 @@ def review(path: Path, topics: Topics, task: Task | None, model: Path | None) ->
         run.notes.append(f"Its model was not scored: {sentence(str(error))}")
     if not files and (run.about is None or (run.about.model and not run.asked("learn"))):
         run.notes.append("Its model is not at hand; name one with --model to have it scored.")
-    checked = np.isfinite(run.model_errors)
-    far_off = Series(run.clock.at(run.steps[checked]), run.model_errors[checked])
+    checked = np.isfinite(run.drifts)
+    drift = Series(run.clock.at(run.steps[checked]), run.drifts[checked])
     # What the planner measured counts. A model that is only on trial is not to blame for the run.
-    judged = far_off if checked.any() else scores[0].far_off if scores and not run.about else None
+    judged = drift if checked.any() else scores[0].drift if scores and not run.about else None
     outcome, plans = outcome_of(run), score_plans(run)
     return Review(
         run, outcome, [*scores, plans] if plans else scores, judged, judge(run, outcome, judged)

@@ -47,7 +47,7 @@ class Run:
     clock: turns those into the run's own, which follows the states' stamps from 0.
     steps: when each control step's command came or, if there are none, each state.
     positions: by joint, or by number of an environment's observation.
-    decision_times, missed, model_errors, rewards: (steps,), NaN where they are not known.
+    decision_times, missed, drifts, rewards: (steps,), NaN where they are not known.
     episodes: the first step of each. stale: (n, 2) spans with no news, on the run's clock.
     recording: makes what a model is scored on. notes: what a reader should know of the bag.
     """
@@ -67,7 +67,7 @@ class Run:
     deadline: float | None = None
     decision_times: Doubles = field(init=False)
     missed: Doubles = field(init=False)
-    model_errors: Doubles = field(init=False)
+    drifts: Doubles = field(init=False)
     rewards: Doubles = field(init=False)
     episodes: NDArray[np.int64] = field(init=False)
     stops: list[tuple[float, str]] = field(default_factory=list)

@@ -13,7 +13,7 @@ from lookahead_planner.models.contents import AnyModel
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.file import MAX_BYTES, file_hash, load_model
 from lookahead_planner.models.grid import GridModel, read_cells
-from lookahead_planner.models.model import Model, features, how_far_off
+from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.recording import Doubles, Recording, shortest
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.task import Task
@@ -25,14 +25,14 @@ AHEAD, STARTS = 25, 2000
 class Score(NamedTuple):
     """errors: (AHEAD,), from one step ahead on; NaN past the longest stretch that there is.
 
-    motion: the same for a guess that nothing moves. far_off: one step's error as in `ModelCheck`,
+    motion: the same for a guess that nothing moves. drift: as in `ModelCheck`,
     from each start, on the run's clock.
     """
 
     label: str
     errors: Doubles
     motion: Doubles | None = None
-    far_off: Series | None = None
+    drift: Series | None = None
 
 
 def own_model(run: Run) -> Path | None:
@@ -143,9 +143,10 @@ def _unroll(label: str, model: Model | Ensemble, task: Task, depth: int, *stretc
         squares = np.square(shortest(misses, wraps)[..., :judged]).mean(-1)
         return np.asarray(np.sqrt(np.where(known, squares, 0).sum(0) / known.sum(0)))
 
-    far_off = how_far_off(true[:, 0] - moved[:, 0], moved[:, 0], model.far).max(1, initial=0)
-    first = known[:, 0]
-    return Score(label, rms(true - moved), rms(true), Series(times[first, depth], far_off[first]))
+    seen = known[:, DRIFT_STEPS - 1]
+    mean, expected = (part[seen, DRIFT_STEPS - 1] / DRIFT_STEPS for part in (true, moved))
+    drift = np.abs(how_far_off(mean - expected, expected, model.far)).max(1)
+    return Score(label, rms(true - moved), rms(true), Series(times[seen, depth], drift))
 
 
 def _grid_errors(run: Run, model: GridModel) -> Doubles:

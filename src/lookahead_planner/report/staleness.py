@@ -10,7 +10,8 @@ from lookahead_planner.report.run import Run
 
 # With no task to say, silence is this long, and this many times the usual wait.
 SILENT_SECONDS, SILENT_WAITS = 0.1, 4
-# A reading is stuck if it stays the same while its own velocity says that it moved this far.
+# A reading that stays the same while its velocity says that it moved this far is pointed out. The
+# planner waits for more before it stops a robot.
 STUCK_DISTANCE, STUCK_READINGS = 0.01, 4
 
 

@@ -36,7 +36,7 @@ def columns_of(review: Review) -> dict[str, Column]:
         columns |= {f"{word}.{name}": partial(at_steps, series) for name, series in part.items()}
     figures = {"reward": run.rewards, "cost": review.outcome.costs}
     figures |= {"decision_time": run.decision_times, "missed": run.missed}
-    figures |= {"model_error": run.model_errors}
+    figures |= {"model_drift": run.drifts}
     return columns | {name: values.__getitem__ for name, values in figures.items()}
 
 

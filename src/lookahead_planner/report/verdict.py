@@ -11,12 +11,18 @@ from lookahead_planner.report.run import Run, Series
 # The timing is at fault if this share of the decisions, and at least this many, were late.
 LATE_SHARE, FEWEST_LATE = 0.05, 3
 # The model is at fault if it is this far off, as `how_far_off` counts, in this share of a stretch.
-OFF, OFF_SHARE, STRETCH = 0.5, 0.4, 25
+OFF, OFF_SHARE, STRETCH = 0.25, 0.4, 25
 # A stop this soon after a stale spell follows from it.
 AFTERMATH_SECONDS = 1.0
 # Words by which a stop's cause is known, as the planner and the watchdog put it.
 CAUSES = {
-    "sensor": ("with a new stamp", "is not finite", "a state names", "time stands still"),
+    "sensor": (
+        "with a new stamp",
+        "is not finite",
+        "a state names",
+        "is stuck",
+        "time stands still",
+    ),
     "timing": ("held up for", "heartbeat"),
     "model": ("predictions stay far off",),
 }
@@ -37,15 +43,15 @@ class Verdict(NamedTuple):
     remarks: list[str]
 
 
-def judge(run: Run, outcome: Outcome, far_off: Series | None) -> Verdict:
-    """far_off: the model's errors on the run's clock, if they are known."""
+def judge(run: Run, outcome: Outcome, drift: Series | None) -> Verdict:
+    """drift: the model's errors on the run's clock, if they are known."""
     stops: dict[str, list[str]] = {cause: [] for cause in (*CAUSES, "stop")}
     for when, words in run.stops:
         time = run.clock.at(np.array([when]))
         cause = next((c for c, keys in CAUSES.items() if any(k in words for k in keys)), "stop")
         stale = cause != "timing" and run.in_stale_span(time, AFTERMATH_SECONDS)[0]
         stops["sensor" if stale else cause].append(f"Stopped at {time[0]:.2f} s: {sentence(words)}")
-    checks = {"sensor": _sensor(run), "timing": _timing(run), "model": _model(run, far_off)}
+    checks = {"sensor": _sensor(run), "timing": _timing(run), "model": _model(run, drift)}
     findings, remarks = [], []
     for cause, (bad, words) in (checks | {"stop": (False, "")}).items():
         if bad or stops[cause]:
@@ -107,10 +113,10 @@ def _timing(run: Run) -> tuple[bool, str]:
     )
 
 
-def _model(run: Run, far_off: Series | None) -> tuple[bool, str]:
-    if far_off is None:
+def _model(run: Run, drift: Series | None) -> tuple[bool, str]:
+    if drift is None:
         return False, ""
-    errors = far_off.values[~run.in_stale_span(far_off.times, AFTERMATH_SECONDS)]
+    errors = drift.values[~run.in_stale_span(drift.times, AFTERMATH_SECONDS)]
     if run.asked("learn"):  # it is bound to be off at first
         errors = errors[len(errors) * 3 // 4 :]
     if len(errors) < STRETCH // 2:

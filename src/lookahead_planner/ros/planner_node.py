@@ -17,7 +17,7 @@ from lookahead_planner.ros.links import EnvironmentLink, JointLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.ros.reporter import Reporter
-from lookahead_planner.ros.safety import Guard, ModelCheck
+from lookahead_planner.ros.safety import Guard, ModelCheck, Stuck
 from lookahead_planner.ros.startup import describe, make_planner
 from lookahead_planner.ros.states import Pace
 from lookahead_planner.task_file import load_task
@@ -51,7 +51,7 @@ class PlannerNode(BaseNode):
         self._pace = None if options.lockstep or options.simulated else Pace(task.rate)
         self._robot = link.holds and not options.simulated
         resume = options.lockstep or not self._robot
-        self._guard = Guard(task.stale_after, options.enable, resume)
+        self._guard, self._stuck = Guard(task.stale_after, options.enable, resume), Stuck(task)
         self._sim_time = self.get_parameter("use_sim_time").value and self._robot
         self._tick = (0.0, -math.inf)  # the simulated time, and when it last moved
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
@@ -136,7 +136,7 @@ class PlannerNode(BaseNode):
         if check and isinstance(model, Model | Ensemble):
             check.model, plan = model, self.planner.plan if isinstance(model, Ensemble) else None
             fault = check.observe(time, state, action, plan)
-            self.reporter.count_error(check.error)
+            self.reporter.count_error(check)
             learner = self.planner.learner
             if fault and self._robot and not (learner and learner.from_nothing):
                 raise PlanningError(fault)
@@ -148,8 +148,10 @@ class PlannerNode(BaseNode):
         """Note a whole state. Raise if the robot has to stop."""
         self.reporter.heard = monotonic()
         starting = not self._guard.driving
-        if self._robot and self._guard.enabled and (crossed := self._task.crossed(state, starting)):
-            raise LookaheadError(crossed)
+        if self._robot:
+            stuck = self._stuck.fault(now, state)
+            if self._guard.enabled and (fault := self._task.crossed(state, starting) or stuck):
+                raise LookaheadError(fault)
         if self._standstill or (self._heartbeat and not self._heartbeat.heard):
             return False
         self._driven_from = state if self._guard.admit(now) else None

@@ -13,7 +13,7 @@ from lookahead_planner.planner import Planner
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.diagnostics import Diagnostics
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
-from lookahead_planner.ros.safety import Guard
+from lookahead_planner.ros.safety import Guard, ModelCheck
 
 SILENCE_SECONDS = 4.0
 BATCHES_PER_REPORT = 4
@@ -57,9 +57,9 @@ class Reporter:
         self._slowest, self._missed = max(self._slowest, seconds), missed
         self.total_time += seconds
 
-    def count_error(self, error: float) -> None:
-        """The model's, as in `ModelCheck`, on the step before the last decision."""
-        self._rows[-1] = self._model_error = error
+    def count_error(self, check: ModelCheck) -> None:
+        """The model's, up to the last decision."""
+        self._rows[-1], self._model_error = check.drift, check.error
 
     def count_stop(self) -> None:
         self._stops += 1

@@ -9,12 +9,14 @@ from lookahead_planner.control.delay import Doubles, Underway
 from lookahead_planner.control.interface import Plan
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Model, features, how_far_off
+from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.recording import shortest
 from lookahead_planner.task import Task
 
 # Predictions have to be far off for this long, and for this many steps, to stop the robot.
 PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
+# A reading is stuck if it stays the same while its own velocity says that it moved this far.
+STUCK_DISTANCE = 0.1
 
 
 class Guard:
@@ -66,7 +68,12 @@ class ModelCheck:
 
     def restart(self) -> None:
         self._last: tuple[float, Doubles, Doubles] | None = None
-        self._misses = 0
+        self._misses, self._mean = 0, np.zeros(len(self._wraps))
+
+    @property
+    def drift(self) -> float:
+        """Like `error`, but of the mean miss over a few steps, in which sensor noise cancels."""
+        return float(np.abs(self._mean).max())
 
     def observe(
         self,
@@ -87,7 +94,9 @@ class ModelCheck:
             then, before, change = self._last
             expected = change * (1 if time is None else (time - then) * self._task.rate)
             miss = shortest(state - before - expected, self._wraps)
-            ratios = how_far_off(miss, expected, self.model.far)
+            signed = how_far_off(miss, expected, self.model.far)
+            ratios = np.abs(signed)
+            self._mean += (signed - self._mean) / DRIFT_STEPS
             self.error = float(ratios.max())
             self._misses = max(0, self._misses + (-1 if self.error <= 1 else 1))
             if self._misses >= self._patience:
@@ -104,6 +113,25 @@ class ModelCheck:
         else:
             self._last = (time or 0.0, state, plan.states[1] - plan.states[0]) if plan else None
         return fault
+
+
+class Stuck:
+    """Notices a driver that has lost its joint, and sends the last reading on with new stamps."""
+
+    def __init__(self, task: Task) -> None:
+        self._names = list(task.joints)
+        self._since = [(math.nan, math.nan, 0.0)] * len(self._names)
+
+    def fault(self, now: float, state: Sequence[float]) -> str:
+        """Take in a state. Return words for a reading that contradicts itself, or else nothing."""
+        for i, (position, velocity, since) in enumerate(self._since):
+            reading = state[i], state[i + len(self._names)]
+            if reading != (position, velocity):
+                self._since[i] = (*reading, now)
+            elif now - since > PATIENCE_SECONDS and (now - since) * abs(velocity) > STUCK_DISTANCE:
+                name = self._names[i]
+                return f"the reading of joint '{name}' is stuck at a velocity of {velocity:.3g}"
+        return ""
 
 
 class Deadman:
