@@ -27,7 +27,7 @@ def collect(episodes, seed):
     return np.array(states), actions
 
 
-def window(states, actions, seed):
+def window(states, actions, seed, updates):
     flat = [
         a.reshape(EPISODES * LENGTH, -1) for a in (states[:, :-1], actions, np.diff(states, axis=1))
     ]
@@ -36,7 +36,7 @@ def window(states, actions, seed):
         Steps(*flat, zeros, zeros, joined, zeros + 1),
         EnsembleFitter(TASK, 1, np.random.default_rng(seed)),
     )
-    fitter.train(steps, UPDATES)
+    fitter.train(steps, updates)
     model = fitter.solve(steps)[0]
 
     def predict(seen, torques):
@@ -48,15 +48,15 @@ def window(states, actions, seed):
     return predict
 
 
-def recurrent(states, actions, seed):
+def recurrent(states, actions, seed, updates):
     torch.manual_seed(seed)
     cell, head = nn.GRU(3, 64, batch_first=True), nn.Linear(64, 2)
     step, x, u = descent(nn.ModuleList([cell, head])), torch.tensor(states), torch.tensor(actions)
-    for update in range(UPDATES):
+    for update in range(updates):
         rows, first = torch.randint(EPISODES, (16,)), int(torch.randint(LENGTH - 19, ()))
         seen, torques = x[rows, first : first + 21], u[rows, first : first + 20]
         changes = head(cell(torch.cat([seen[:, :-1], torques], 2))[0]) / 10
-        step((changes - seen.diff(dim=1))[:, 2:].abs().mean(), 0.01 * cosine(update / UPDATES))
+        step((changes - seen.diff(dim=1))[:, 2:].abs().mean(), 0.01 * cosine(update / updates))
 
     @torch.no_grad()
     def predict(seen, torques):
@@ -70,18 +70,14 @@ def recurrent(states, actions, seed):
     return predict
 
 
-def main():
-    torch.set_num_threads(1)
-    (states, actions), (truth, torques) = collect(EPISODES, 0), collect(200, 1)
-    print("| memory | fit |", *(f"error {n} ahead |" for n in AHEAD), "\n" + "|---" * 5 + "|")
+def run(sheet, quick, seed):
+    (states, actions), (truth, torques) = collect(EPISODES, 2 * seed), collect(200, 2 * seed + 1)
+    rows = []
     for fit in (window, recurrent):
         started = perf_counter()
-        predict = fit(states, actions, 0)
+        predict = fit(states, actions, seed, 100 if quick else UPDATES)
         seconds = perf_counter() - started
         misses = predict(truth[:, : WARM_UP + 1], torques) - truth[:, WARM_UP + 1 :]
         errors = np.median(np.linalg.norm(misses, axis=2), 0)
-        print(f"| {fit.__name__} | {seconds:.0f} s |", *(f"{errors[n - 1]:.2g} |" for n in AHEAD))
-
-
-if __name__ == "__main__":
-    main()
+        rows.append([fit.__name__, f"{seconds:.0f} s", *(f"{errors[n - 1]:.2g}" for n in AHEAD)])
+    sheet.table("Memory", ["memory", "fit", *(f"error {n} ahead" for n in AHEAD)], rows)

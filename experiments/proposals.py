@@ -1,20 +1,17 @@
 """The thesis's proposals for the plan optimiser, each against our default.
 
-    python -m experiments.proposals [--episodes N]
-
 Each variant changes one thing, and runs with and without the value and experience networks.
 """
 
-import argparse
-import copy
 import math
+from functools import partial
 
 import numpy as np
 
 from benchmarks import pendulum
+from experiments.variants import Controller, Weighted
 from lookahead_planner.models.file import load_model
 from lookahead_planner.optimizers import CrossEntropy, Gradient, PathIntegral
-from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.settings import Settings
@@ -25,39 +22,20 @@ MODEL = load_model(TASK.model, TASK)
 FIRST_SEED = 1000
 
 
-class Counting(KernelRollout):
-    """Counts steps of the world model. One with its gradient counts twice."""
+def counting(rollout):
+    """Have it count steps of the world model. One with its gradient counts twice."""
+    evaluate, rollout.steps = rollout.evaluate, 0
 
-    steps = 0
+    def counted(batch, rows, gradients, propose):
+        rollout.steps += len(rows) * batch.plans[0].size * (1 + gradients)
+        evaluate(batch, rows, gradients, propose)
 
-    def __init__(self, guide):
-        super().__init__(MODEL.world, Objective.of(TASK), guide, threads=1)
-
-    def evaluate(self, batch, rows, gradients, propose):
-        self.steps += len(rows) * batch.plans[0].size * (1 + gradients)
-        super().evaluate(batch, rows, gradients, propose)
+    rollout.evaluate = counted
+    return rollout
 
 
-class Weighted(Counting):
-    """Weights the steps' costs from `first` to `last`, as a sum of the costs of shorter plans."""
-
-    def __init__(self, guide, first, last):
-        super().__init__(guide)
-        self._ends, self._plain = (first, last), Counting(None)
-
-    def evaluate(self, batch, rows, gradients, propose):
-        super().evaluate(batch, rows, gradients, propose)
-        horizon = batch.plans.shape[1]
-        weights = np.linspace(*self._ends, horizon)
-        batch.costs[rows] *= weights[-1]
-        batch.gradients[rows] *= weights[-1]
-        for steps in range(1, horizon):
-            short = Batch.zeros(self.objective, len(batch.states), steps, batch.costs.shape[1])
-            short.states[:], short.plans[:] = batch.states, batch.plans[:, :steps]
-            self._plain.evaluate(short, rows, gradients, False)
-            share = weights[steps - 1] - weights[steps]
-            batch.costs[rows] += share * short.costs[rows]
-            batch.gradients[rows, :steps] += share * short.gradients[rows]
+def plain(guide):
+    return counting(KernelRollout(MODEL.world, Objective.of(TASK), guide, threads=1))
 
 
 class ConstantStep(Gradient):
@@ -81,7 +59,7 @@ class SampleFirst(Gradient):
 
     def prepare(self):
         super().prepare()
-        self._sampler = PathIntegral(self.rollout, self.settings, TASK.rate, len(self._rows))
+        self._sampler = PathIntegral(self.rollout, Settings(), TASK.rate, len(self._rows))
 
     def begin(self, rows):
         sampler = self._sampler
@@ -95,23 +73,11 @@ class WhiteCrossEntropy(CrossEntropy):
     colour = 0.0
 
 
-def controller(rollout, rows, kind=Gradient, **settings):
-    optimizer = kind(rollout, Settings(**settings), TASK.rate, rows)
-
-    def act(states):
-        optimizer.batch.states[:] = states
-        optimizer.decide()
-        return optimizer.best.plans[:, 0].copy()
-
-    act.optimizer = optimizer
-    return act
-
-
 def growing_horizon(rollout, rows):
     """A plan of the usual length, or twice that where the usual one ends away from the goal."""
-    short = controller(rollout, rows)
-    unused = copy.copy(rollout)
-    long = controller(unused, rows, horizon=2 * short.optimizer.horizon)
+    short = Controller(rollout, rows)
+    unused = plain(rollout.guide)
+    long = Controller(unused, rows, horizon=2 * short.optimizer.horizon)
 
     def act(states):
         unused.steps = 0
@@ -143,31 +109,22 @@ def variants(guide, rows):
         "CEM, white noise": {"kind": WhiteCrossEntropy},
     }
     for name, change in changes.items():
-        yield name, (rollout := Counting(guide)), controller(rollout, rows, **change)
+        yield name, (rollout := plain(guide)), Controller(rollout, rows, **change)
     weightings = {"first steps weighted": (1.5, 0.5), "last steps weighted": (0.5, 1.5)}
     for name, ends in weightings.items():
-        yield name, (rollout := Weighted(guide, *ends)), controller(rollout, rows)
-    yield "a horizon that grows", (rollout := Counting(guide)), growing_horizon(rollout, rows)
+        rollout = Weighted(MODEL.world, Objective.of(TASK), guide, partial(np.linspace, *ends))
+        yield name, counting(rollout), Controller(rollout, rows)
+    yield "a horizon that grows", (rollout := plain(guide)), growing_horizon(rollout, rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=300)
-    rows = parser.parse_args().episodes
-    states = pendulum.starts(range(FIRST_SEED, FIRST_SEED + rows))
-    best, table = pendulum.optimum(states), {}
+def run(sheet, quick, seed):
+    rows, first = 2 if quick else 300, FIRST_SEED + 300 * seed
+    states, table = pendulum.starts(range(first, first + rows)), {}
     for guide in (MODEL.guide, None):
         for name, rollout, act in variants(guide, rows):
             episodes = pendulum.play(act, states)
-            table.setdefault(name, []).append(
-                f"{episodes.regret(best):.2%} | {episodes.final_degrees.max():.2f}° | "
-                f"{rollout.steps / rows / pendulum.STEPS:,.0f}"
-            )
-    print("| variant | regret | final angle | steps | regret, no guide | final angle | steps |")
-    print("|---" * 7 + "|")
-    for name, halves in table.items():
-        print(f"| {name} | {' | '.join(halves)} |")
-
-
-if __name__ == "__main__":
-    main()
+            angle, steps = episodes.final_degrees.max(), rollout.steps / rows / pendulum.STEPS
+            figures = f"{episodes.returns.mean():.1f}", f"{angle:.2f}°", f"{steps:,.0f}"
+            table.setdefault(name, [name]).extend(figures)
+    header = ["return", "final angle", "steps"]
+    sheet.table("Variants", ["variant", *header, "return, no guide", *header[1:]], table.values())

@@ -31,12 +31,13 @@ def fit_world(
     track: Track,
     affine: bool = False,
     decay: float = 0.0,
+    unrolled: float = UNROLLED_SHARE,
 ) -> Network:
     """A network from a state's features and the action to the state's change.
 
     affine: lean towards a change that is linear in the action, as it is for efforts. Data from a
     robot that was kept safe has few of the actions that a planner will try.
-    decay: of the weights, as in AdamW.
+    decay: of the weights, as in AdamW. unrolled: the share of the fit that is over many steps.
     """
     inputs, changes = _examples(episodes, space)
     width = 32 * math.ceil(math.sqrt(changes.shape[1] / 2))
@@ -46,7 +47,7 @@ def fit_world(
 
     for update in track(range(settings.updates), "Fitting the world model"):
         progress = update / settings.updates
-        if progress < 1 - UNROLLED_SHARE:
+        if progress < 1 - unrolled:
             picked = torch.randint(len(inputs), (BATCH,))
             errors = network(inputs[picked]) - changes[picked]
         else:
