@@ -61,10 +61,10 @@ setup(
         "test": [
             "hypothesis",
             "matplotlib",
-            "pillow",
+            "pillow>=10.4",
             "playwright",
             "pytest",
-            "pytest-xdist",
+            "pytest-xdist>=3.2",
             "stable-baselines3",
             TORCH,
         ],

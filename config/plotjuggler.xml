@@ -54,11 +54,10 @@
               <curve name="/diagnostics/planner//planner/model_error" color="#1f62b8"/>
             </plot>
           </DockArea>
-          <DockArea name="Stops and dropped messages">
+          <DockArea name="Stops">
             <plot mode="TimeSeries" style="Steps" flip_x="false" flip_y="false">
               <limitY/>
               <curve name="/diagnostics/planner//planner/stops" color="#1f62b8"/>
-              <curve name="/diagnostics/logger//logger/dropped_messages" color="#c22f2f"/>
             </plot>
           </DockArea>
         </DockSplitter>

@@ -9,10 +9,10 @@ import torch
 
 from experiments.variants import Controller, Descent, Weighted
 from lookahead_planner import Planner
+from lookahead_planner.arrays import shortest
 from lookahead_planner.learning.fitting import Normalised, descent
 from lookahead_planner.learning.transitions import FIRST_SEED
 from lookahead_planner.models.model import Network
-from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task_file import load_task

@@ -2,12 +2,17 @@
 
 import re
 import runpy
+import shlex
+import shutil
+import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import yaml
+from builders import urdf
 from PIL import Image
-from processes import lookahead
+from processes import lookahead, started
 
 from lookahead_planner import settings, task
 from lookahead_planner.ros import options
@@ -28,6 +33,12 @@ SECTIONS = [
 ]
 SECTIONS += [options.PlannerOptions, options.SimulatorOptions, options.LoggerOptions]
 SECTIONS += [options.WatchdogOptions]
+SHORTER = {
+    "run": ["--steps", 25, "--lockstep"],
+    "train": ["--steps", 100],
+    "eval": ["--seeds", 0],
+}
+ELSEWHERE = ["--ros-args", "-r", "__ns:=/robot"]
 
 
 def table(section):
@@ -53,7 +64,9 @@ def test_reference_table_matches_the_code(section):
     assert table(section) in TEXT, f"paste this into the docs:\n{table(section)}"
 
 
-@pytest.mark.parametrize("command", ["init", "run", "eval", "train", "simulate"])
+@pytest.mark.parametrize(
+    "command", ["init", "run", "eval", "train", "report", "repair", "simulate"]
+)
 def test_every_flag_is_documented(command):
     flags = set(re.findall(r"^  (--[a-z-]+)", lookahead(command, "--help").stdout, re.MULTILINE))
     page = (ROOT / "docs/commands.md").read_text("utf-8")
@@ -76,6 +89,34 @@ def test_examples_run(page):
         exec(code, names)
 
 
+def commands(page):
+    """Its shell examples, line by line, but for those that say why they cannot be run."""
+    pattern = r"(<!-- Not run by the tests: .{15,200}? -->\n)?```sh\n(.*?)```"
+    found = re.findall(pattern, page.read_text("utf-8"), re.DOTALL)
+    lines = [line for reason, block in found if not reason for line in block.splitlines()]
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda p: p.name)
+def test_commands_run(page):
+    pytest.importorskip("rclpy"), pytest.importorskip("pybullet")
+    Path("robot.urdf").write_text(urdf())
+    with ExitStack() as running:
+        for program, *words in commands(page):
+            assert program == "lookahead"
+            if words[0] == "simulate":  # in a namespace, since it stays while others simulate too
+                running.enter_context(started(*words, *ELSEWHERE, stderr=subprocess.DEVNULL))
+                continue
+            words, out = (words[:-2], words[-1]) if ">" in words else (words, "printed")
+            fewer = SHORTER.get(words[0], []) if words[:2] != ["train", "robot.yaml"] else []
+            result = lookahead(*words, *fewer, *ELSEWHERE * ("none" in words))
+            assert result.returncode == 0 and result.stdout, result.stderr
+            Path(out).write_text(result.stdout + "training: {updates: 300, rounds: 0}\n")
+            if "--explore" in words:  # three minutes of it, in a few seconds
+                shutil.rmtree("explored")
+                lookahead("run", "robot.yaml", "--explore", "--lockstep", "--bag", "explored")
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
@@ -87,7 +128,8 @@ def test_the_ported_pytorch_mppi_script_swings_up(capsys):
     assert abs(float(capsys.readouterr().out.split()[-2])) < 5
 
 
-def test_the_animation_has_a_frame_for_each_step(monkeypatch):
-    monkeypatch.setattr("sys.argv", ["", "blocks.gif"])
-    runpy.run_path(str(ROOT / "examples/animate_blocks.py"))
-    assert Image.open("blocks.gif").n_frames == 43
+@pytest.mark.parametrize(("name", "frames"), [("blocks", 43), ("swingup", 50)])
+def test_an_animation_has_a_frame_for_each_step_that_moves(monkeypatch, name, frames):
+    monkeypatch.setattr("sys.argv", ["", "moving.gif"])
+    runpy.run_path(str(ROOT / f"examples/animate_{name}.py"))
+    assert frames <= Image.open("moving.gif").n_frames <= frames + 30 * (name == "swingup")

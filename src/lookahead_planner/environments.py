@@ -33,6 +33,7 @@ class Spaces:
 
     limits: (2, actions). A Discrete action is planned as a score from -1 to 1 for each choice.
     first: a Discrete space's first action; None for a Box. shape: of a Box action.
+    seen: the shape of an observation.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Spaces:
     limits: Any
     first: int | None
     shape: tuple[int, ...]
+    seen: tuple[int, ...]
     steps: int | None
 
     def to_numbers(self, action: Any) -> Any:
@@ -102,7 +104,9 @@ def spaces_of(name: str) -> Spaces:
     else:
         raise LookaheadError(f"{name} has the action {_words(done)}; {SUPPORTED}")
     bounds = np.array([seen.low.ravel(), seen.high.ravel()], float)
-    return Spaces(spec.id, bounds, limits, first, done.shape or (), spec.max_episode_steps)
+    return Spaces(
+        spec.id, bounds, limits, first, done.shape or (), seen.shape, spec.max_episode_steps
+    )
 
 
 def _words(space: Any) -> str:

@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Doubles = NDArray[np.float64]
+from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
 
 # A velocity that no sensor gives is the change of position over this share of a control period.
 DERIVING_SHARE = 0.25
@@ -23,10 +22,10 @@ class Samples:
     """
 
     columns: list[int]
-    wraps: NDArray[np.bool_]
+    wraps: Mask
     times: Doubles
-    positions: NDArray[np.float32]
-    velocities: NDArray[np.float32]
+    positions: Floats
+    velocities: Floats
 
     @cached_property
     def interval(self) -> float:
@@ -50,7 +49,7 @@ class Spans:
     def __init__(self, *pairs: tuple[Any, Any]) -> None:
         self._starts, self._ends = (np.sort(np.hstack(side)) for side in zip(*pairs, strict=True))
 
-    def touch(self, starts: Doubles, ends: Doubles) -> NDArray[np.bool_]:
+    def touch(self, starts: Doubles, ends: Doubles) -> Mask:
         """Whether each of these other stretches overlaps any."""
         begun = np.searchsorted(self._starts, ends - INSTANT)
         return np.asarray(begun > np.searchsorted(self._ends, starts + INSTANT))
@@ -66,7 +65,7 @@ class Recording:
 
     samples: list[Samples]
     command_times: Doubles
-    commands: NDArray[np.float32]
+    commands: Floats
     blind: Spans
     unsure: Spans
     derived: tuple[str, ...]
@@ -84,7 +83,7 @@ class Recording:
         total = self._integral[k] + self.commands[k] * (times - self.command_times[k])[..., None]
         return np.asarray(np.diff(total, axis=-2) / np.diff(times)[..., None])
 
-    def usable(self, starts: Doubles, period: float, delay: float) -> NDArray[np.bool_]:
+    def usable(self, starts: Doubles, period: float, delay: float) -> Mask:
         """Whether the step from each of these times, and the commands behind it, are known."""
         hidden = self.blind.touch(starts - max(delay, 0), starts + period)
         return ~hidden & ~self.unsure.touch(starts - delay, starts + period - delay)
@@ -94,8 +93,3 @@ class Recording:
         held = np.zeros(self.commands.shape)
         np.multiply(self.commands[:-1], np.diff(self.command_times)[:, None], out=held[1:])
         return np.cumsum(held, 0, out=held)
-
-
-def shortest(change: Any, wraps: Any) -> Any:
-    """A change of positions, with angles that wrap taken the short way round."""
-    return change - 2 * np.pi * (np.rint(change / (2 * np.pi)) * wraps)

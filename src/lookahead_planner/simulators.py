@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.environments import SIMULATORS, make_environment
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.task import Task
 
 ANY_URDF = "urdf"
-State = NDArray[np.float64]
+State = Doubles
 Image = NDArray[np.uint8]
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
+from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.environments import Spaces, spaces_of
 from lookahead_planner.settings import AnyCase, Section, Settings, Training, fault
 from lookahead_planner.task_grid import Grid
@@ -203,7 +204,7 @@ class Task(Section):
         )
 
     @property
-    def wraps(self) -> NDArray[np.bool_]:
+    def wraps(self) -> Mask:
         """Which numbers of a state are angles that wrap."""
         if self.spaces:
             return np.zeros(self.spaces.bounds.shape[1], bool)
@@ -244,12 +245,12 @@ class Task(Section):
                     return f"{found}, outside its limits [{low:g}, {high:g}]"
         return ""
 
-    def stop_command(self, state: ArrayLike) -> NDArray[np.float64]:
+    def stop_command(self, state: ArrayLike) -> Doubles:
         """Each joint's `stop` or, for one that has none, its `idle_command`."""
         stated = np.array([joint.stop for joint in self.joints.values() if joint.command], float)
         return np.where(np.isnan(stated), self.idle_command(state), stated)
 
-    def idle_command(self, state: ArrayLike) -> NDArray[np.float64]:
+    def idle_command(self, state: ArrayLike) -> Doubles:
         """What a robot is taken to be under before its first command, inside the command limits.
 
         That is its position, or else its `stop`, or else zero.

@@ -9,10 +9,10 @@ import yaml
 from recordings import KEYS, TASK, Form, advance, write_bag
 
 from lookahead_planner import LookaheadError
+from lookahead_planner.arrays import shortest
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.selection import Topics
 from lookahead_planner.learning.resampling import estimate_delay, resample
-from lookahead_planner.recording import shortest
 from lookahead_planner.task_file import load_task
 
 PARTS = [("/joint_states", ["hinge"]), ("/joint_states", ["slide", "wheel"])]

@@ -63,6 +63,7 @@ def test_a_long_lockstep_run_loses_nothing():
     assert [len(part) for part in trajectory(read_bag("b"))] == [6001, 6001]
 
 
+@pytest.mark.realtime
 def test_real_time_run_swings_up_and_leaves_a_bag():
     result = run("swingup", "--steps", 120)
     states = read_bag(result["bag"])["/joint_states"]
@@ -91,6 +92,7 @@ def test_a_signal_sends_zero_torque_and_closes_the_bag(number):
     assert torques[-1] == 0 and torques[-2] != 0
 
 
+@pytest.mark.realtime
 def test_a_killed_run_keeps_all_but_its_last_second():
     with started("run", "swingup", "--bag", "b") as process:
         wait_for_steps(process)
@@ -105,6 +107,7 @@ def test_a_killed_run_keeps_all_but_its_last_second():
     assert seconds[-1] > killed - 1 and np.diff(seconds) == pytest.approx(0.05, abs=1e-5)
 
 
+@pytest.mark.realtime
 def test_control_goes_on_when_the_disk_is_full():
     Path("disk").mkdir()
     small = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=48k none disk && "$@"', "sh"]

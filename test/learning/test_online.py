@@ -191,6 +191,7 @@ def test_bad_input_names_what_is_supported(make, message):
 def test_a_task_file_may_name_an_environment_but_not_a_module():
     Path("t.yaml").write_text("rate: 50\nenvironment: CartPole-v1\nplanner: {optimizer: mppi}")
     assert Planner.load("t.yaml", learn=True).act(np.zeros((3, 4))).shape == (3,)
+    assert Planner.load("t.yaml", learn=True).act(np.zeros((1, 4))).shape == (1,)
     Path("t.yaml").write_text("rate: 50\nenvironment: os:CartPole-v1")
     with pytest.raises(LookaheadError, match=r"line 2: .* not name a module"):
         load_task("t.yaml")

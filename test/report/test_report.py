@@ -15,6 +15,7 @@ from processes import assert_one_line_error, lookahead, read_bag, reported, traj
 from recordings import KEYS, Form, write_bag
 
 from lookahead_planner.bags.kinds import TEXT, Topic
+from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.models.file import load_model, save_model
 from lookahead_planner.report.charts import envelope
@@ -82,6 +83,11 @@ def test_a_wrong_model_is_blamed():
 
 def test_too_short_a_deadline_is_blamed():
     assert staged("--steps", 40, planner={"deadline": 1e-6})["causes"] == ["timing"]
+    with open_bag(Path("b")) as bag:  # as release 0.1 recorded it, with nothing on planner/
+        older = BagWriter(Path("older"))
+        older.write(bag.messages([topic for topic in bag.topics if "planner/" not in topic]))
+        older.close()
+    assert reported("older")[0]["causes"] == ["timing"]
 
 
 def test_a_plan_that_is_too_short_to_swing_up_is_blamed():

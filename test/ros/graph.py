@@ -70,7 +70,7 @@ class Plant(Graph):
         self.task, self.commands, self.spoil = load_task(task), [], lambda message: message
         self.simulator = make_simulator(self.task.model_copy(update={"rate": self.HERTZ}))
         self.state, self.time, self.slowness, self.motor = self.simulator.reset(0, start), 1, 1, 1
-        self._reports = self.listen(DiagnosticArray, "/diagnostics")
+        self.reports = self.listen(DiagnosticArray, "/diagnostics")
         self.node.create_subscription(
             Float64MultiArray,
             commands,
@@ -88,10 +88,6 @@ class Plant(Graph):
     @property
     def command(self):
         return list(self.commands[-1][1]) if self.commands else None
-
-    @property
-    def reports(self):
-        return [report for report in self._reports if report.status[0].hardware_id == "planner"]
 
     @property
     def status(self):

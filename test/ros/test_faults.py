@@ -16,6 +16,8 @@ from processes import reported, started
 
 from lookahead_planner.task_file import load_task
 
+pytestmark = pytest.mark.realtime
+
 # A period of 50 ms. The task's own stop command tells a stop from any command that is planned.
 THREE_PERIODS, STOP = 0.15, [0.125]
 HINGE = {"continuous": True, "command": [-2, 2], "velocity": [-9, 9], "stop": STOP[0]}

@@ -17,6 +17,7 @@ if not (
 ):
     pytest.skip("ros2 cannot find this package", allow_module_level=True)
 
+pytestmark = pytest.mark.realtime
 LAUNCH = ["ros2", "launch", "lookahead_planner"]
 
 

@@ -19,6 +19,8 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64MultiArray, Int32
 from std_srvs.srv import SetBool, Trigger
 
+pytestmark = pytest.mark.realtime
+
 
 class Robot(Graph):
     """Leans by 0.2 rad, which calls for a torque of -2, and publishes best effort."""

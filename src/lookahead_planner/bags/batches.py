@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.recording import Doubles
 
 BATCH = 8192
 STAMP_BYTES = 12  # and what comes before it: ROS 1's sequence number, or CDR's preamble

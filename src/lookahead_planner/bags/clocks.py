@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lookahead_planner.recording import Doubles
+from lookahead_planner.arrays import Doubles
 
 # Stamps that run this much faster or slower than the recorder's clock are simulated time.
 SIMULATED = 0.1

@@ -5,21 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.bags.clocks import Clock
 from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.selection import Topics, candidates, choose_commands, choose_states
 from lookahead_planner.bags.streams import States, read_streams
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.recording import (
-    DERIVING_SHARE,
-    INSTANT,
-    Doubles,
-    Recording,
-    Samples,
-    Spans,
-    shortest,
-)
+from lookahead_planner.recording import DERIVING_SHARE, INSTANT, Recording, Samples, Spans
 from lookahead_planner.task import SLACK, Joint, Task
 
 FEWEST_MESSAGES = 10

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Doubles, Floats, shortest
 from lookahead_planner.bags.batches import Taker, alike, read_batches
 from lookahead_planner.bags.clocks import stamps_or_arrivals
 from lookahead_planner.bags.kinds import ARRAY, INTEGER, JOINT_STATE
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.recording import Doubles, shortest
 from lookahead_planner.task import MAX_JOINTS, Task
 
 MAX_NUMBERS = 1_000_000_000
@@ -31,8 +31,8 @@ class States:
     joints: tuple[str, ...]
     received: Doubles
     stamps: Doubles
-    positions: NDArray[np.float32]
-    velocities: NDArray[np.float32]
+    positions: Floats
+    velocities: Floats
 
 
 class Arrays:

@@ -16,7 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from lookahead_planner.background import BackgroundWriter
+from lookahead_planner.cli.background import BackgroundWriter
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="A shipped task, a task file or a Gymnasium id.")

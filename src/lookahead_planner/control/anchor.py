@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Mask
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Anchor, Guide, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
@@ -88,9 +89,7 @@ def goal_guide(model: Model, task: Task) -> Guide | None:
     )
 
 
-def _linearise(
-    network: Network | Ensemble, point: Matrix, wraps: NDArray[np.bool_]
-) -> tuple[Matrix, Matrix]:
+def _linearise(network: Network | Ensemble, point: Matrix, wraps: Mask) -> tuple[Matrix, Matrix]:
     """The state's change at a state and action, and its derivative by both."""
     size, angles = len(wraps), point[: len(wraps)][wraps]
     change, slopes = network.linearise(np.append(features(point[:size], wraps), point[size:]))

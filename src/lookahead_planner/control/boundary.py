@@ -1,22 +1,24 @@
 """Where a user's float64 states enter the search and its actions leave. The clamp comes last."""
 
 import math
+from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.control.delay import Underway
-from lookahead_planner.control.interface import Plan
+from lookahead_planner.control.interface import NO_PLAN, Plan
 from lookahead_planner.control.trim import Trim
-from lookahead_planner.errors import LookaheadError
+from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.optimizers.base import Best, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
 
-Doubles = NDArray[np.float64]
+Search = Callable[[float], bool]
 
 
 class Boundary:
@@ -33,7 +35,7 @@ class Boundary:
         self._limits = np.column_stack([list(task.commanded.values()), changes])
         self._last = np.zeros((self.rows, len(joints)))
         self._states = np.zeros(optimizer.batch.states.shape)
-        self._fresh: NDArray[np.bool_] | None = np.ones(self.rows, bool)
+        self._fresh: Mask | None = np.ones(self.rows, bool)
         self._underway = Underway(delay * task.rate, *self._last.shape) if delay else None
         guide, self._trim = optimizer.rollout.guide, None
         if guide and guide.pace is not None and task.interface == "effort":
@@ -43,14 +45,15 @@ class Boundary:
         self._enter = bind(_enter, *self._inward, self._states)
         self._leave = bind(_leave, *self._outward)
 
-    def restart(self, rows: Any = None) -> None:
-        """Mark rows, by numbers or a mask, as starting a new episode."""
+    def restart(self, rows: Any = None) -> Mask:
+        """Mark rows, by numbers or a mask, as starting a new episode. Return all that do."""
         fresh = np.zeros(self.rows, bool) if self._fresh is None else self._fresh
         try:
             fresh[slice(None) if rows is None else np.asarray(rows) if np.size(rows) else []] = True
         except IndexError as error:
             raise LookaheadError(f"cannot reset these rows of {self.rows}: {error}") from None
         self._fresh = fresh
+        return fresh
 
     def continue_from(self, other: "Boundary") -> None:
         """Take over another's last commands and plans, cut or extended to this horizon."""
@@ -62,7 +65,20 @@ class Boundary:
         if self._trim and other._trim:
             self._trim.efforts = other._trim.efforts
 
-    def enter(self, states: Doubles) -> None:
+    def decide(
+        self, states: Doubles, until: float, search: Search | None = None
+    ) -> tuple[Doubles, bool]:
+        """The actions, and whether the search ended by itself before the time `until`.
+
+        search: fills in the optimiser's best plans, in place of its own `decide`.
+        """
+        self._admit(states)
+        finished, actions = (search or self._optimizer.decide)(until), self._release()
+        if actions is None:
+            raise PlanningError(NO_PLAN)
+        return actions, finished and perf_counter() <= until
+
+    def _admit(self, states: Doubles) -> None:
         """Put states into the batch, each with its last command."""
         table = states.reshape(self.rows, -1)
         if self._fresh is not None:
@@ -90,7 +106,7 @@ class Boundary:
             ahead[row] += batch.states[row] - path[0]
         return ahead
 
-    def leave(self) -> Doubles | None:
+    def _release(self) -> Doubles | None:
         """Each best plan's first action, inside its limits; None if a row has no finite plan."""
         if self._trim:
             self._optimizer.best.plans[:, 0] += self._trim.efforts

@@ -5,9 +5,10 @@ import math
 
 import numpy as np
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Floats, Model
+from lookahead_planner.models.model import Model
 from lookahead_planner.task import Task
 
 log = logging.getLogger(__name__)

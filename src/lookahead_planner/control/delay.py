@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Doubles = NDArray[np.float64]
+from lookahead_planner.arrays import Doubles, Mask
 
 
 class Underway:
@@ -16,7 +15,7 @@ class Underway:
         self.fraction = max(0.0, steps - self._whole)
         self._sent = np.zeros((rows, self._whole + 2, actions))
 
-    def restart(self, rows: NDArray[np.bool_] | slice, commands: Doubles) -> None:
+    def restart(self, rows: Mask | slice, commands: Doubles) -> None:
         """These rows have long been under these commands."""
         self._sent[rows] = commands[..., None, :]
 

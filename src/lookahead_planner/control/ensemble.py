@@ -2,22 +2,20 @@
 
 import logging
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.control.boundary import Boundary
 from lookahead_planner.control.coverage import within_coverage
-from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, numbers, with_goal
+from lookahead_planner.control.interface import Plan, checked_states, numbers, with_goal
 from lookahead_planner.control.joints import JointControl
-from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble, doubt
-from lookahead_planner.models.model import Doubles
 from lookahead_planner.optimizers import OPTIMIZERS
-from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout, View
 from lookahead_planner.rollout.ensemble_kernel import Attitude
 from lookahead_planner.rollout.objective import STATE_TERM, Objective
@@ -72,7 +70,6 @@ class EnsembleControl:
             raise LookaheadError("a model that is learned while running is planned by cem or mppi")
         self.task, self._model, self._learning, self._blank = task, model, learning, blank
         self._rng, self._wraps = np.random.default_rng([task.planner.seed, 3]), task.wraps
-        self.passes = 0
         self._prepare(1)
 
     def install(self, model: Ensemble) -> None:
@@ -92,25 +89,23 @@ class EnsembleControl:
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         size = len(self._wraps)
         given = numbers("state", state)
-        states = checked_states(
-            given.ravel() if self.task.spaces and given.size == size else given, size
-        )
+        whole = self.task.spaces and given.shape == self.task.spaces.seen
+        states = checked_states(given.ravel() if whole else given, size)
         table = states.reshape(-1, size)
         if len(table) != self._boundary.rows:
             self._prepare(len(table))
         remembered = self._remember(table)
-        self._boundary.enter(remembered if states.ndim > 1 else remembered[0])
-        until = started + len(table) * deadline
-        finished = self._guess() if self._blank else self._optimizer.decide(until)
-        self.passes, actions = self._optimizer.passes, self._boundary.leave()
-        if actions is None:
-            raise PlanningError(NO_PLAN)
+        actions, in_time = self._boundary.decide(
+            remembered if states.ndim > 1 else remembered[0],
+            started + len(table) * deadline,
+            self._guess if self._blank else None,
+        )
         self._last, self._taken = table, actions.reshape(len(table), -1)
         if spaces := self.task.spaces:
             if spaces.first is not None:
                 self._taken = np.eye(actions.shape[-1])[self._taken.argmax(1)]
             actions = spaces.to_action(actions)
-        return actions, finished and perf_counter() <= until
+        return actions, in_time
 
     def uncertainty(self) -> float | None:
         """The doubt about the last decision's step; of many rows, the largest."""
@@ -127,11 +122,7 @@ class EnsembleControl:
         return Plan(actions, plan.states[..., : len(self._wraps)], plan.cost)
 
     def reset(self, rows: ArrayLike | None) -> None:
-        self._boundary.restart(rows)
-        self._last = self._last.copy()
-        self._last[slice(None) if rows is None else np.asarray(rows) if np.size(rows) else []] = (
-            np.nan
-        )
+        self._last = np.where(self._boundary.restart(rows)[:, None], np.nan, self._last)
 
     def set_goal(self, goal: ArrayLike) -> None:
         if self.task.spaces:
@@ -146,6 +137,10 @@ class EnsembleControl:
     @property
     def settings(self) -> Settings:
         return self._optimizer.settings
+
+    @property
+    def passes(self) -> int:
+        return self._optimizer.passes
 
     def _view(self) -> View:
         return view_of(self.task, self._model, self._learning, self._learning)
@@ -177,7 +172,7 @@ class EnsembleControl:
             self._past[np.isnan(self._last[:, 0])] = 0
         return np.hstack([table, self._past])
 
-    def _guess(self) -> bool:
+    def _guess(self, until: float) -> bool:
         best, limits = self._optimizer.best, self._rollout.objective.actions
         if self._rng.random() < 1 / HOLD or np.isnan(self._last).any():
             best.plans[:, 0] = self._rng.uniform(

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.interface import checked_states
 from lookahead_planner.control.servo import Servo
 from lookahead_planner.control.stall import Stall
 from lookahead_planner.control.wander import Wander
 from lookahead_planner.errors import LookaheadError, PlanningError
-from lookahead_planner.models.model import Doubles
 from lookahead_planner.task import Task
 
 SECONDS = 180

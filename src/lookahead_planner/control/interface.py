@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
@@ -32,10 +33,13 @@ class Plan:
 
 
 class Control(Protocol):
-    """The state between decisions. passes: how often the last one unrolled the model."""
+    """The state between decisions."""
 
     task: Task
-    passes: int
+
+    @property
+    def passes(self) -> int:
+        """How often the last decision unrolled the model."""
 
     @property
     def settings(self) -> Settings:
@@ -54,7 +58,7 @@ class Control(Protocol):
         """Aim for another goal from the next decision on."""
 
 
-def numbers(name: str, given: Any) -> NDArray[np.float64]:
+def numbers(name: str, given: Any) -> Doubles:
     """A float64 copy of a list, an array or a torch tensor."""
     try:
         plain = given.detach().cpu().numpy() if hasattr(given, "detach") else given
@@ -77,7 +81,7 @@ def with_goal(task: Task, goal: ArrayLike) -> Task:
     return load_task(keys)
 
 
-def checked_states(given: ArrayLike, size: int) -> NDArray[np.float64]:
+def checked_states(given: ArrayLike, size: int) -> Doubles:
     """One finite state, (size,), or many, (n, size)."""
     array = numbers("state", given)
     if array.ndim not in (1, 2) or array.shape[-1] != size or not array.size:

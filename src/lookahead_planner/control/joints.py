@@ -1,7 +1,6 @@
 """Control of joints, or of any state vector: an optimiser on one of the two rollout back ends."""
 
 import logging
-from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -9,8 +8,8 @@ from numpy.typing import ArrayLike
 from lookahead_planner.control import boundary
 from lookahead_planner.control.anchor import goal_guide
 from lookahead_planner.control.coverage import unseen_goal, within_coverage
-from lookahead_planner.control.interface import NO_PLAN, Plan, checked_states, with_goal
-from lookahead_planner.errors import LookaheadError, PlanningError, require
+from lookahead_planner.control.interface import Plan, checked_states, with_goal
+from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.models.model import Model
 from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.rollout.interface import Rollout
@@ -33,7 +32,7 @@ class JointControl:
     ) -> None:
         task = within_coverage(task, model) if isinstance(model, Model) else task
         self.task, self._model, self._state_size = task, model, state_size
-        self._torch_parts, self.passes, self._unseen = torch_parts, 0, False
+        self._torch_parts, self._unseen = torch_parts, False
         self._guided = True
         self._warn_if_unseen(task)
         self._prepare(task, self._make_rollout(task), 1)
@@ -43,13 +42,11 @@ class JointControl:
         rows = 1 if states.ndim == 1 else len(states)
         if rows != self.boundary.rows:
             self._prepare(self.task, self._rollout, rows)
-        self.boundary.enter(states)
-        until = started + rows * deadline
-        finished, self.passes = self._optimizer.decide(until), self._optimizer.passes
-        actions = self.boundary.leave()
-        if actions is None:
-            raise PlanningError(NO_PLAN)
-        return actions, finished and perf_counter() <= until
+        return self.boundary.decide(states, started + rows * deadline)
+
+    @property
+    def passes(self) -> int:
+        return self._optimizer.passes
 
     @property
     def settings(self) -> Settings:

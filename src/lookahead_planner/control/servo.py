@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lookahead_planner.models.model import Doubles
+from lookahead_planner.arrays import Doubles
 
 LONGEST_DELAY = 0.26
 REMEMBERED, NEIGHBOURS = 3000, 60

@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.errors import PlanningError
-from lookahead_planner.models.model import Doubles
-from lookahead_planner.recording import shortest
 from lookahead_planner.task import MAX_DELAY, Task
 
 # Distances, in seconds at a joint's top speed: one that counts as motion, and one that needs some.

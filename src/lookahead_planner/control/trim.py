@@ -1,10 +1,9 @@
 """Remove the steady error that friction or a payload leaves in joints under effort commands."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lookahead_planner.models.model import Anchor, Doubles, Floats
-from lookahead_planner.recording import shortest
+from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
+from lookahead_planner.models.model import Anchor
 from lookahead_planner.task import Task
 
 SECONDS = 0.6
@@ -31,7 +30,7 @@ class Trim:
         self._share = min(0.1, 1 / task.rate / SECONDS)
         self.efforts = np.zeros((rows, joints))
 
-    def restart(self, rows: NDArray[np.bool_]) -> None:
+    def restart(self, rows: Mask) -> None:
         self.efforts[rows] = 0
 
     def follow(self, states: Doubles) -> None:

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from lookahead_planner.models.model import Doubles
-from lookahead_planner.recording import shortest
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.task import Joint, Task
 
 WARM_UP_SECONDS, LEAST_VIGOUR = 15.0, 0.05

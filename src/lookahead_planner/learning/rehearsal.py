@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import torch
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.control.anchor import goal_guide
-from lookahead_planner.models.model import Floats, Model
+from lookahead_planner.models.model import Model
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.planner import Planner
 from lookahead_planner.progress import Track, quietly

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.recording import Doubles, Recording, shortest
+from lookahead_planner.recording import Recording
 from lookahead_planner.task import MAX_DELAY, Task
 
 STEPS = 30

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import torch
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
-from lookahead_planner.models.model import Floats, Network
+from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, to_module
 from lookahead_planner.progress import Track
 from lookahead_planner.task import Task

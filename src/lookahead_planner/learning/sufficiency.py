@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.control.coverage import unseen_goal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.models.model import Floats, Network, features
-from lookahead_planner.recording import shortest
+from lookahead_planner.models.model import Network, features
 from lookahead_planner.task import MAX_DELAY, Task
 
 FEWEST_STEPS, STEPS_PER_NUMBER = 300, 50

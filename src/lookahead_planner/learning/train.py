@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning import grid_world
 from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
@@ -17,7 +18,6 @@ from lookahead_planner.learning.world import fit_world, prediction_errors
 from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import (
     FAR_SHARE,
-    Floats,
     Model,
     Network,
     describe_purpose,
@@ -25,7 +25,6 @@ from lookahead_planner.models.model import (
 )
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.progress import Track, quietly
-from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.simulators import GridSimulator, Simulator
 from lookahead_planner.task import Task

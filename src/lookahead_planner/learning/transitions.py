@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Floats, Mask
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Floats
 from lookahead_planner.progress import Track
 from lookahead_planner.simulators import Simulator
 from lookahead_planner.task import Task
@@ -31,7 +31,7 @@ class Episodes:
     lengths: NDArray[np.int64]
 
     @property
-    def real(self) -> NDArray[np.bool_]:
+    def real(self) -> Mask:
         """Which steps are not padding: (episodes, steps)."""
         return np.asarray(np.arange(self.actions.shape[1]) < self.lengths[:, None])
 

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.models.model import Floats, Network
+from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
 from lookahead_planner.progress import Track
 from lookahead_planner.settings import Training

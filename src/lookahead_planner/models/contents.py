@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.models import grid
 from lookahead_planner.models.ensemble import MAX_DEPTH, MEMBERS, OUTCOMES, Ensemble, Steps
 from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import (
     FAR_SHARE,
     Anchor,
-    Floats,
     Guide,
     Model,
     Network,

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lookahead_planner.models.model import Doubles, Floats, Network, describe_purpose, features
+from lookahead_planner.arrays import Doubles, Floats, Mask
+from lookahead_planner.models.model import Network, describe_purpose, features
 from lookahead_planner.task import Task
 
 MEMBERS = 8
@@ -78,9 +79,7 @@ class Ensemble:
         change = weight @ np.append(inputs, hidden) + self.head.biases[0][:size]
         return np.asarray(change), weight @ np.vstack([np.eye(len(inputs)), slopes])
 
-    def predict(
-        self, states: NDArray[Any], actions: NDArray[Any], wraps: NDArray[np.bool_]
-    ) -> Doubles:
+    def predict(self, states: NDArray[Any], actions: NDArray[Any], wraps: Mask) -> Doubles:
         """The head's outputs, (n, outputs). wraps: of the task's own state."""
         inputs = np.hstack(
             [features(states, np.pad(wraps, (0, states.shape[1] - len(wraps)))), actions]

@@ -8,11 +8,11 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import whole_file
 from lookahead_planner.models import contents
 from lookahead_planner.models.contents import AnyModel
-from lookahead_planner.models.model import Floats
 from lookahead_planner.task import Cost, Task
 
 FORMAT_VERSION = 2

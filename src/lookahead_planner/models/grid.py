@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.model import Network
 
@@ -45,7 +46,7 @@ class GridModel:
         return len(self.world.biases[-1]) // len(self.effects)
 
 
-def one_hot(views: NDArray[Any], tiles: int) -> NDArray[np.float32]:
+def one_hot(views: NDArray[Any], tiles: int) -> Floats:
     """(..., watched) -> (..., watched * tiles). A cell outside the grid is given as `AGENT`."""
     return np.asarray(np.eye(tiles, dtype=np.float32)[views]).reshape(*views.shape[:-1], -1)
 

@@ -6,10 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Doubles, Floats, Mask
 from lookahead_planner.task import Task
-
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
 
 # A prediction is far off if it misses by this share of what a step usually changes.
 FAR_SHARE = 0.5
@@ -127,7 +125,7 @@ class Model:
         return self.guide if self.purpose == describe_purpose(task) else None
 
 
-def features(state: NDArray[Any], wraps: NDArray[np.bool_]) -> Doubles:
+def features(state: NDArray[Any], wraps: Mask) -> Doubles:
     """What a network reads of states, (..., state); see `Network`."""
     return np.concatenate([np.where(wraps, np.sin(state), state), np.cos(state[..., wraps])], -1)
 

@@ -6,15 +6,12 @@ from time import perf_counter
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lookahead_planner.models.model import Floats
+from lookahead_planner.arrays import Floats, Indices, Mask
 from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.cores import spread
-from lookahead_planner.rollout.interface import Batch, Indices, Rollout
+from lookahead_planner.rollout.interface import Batch, Rollout
 from lookahead_planner.settings import Settings
-
-Mask = NDArray[np.bool_]
 
 # With no value network, a plan looks a second ahead, within these numbers of steps.
 UNGUIDED_STEPS = (10, 100)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats
-from lookahead_planner.optimizers.base import Best, Budget, Mask, keep_best
+from lookahead_planner.arrays import Floats, Indices, Mask
+from lookahead_planner.optimizers.base import Best, Budget, keep_best
 from lookahead_planner.optimizers.sampling import Sampler, Spread, span
 from lookahead_planner.rollout.compiler import bind, compiled
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 
 ELITE_SHARE = 0.1
 KEPT_SHARE = 0.3

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.optimizers.base import Best, Budget, Optimizer, keep_best
 from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.functions import clip
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.lanes import (
     LANES,
     floats,

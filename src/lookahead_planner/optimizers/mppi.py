@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.optimizers.base import Best, Budget, keep_best
 from lookahead_planner.optimizers.sampling import Sampler, span
 from lookahead_planner.rollout.compiler import bind, compiled
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 
 # Samples this many temperatures dearer than the cheapest weigh under a millionth as much.
 NEGLIGIBLE = 14.0

@@ -4,10 +4,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats
-from lookahead_planner.optimizers.base import Mask, Optimizer
+from lookahead_planner.arrays import Floats, Indices, Mask
+from lookahead_planner.optimizers.base import Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.lanes import LANES, floats, load, skip, store, zeros
 
 SPARE_NOISE = 1024

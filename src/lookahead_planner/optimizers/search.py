@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
+from lookahead_planner.arrays import Indices
 from lookahead_planner.models.grid import Cells
 from lookahead_planner.rollout.grid import GridRollout, Grids, at_goal
-from lookahead_planner.rollout.interface import Indices
 
 
 class BeamSearch:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lookahead_planner.recording import Doubles
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.report.outcome import blocks_of
 from lookahead_planner.report.review import Review
 from lookahead_planner.report.run import Run, Series

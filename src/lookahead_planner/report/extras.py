@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags import kinds
 from lookahead_planner.bags.batches import Taker, alike
 from lookahead_planner.bags.description import DECISION, READY, Description
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays
-from lookahead_planner.recording import Doubles
 from lookahead_planner.report.run import NOTHING, Series
 
 MAX_PLANS = 4000

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags import kinds
 from lookahead_planner.bags.clocks import Clock, stamps_or_arrivals
 from lookahead_planner.bags.description import Description
@@ -18,7 +19,7 @@ from lookahead_planner.bags.selection import Topics, candidates, choose_commands
 from lookahead_planner.bags.streams import States, Streams, read_streams
 from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.recording import INSTANT, Doubles
+from lookahead_planner.recording import INSTANT
 from lookahead_planner.report.extras import Extras
 from lookahead_planner.report.run import Forecast, Run, Series
 from lookahead_planner.report.staleness import stale_spans
@@ -50,6 +51,10 @@ def load_run(
     _number_steps(run, extras, streams)
     run.stops, run.dropped = _merged(extras.stops), extras.dropped
     run.deadline = about.deadline if about else float(extras.figures.get("deadline", 0)) or None
+    run.counted = (
+        int(extras.figures.get("missed_deadlines", 0)),
+        int(extras.figures.get("decisions", 0)),
+    )
     if bag.unfinished:
         run.notes.append("The recording did not finish, so its last second may be missing.")
     if run.dropped:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.episodes import settled_steps
-from lookahead_planner.recording import Doubles, shortest
 from lookahead_planner.report.run import Run
 from lookahead_planner.task_grid import Grid
 
@@ -13,7 +13,7 @@ AT_LIMIT = 1e-4  # of a command's range
 
 
 class Outcome(NamedTuple):
-    """costs: (steps,), NaN if unknown. episode_costs, episode_steps: (episodes,).
+    """costs: (steps,), NaN if unknown. episode_costs: (episodes,).
 
     reached: whether the last episode ended at its goal; None if that cannot be told.
     worst: the joint that then was furthest out of its tolerance. distance: how far from its goal.
@@ -22,7 +22,6 @@ class Outcome(NamedTuple):
 
     costs: Doubles
     episode_costs: Doubles
-    episode_steps: Doubles
     reached: bool | None
     worst: str
     distance: float
@@ -33,8 +32,7 @@ def outcome_of(run: Run) -> Outcome:
     costs = _costs(run)
     totals = np.add.reduceat(np.nan_to_num(costs), run.episodes) if len(costs) else costs
     totals = totals if np.isfinite(costs).any() else totals * np.nan
-    lengths = np.diff(run.episodes, append=len(costs))
-    return Outcome(costs, totals, lengths, *_ending(run), _saturated(run))
+    return Outcome(costs, totals, *_ending(run), _saturated(run))
 
 
 def distances(run: Run, name: str, times: Doubles) -> Doubles:

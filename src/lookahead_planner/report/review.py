@@ -41,10 +41,11 @@ class Review:
             rows["ends at its goal"] = "yes" if outcome.reached else "no"
         if outcome.saturated is not None:
             rows["steps with a command at a limit"] = f"{outcome.saturated:.0%}"
-        if len(late := late_decisions(run)):
+        if np.isfinite(run.decision_times).any():
             usual, worst = np.nanquantile(run.decision_times, [0.5, 1])
             rows["a decision"] = f"{duration(usual)}, at worst {duration(worst)}"
-            rows["late decisions"] = f"{late.sum():,.0f} of {len(late):,}"
+        if (late := late_decisions(run))[1]:
+            rows["late decisions"] = "{:,} of {:,}".format(*late)
         for score in self.scores:
             if np.isfinite(error := score.errors[SHOWN_AHEAD - 1]):
                 rows[f"error of {score.label}, {SHOWN_AHEAD} steps ahead"] = f"{error:.3g}"

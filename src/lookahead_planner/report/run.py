@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.bags.clocks import Clock
 from lookahead_planner.bags.description import Description
-from lookahead_planner.recording import Doubles, Recording
+from lookahead_planner.recording import Recording
 from lookahead_planner.task import Task
 
 
@@ -49,6 +50,7 @@ class Run:
     positions: by joint, or by number of an environment's observation.
     decision_times, missed, drifts, rewards: (steps,), NaN where they are not known.
     episodes: the first step of each. stale: (n, 2) spans with no news, on the run's clock.
+    counted: missed deadlines and decisions, by the last diagnostics.
     recording: makes what a model is scored on. notes: what a reader should know of the bag.
     """
 
@@ -73,6 +75,7 @@ class Run:
     stops: list[tuple[float, str]] = field(default_factory=list)
     stale: Doubles = field(default_factory=lambda: np.zeros((0, 2)))
     dropped: int = 0
+    counted: tuple[int, int] = (0, 0)
     recording: Callable[[], Recording] | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -84,7 +87,7 @@ class Run:
         """Whether the planner is known to have had this parameter set."""
         return bool(self.about and self.about.parameters.get(parameter))
 
-    def in_stale_span(self, times: Doubles, after: float = 0.0) -> NDArray[np.bool_]:
+    def in_stale_span(self, times: Doubles, after: float = 0.0) -> Mask:
         """times: on the run's clock. after: seconds by which each span is lengthened."""
         begun = np.searchsorted(np.sort(self.stale[:, 0]), times, "right")
         return np.asarray(begun > np.searchsorted(np.sort(self.stale[:, 1]) + after, times))

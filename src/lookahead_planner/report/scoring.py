@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.resampling import step_starts
 from lookahead_planner.models.contents import AnyModel
@@ -14,7 +15,7 @@ from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.file import MAX_BYTES, file_hash, load_model
 from lookahead_planner.models.grid import GridModel, read_cells
 from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
-from lookahead_planner.recording import Doubles, Recording, shortest
+from lookahead_planner.recording import Recording
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.task import Task
 from lookahead_planner.task_file import SHIPPED

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags.streams import States
-from lookahead_planner.recording import Doubles
 from lookahead_planner.report.run import Run
 
 # With no task to say, silence is this long, and this many times the usual wait.

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from lookahead_planner.recording import Doubles
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.report.review import Review
 from lookahead_planner.report.run import Series
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.recording import Doubles
 from lookahead_planner.report.outcome import Outcome
 from lookahead_planner.report.run import Run, Series
 
@@ -88,24 +87,24 @@ def _sensor(run: Run) -> tuple[bool, str]:
     )
 
 
-def late_decisions(run: Run) -> Doubles:
-    """1 for each timed decision that missed its deadline or, in real time, its period."""
-    timed = np.isfinite(run.missed)
-    period = (
-        1 / run.task.rate if run.task and run.task.joints and not run.asked("lockstep") else np.inf
-    )
-    return np.maximum(run.missed[timed], run.decision_times[timed] > period)
+def late_decisions(run: Run) -> tuple[int, int]:
+    """How many missed their deadline or, in real time, their period; and out of how many."""
+    if not (timed := np.isfinite(run.missed)).any():
+        return run.counted
+    paced = run.task and run.task.joints and not run.asked("lockstep")
+    slow = run.decision_times[timed] > (1 / run.task.rate if run.task and paced else np.inf)
+    return int(np.count_nonzero(run.missed[timed] + slow)), int(timed.sum())
 
 
 def _timing(run: Run) -> tuple[bool, str]:
-    late = late_decisions(run)
-    if not len(late):
+    (count, total), deadline = late_decisions(run), run.deadline or np.inf
+    if not total:
         return False, "The bag has no decision times to judge."
-    usual, count = duration(float(np.nanmedian(run.decision_times))), int(late.sum())
-    deadline = run.deadline or np.inf
     limit = f"a deadline of {duration(deadline)}" if deadline < np.inf else "no deadline"
-    words = f"{count:,} of {len(late):,} decisions were late; one takes {usual}, with {limit}."
-    if count < max(FEWEST_LATE, LATE_SHARE * len(late)):
+    words = f"{count:,} of {total:,} decisions were late, with {limit}."
+    if np.isfinite(run.decision_times).any():
+        words += f" One takes {duration(float(np.nanmedian(run.decision_times)))}."
+    if count < max(FEWEST_LATE, LATE_SHARE * total):
         return False, words
     return (
         True,

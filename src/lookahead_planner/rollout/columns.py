@@ -6,10 +6,9 @@ The features only measure the two pictures. What they cost in steps is learned.
 
 import numpy as np
 
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.models.grid import FIRST_THING, Cells
-from lookahead_planner.models.model import Floats
 from lookahead_planner.rollout.compiler import compiled, part
-from lookahead_planner.rollout.interface import Indices
 
 # Rows of the scratch table, which has an entry for each column.
 COUNT, TOP, SURPLUS, WRONG, TARGET_GAP, BEFORE, AFTER, SCRATCH_ROWS = range(8)

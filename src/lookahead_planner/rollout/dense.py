@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats, Network
+from lookahead_planner.arrays import Floats
+from lookahead_planner.models.model import Network
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.lanes import (
     LANES,

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Anchor, Floats, Guide
+from lookahead_planner.models.model import Anchor, Guide
 from lookahead_planner.rollout import ensemble_kernel
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.rollout.ensemble_kernel import Attitude
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.kernel import Work
 from lookahead_planner.rollout.lanes import LANES, aligned
 from lookahead_planner.rollout.layers import SUMS, Packed

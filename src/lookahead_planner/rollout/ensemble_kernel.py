@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.models.ensemble import MEMBERS, OUTCOMES
-from lookahead_planner.models.model import Floats
 from lookahead_planner.rollout.compiler import compiled, part
 from lookahead_planner.rollout.functions import Lanes, Pointer, clip, inverse_sigmoid
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.kernel import (
     PackedGuide,
     encode,

@@ -3,14 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Floats, Indices, Mask
 from lookahead_planner.models.grid import AGENT, FEATURES, FIRST_THING, Cells, GridModel, one_hot
-from lookahead_planner.models.model import Floats
 from lookahead_planner.rollout import columns
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.rollout.dense import Dense
-from lookahead_planner.rollout.interface import Indices
 
 
 class Grids(NamedTuple):
@@ -27,7 +25,7 @@ class GridRollout:
     """A grid model for one size of grid. The network is run once on every view there can be."""
 
     def __init__(self, model: GridModel, shape: tuple[int, int]) -> None:
-        self.model, self.shape = model, shape
+        self.shape = shape
         reach = np.concatenate([model.watched, model.effects[..., :2].reshape(-1, 2)])
         self._border = int(np.abs(reach).max(initial=1))
         self._padded = (shape[0] + 2 * self._border, shape[1] + 2 * self._border)
@@ -111,6 +109,6 @@ class GridRollout:
         )
 
 
-def at_goal(grids: Grids, targets: Cells) -> NDArray[np.bool_]:
+def at_goal(grids: Grids, targets: Cells) -> Mask:
     """Whether each state's things stand as in its target, wherever the agent is."""
     return np.asarray(((grids.cells == targets) | ((grids.cells | targets) < FIRST_THING)).all(1))

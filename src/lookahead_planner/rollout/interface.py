@@ -3,13 +3,11 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Floats, Guide
+from lookahead_planner.models.model import Guide
 from lookahead_planner.rollout.objective import Objective
-
-Indices = NDArray[np.int64]
 
 MAX_PLAN_NUMBERS = 100_000_000
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.models.model import SPEED_SHARE, Floats
+from lookahead_planner.arrays import Floats, Indices
+from lookahead_planner.models.model import SPEED_SHARE
 from lookahead_planner.rollout.compiler import compiled, part
 from lookahead_planner.rollout.functions import Lanes, Pointer, clip, sine_and_cosine, wrap
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.lanes import (
     above,
     floats,

@@ -24,7 +24,8 @@ from numba.extending import (
     register_model,
     type_callable,
 )
-from numpy.typing import NDArray
+
+from lookahead_planner.arrays import Floats
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8
@@ -142,7 +143,7 @@ def _address(kind: Any, array: Any) -> Any:
     return types.CPointer(kind)(array), emit
 
 
-def aligned(count: int, vector: tuple[int, ...]) -> NDArray[np.float32]:
+def aligned(count: int, vector: tuple[int, ...]) -> Floats:
     """Zeros for `vectors`, (count, *vector). LLVM assumes a vector at a multiple of its size."""
     lanes = math.prod(vector)
     raw = np.zeros((count + 1) * lanes, np.float32)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.models.model import Floats, Network
+from lookahead_planner.arrays import Floats, Indices
+from lookahead_planner.models.model import Network
 from lookahead_planner.rollout.compiler import part, routine
 from lookahead_planner.rollout.functions import Pointer, inverse_sigmoid
-from lookahead_planner.rollout.interface import Indices
 from lookahead_planner.rollout.lanes import (
     LANES,
     above,

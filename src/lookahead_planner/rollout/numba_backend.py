@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Floats, Guide, Network
+from lookahead_planner.models.model import Guide, Network
 from lookahead_planner.rollout import kernel
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.rollout.cores import available_cores, spread
-from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch, Indices
+from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch
 from lookahead_planner.rollout.lanes import LANES, aligned
 from lookahead_planner.rollout.layers import SUMS, Packed
 from lookahead_planner.rollout.objective import Objective

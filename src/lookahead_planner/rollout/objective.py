@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.task import Task
 
 # A limit's penalty starts this share of the range inside it, which leaves room for model error.
@@ -66,8 +67,7 @@ class Objective(NamedTuple):
 
     def error(self, states: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
         """`states - others`, with angles taken the short way round."""
-        error = states - others
-        return np.asarray(error - math.tau * np.rint(error / math.tau) * self.states["wraps"])
+        return np.asarray(shortest(states - others, self.states["wraps"]))
 
     def cost(self, state: NDArray[Any], action: NDArray[Any]) -> float:
         """A step's score: the part of its cost that is distance from the goal and command size."""
@@ -81,7 +81,7 @@ class Objective(NamedTuple):
         return states[inside] if inside.sum() > 1 else states
 
     @property
-    def reach(self) -> NDArray[np.float32]:
+    def reach(self) -> Floats:
         """Half of each command's range: the unit of step sizes and noise. (actions,)"""
         return np.asarray((self.actions["high"] - self.actions["low"]) / 2, np.float32)
 

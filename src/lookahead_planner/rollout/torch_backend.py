@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Floats, Guide, Network
+from lookahead_planner.models.model import Guide, Network
 from lookahead_planner.models.modules import GuideModule, StateSpace, WorldModule, to_module
-from lookahead_planner.rollout.interface import Batch, Indices
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.objective import Objective
 
 Step = Callable[[Tensor, Tensor], Tensor]

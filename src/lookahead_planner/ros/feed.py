@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import shortest
 from lookahead_planner.planner import Planner
-from lookahead_planner.recording import shortest
 
 # States that are not a period apart are scaled to one, or else are of no use.
 EXACT, USABLE = 0.02, 0.4

@@ -82,15 +82,16 @@ class LoggerNode(BaseNode):
             self._report()
 
     def _report(self) -> None:
+        """It is silent for as long as nothing has been dropped."""
         self._next_report, dropped = time.monotonic() + 1, self.dropped
+        if not dropped:
+            return
         cause = self._recorder.fault or "they were lost on their way to the logger"
-        words = f"{dropped:,} messages were dropped: {cause}" if dropped else "recording"
-        level = DiagnosticStatus.WARN if dropped > self._reported else DiagnosticStatus.OK
+        words = f"{dropped:,} messages were dropped: {cause}"
         if dropped > self._reported:
             self.get_logger().warning(words, throttle_duration_sec=10)
         self._reported = dropped
-        figures = {"recorded_messages": self._recorder.bag.count, "dropped_messages": dropped}
-        self._diagnostics.publish(level, words, figures)
+        self._diagnostics.publish(DiagnosticStatus.WARN, words, {"dropped_messages": dropped})
 
     def close(self) -> None:
         """Record what is still on its way, and finish the bag."""

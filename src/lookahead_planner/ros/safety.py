@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookahead_planner.control.delay import Doubles, Underway
+from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.control.delay import Underway
 from lookahead_planner.control.interface import Plan
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
-from lookahead_planner.recording import shortest
 from lookahead_planner.task import Task
 
 # Predictions have to be far off for this long, and for this many steps, to stop the robot.
@@ -106,9 +106,9 @@ class ModelCheck:
                     f"the model's predictions stay far off, most for the {what} of joint '{name}'; "
                     "is the robot blocked, or not the one that the model learned?"
                 )
-        self._underway.add(command)
-        inputs = np.append(features(state, self._wraps), self._underway.acting()[0, 0])
         if isinstance(self.model, Model):
+            self._underway.add(command)
+            inputs = np.append(features(state, self._wraps), self._underway.acting()[0, 0])
             self._last = time or 0.0, state, self.model.world(inputs)
         else:
             self._last = (time or 0.0, state, plan.states[1] - plan.states[0]) if plan else None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, ridge, size_of
@@ -12,7 +13,7 @@ from lookahead_planner.learning.online.tuning import tuned
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
-from lookahead_planner.models.model import FAR_SHARE, Doubles, Model, Network, features
+from lookahead_planner.models.model import FAR_SHARE, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.task import Task
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookahead_planner.arrays import shortest
 from lookahead_planner.control.delay import Underway
 from lookahead_planner.control.ensemble import objective_of
 from lookahead_planner.control.interface import numbers
@@ -17,7 +18,6 @@ from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, 
 from lookahead_planner.learning.online.replay import Replay, pick
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps
 from lookahead_planner.models.model import Model
-from lookahead_planner.recording import shortest
 from lookahead_planner.task import MAX_NUMBER, Task
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.models.ensemble import Steps
-from lookahead_planner.models.model import Doubles
 
 CAPACITY = 20_000
 

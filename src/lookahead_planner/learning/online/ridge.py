@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.models.model import Doubles
+from lookahead_planner.arrays import Doubles
 
 PENALTIES = 10.0 ** np.arange(-5, 2.1)
 RECENT = 20

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch.nn.functional import smooth_l1_loss
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.control.ensemble import DISCOUNT, objective_of, view_of
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Doubles, describe_purpose, features
+from lookahead_planner.models.model import describe_purpose, features
 from lookahead_planner.optimizers.cem import CrossEntropy
-from lookahead_planner.recording import shortest
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
 from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task

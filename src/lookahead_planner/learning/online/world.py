@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.ensemble import objective_of
 from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.ranges import (
@@ -21,7 +22,6 @@ from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, s
 from lookahead_planner.models.ensemble import MAX_DEPTH, MEMBERS, OUTCOMES, Ensemble, Steps, basis
 from lookahead_planner.models.model import (
     FAR_SHARE,
-    Doubles,
     Network,
     describe_purpose,
     describe_robot,

@@ -1,11 +1,8 @@
-"""Writing that never holds up control: a terminal can be paused, and a disk can stall."""
+"""Writing that never holds up control: a terminal can be paused."""
 
-import errno
 import os
 import threading
 from queue import SimpleQueue
-
-MAX_BACKLOG = 256 << 20
 
 
 class BackgroundWriter:
@@ -29,13 +26,8 @@ class BackgroundWriter:
     def write(self, data: bytes) -> None:
         if self._error:
             raise self._error
-        if self.backlog > MAX_BACKLOG:
-            raise OSError(errno.EIO, "the disk is too slow")
         self._given += len(data)
         self._queue.put(bytes(data))
-
-    def tell(self) -> int:
-        return self._given
 
     def flush(self) -> None:
         """Nothing is held back."""
