@@ -155,10 +155,12 @@ def balance(sheet, worlds, size):
         rests = [np.degrees(run.states[-1, h, 0]).mean() for run, h in pairs if h.any()]
         torques = [np.abs(run.torques[0]).max() for run in runs]
         rest = spread(rests, ".1f") if rests else ""
-        rows.append([name, HELD.get(name, ""), "; ".join(spans), rest, spread(torques)])
+        rows.append(
+            [name, HELD.get(name.split(",")[0], ""), "; ".join(spans), rest, spread(torques)]
+        )
     header = ["weighting", "published", "held from, in degrees, by each model", "rests at"]
     sheet.table("Balancing (figure 5.1)", [*header, "largest first torque"], rows)
-    with sheet.figure("balance", 2, 2, sharey=True) as panels:
+    with sheet.figure("balance", 2, 3, sharey=True) as panels:
         for axes, (name, (run, *_)) in zip(panels, results.items(), strict=True):
             axes.plot(np.degrees(np.unwrap(run.states[..., 0], axis=0)), lw=0.8)
             axes.set(title=name, xlabel="step", ylabel="degrees", ylim=(-45, 45))
@@ -170,7 +172,7 @@ def swing_up(sheet, worlds, size):
         for axes, (horizon, (count, published)) in zip(panels, PUBLISHED.items(), strict=True):
             rows, episodes = [], min(count, size.episodes)
             settings = {"horizon": horizon, "step_size": 0.1, "iterations": size.iterations}
-            for name in (*published, "the product"):
+            for name in (*WEIGHTINGS, "random", "the product"):
                 runs = []
                 for k, world in enumerate(worlds):
                     if name in WEIGHTINGS:
@@ -178,7 +180,7 @@ def swing_up(sheet, worlds, size):
                     else:
                         act = system.at_random(k) if name == "random" else system.product()
                     runs.append(play(act, range(k * episodes, (k + 1) * episodes), 100))
-                rows.append([name, *_compared(runs, count, *published.get(name, ()))])
+                rows.append([name, *_compared(runs, count, *published.get(name.split(",")[0], ()))])
                 axes.plot(np.hstack([run.rewards for run in runs]).mean(1), label=name)
             axes.set(title=f"Plans of {horizon} steps", xlabel="step", ylabel="mean reward")
             header = ["strategy", "published", "here", "each model's mean", "apart", "swung up"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from experiments.variants import Controller, Descent, Weighted
+from experiments.variants import Controller, Descent, Scaled, Weighted
 from lookahead_planner import Planner
 from lookahead_planner.arrays import shortest
 from lookahead_planner.learning.fitting import Normalised, descent
@@ -22,11 +22,10 @@ TASK = load_task("swingup")
 ROLLOUTS, ROLLOUT_STEPS, HIDDEN = 4000, 15, 30
 # The thesis does not give its rate for Adam, so this is TensorFlow's default.
 LEARNING_RATE = 0.001
-WEIGHTINGS = {
-    "none": None,
-    "first": lambda n: 1 - np.arange(1, n + 1) / n,
-    "last": lambda n: np.arange(1, n + 1) / n,
-}
+SLOPES = {"first": lambda n: 1 - np.arange(1, n + 1) / n, "last": lambda n: np.arange(1, n + 1) / n}
+# The thesis can be read as weighting each action's gradient, or each step's reward.
+READINGS = {"by action": Scaled, "by reward": Weighted}
+WEIGHTINGS = ["none", *(f"{slope}, {reading}" for reading in READINGS for slope in SLOPES)]
 
 
 class Played(NamedTuple):
@@ -115,9 +114,10 @@ def rollout_of(world, weighting="none", limited=False):
     objective.states["goal"], objective.states["weight"] = (1, 0, 0), (1, 0, 0.1)
     if not limited:
         objective.actions["low"], objective.actions["high"] = -np.inf, np.inf
-    if weights := WEIGHTINGS[weighting]:
-        return Weighted(world, objective, None, weights)
-    return KernelRollout(world, objective, threads=1)
+    if weighting == "none":
+        return KernelRollout(world, objective, threads=1)
+    slope, reading = weighting.split(", ")
+    return READINGS[reading](world, objective, None, SLOPES[slope])
 
 
 def planner(rollout, rows, kind=Descent, **settings):

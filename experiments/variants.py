@@ -55,6 +55,19 @@ class Weighted(KernelRollout):
                 batch.gradients[rows, :steps] += share * short.gradients[rows]
 
 
+class Scaled(KernelRollout):
+    """Weights each action's gradient, and leaves the costs as they are."""
+
+    def __init__(self, world, objective, guide, weights):
+        super().__init__(world, objective, guide, threads=1)
+        self._weights = weights
+
+    def evaluate(self, batch, rows, gradients, propose):
+        super().evaluate(batch, rows, gradients, propose)
+        with np.errstate(all="ignore"):
+            batch.gradients[rows] *= self._weights(batch.plans.shape[1])[:, None, None]
+
+
 def beginning(rollout, batch, rows, steps):
     """The costs and gradients of some plans' first steps alone."""
     short = Batch.zeros(rollout.objective, len(batch.states), steps, batch.costs.shape[1])

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
@@ -127,6 +128,22 @@ def test_a_cut_off_bag_gives_training_the_same_steps():
     cut = load_recording(bag, TASK)
     assert 600 < len(cut.commands) < len(whole.commands)
     np.testing.assert_array_equal(cut.commands, whole.commands[: len(cut.commands)])
+
+
+def test_each_file_of_an_unfinished_bag_is_read_or_named():
+    bag = written("b", 60, split_megabytes=0.01)
+    (bag / "metadata.yaml").unlink()
+    for name, keep in (("b_0.mcap", False), ("b_1.mcap", True)):  # killed while compressing this
+        packed = zstandard.compress((bag / name).read_bytes())
+        (bag / f"{name}.zstd").write_bytes(packed[: 50 if keep else None])
+        keep or (bag / name).unlink()
+    (bag / "b_99.mcap").write_bytes(bytes(500))
+    assert numbers(bag) == list(range(600))
+    (bag / "b_2.mcap").write_bytes(bytes(500))
+    with pytest.raises(LookaheadError, match=r"b_2\.mcap cannot be read"):
+        numbers(bag)
+    assert "left out: b_2.mcap, b_99.mcap" in lookahead("repair", bag, "--out", "whole").stdout
+    assert stock_numbers("whole")[-1] == 599
 
 
 def test_a_killed_sqlite_recorders_log_is_read_and_left_as_it_is():

@@ -100,6 +100,7 @@ def test_a_killed_run_keeps_all_but_its_last_second():
         killed = time.time()
         process.kill()
     (found,) = reported("b")
+    assert found["verdict"] == "The recording breaks off."
     assert "did not finish" in found["notes"][0] and found["errors"]["the run's model"][0] < 0.01
     assert lookahead("repair", "b", "--out", "whole").returncode == 0
     stamps = [message.header.stamp for message in read_bag("whole")["/joint_states"]]
@@ -139,6 +140,7 @@ def test_an_existing_bag_is_left_alone():
     ("words", "message"),
     [
         (["swingup", "--model", "gone.safetensors"], "gone.safetensors does not exist"),
+        (["CartPole-v1", "--explore"], "an environment is not explored"),
         (["swingup", "--sim", "gim"], "did you mean 'gym'"),
         (["swingup", "--bag", "/dev/null/b"], "cannot write the bag"),
         (["swingup", "--ros-args", "-p", "steps:=many"], "steps"),

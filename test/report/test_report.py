@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -77,6 +78,27 @@ def test_the_table_has_each_steps_state_command_and_reward(good):
     assert all(0 < float(row["decision_time"]) < 1 for row in rows)
 
 
+def test_the_gaps_of_a_repaired_bag_are_not_the_sensors(good):
+    shutil.copytree(good("swingup")[0], "source")
+    with open_bag(Path("source")) as source:
+        bag = BagWriter(Path("b"), split_megabytes=0.05)
+        bag.write(source.messages(source.topics)), bag.close()
+    Path("b/b_1.mcap").unlink()
+    assert_one_line_error(lookahead("report", "b"), "b_1.mcap is missing")
+    lookahead("repair", "b", "--out", "whole")
+    (found,) = reported("whole")
+    assert found["causes"] == [] and "repaired" in found["notes"][0]
+
+
+def test_remapped_topics_are_followed():
+    pytest.importorskip("rclpy"), pytest.importorskip("pybullet")
+    rules = [
+        w for old in ("goal", "joint_states", "commands") for w in ("-r", f"{old}:=/{old[:3]}")
+    ]
+    lookahead("run", "two_link", "--lockstep", "--bag", "b", "--ros-args", *rules)
+    assert [(f["success"], f["steps"]) for f in reported("b")] == [(True, 250)]
+
+
 def test_a_wrong_model_is_blamed():
     assert staged("--lockstep", "--model", wrong_model())["causes"] == ["model"]
 
@@ -127,14 +149,20 @@ def test_any_bag_with_joint_states_will_do(form):
     assert {"position.hinge", "position.slide"} < rows[0].keys()
 
 
-@pytest.mark.parametrize("fault", ["silent", "stuck", "not finite"])
+@pytest.mark.parametrize("fault", ["silent", "late", "stuck", "position", "velocity"])
 def test_a_stale_sensor_is_found_in_a_foreign_bag(fault):
     def spoil(found):
         hit = [m for m in found if 2 < m[0] < 2.5 and m[1] == "/joint_states"]
         for _, _, message in hit:
-            message.position = hit[0][2].position * (1 if fault == "stuck" else np.nan)
-            message.velocity = hit[0][2].velocity
-        return [m for m in found if fault != "silent" or not 2 < m[0] < 2.5]
+            if fault == "stuck":
+                message.position, message.velocity = hit[0][2].position, hit[0][2].velocity
+            elif fault in ("position", "velocity"):
+                getattr(message, fault)[0] = np.nan
+        if fault not in ("silent", "late"):
+            return found
+        others = [m for m in found if not (2 < m[0] < 2.5 and m[1] == "/joint_states")]
+        late = [(2.4999, *m[1:]) for m in hit if fault == "late"]
+        return sorted(others + late, key=lambda m: m[0])
 
     assert reported(write_bag("b", Form(span=(0, 4)), spoil))[0]["causes"] == ["sensor"]
 
@@ -173,6 +201,7 @@ def test_a_bag_cannot_have_a_module_imported(good):
         (["commands"], "no joint states (sensor_msgs/JointState); its topics are /commands"),
         (["b", "--out", "mine"], "exists already"),
         (["b", "--csv", "b/b.mcap", "--overwrite"], "would change a bag"),
+        (["b/b.mcap", "--out", "b/metadata.yaml", "--overwrite"], "would change a bag"),
         (["b", "--out", "x", "--csv", "x"], "same file"),
         (["b", "--model", "mine"], "not a model file"),
         (["b", "--model", SHIPPED / "arm.safetensors"], "no state for joint 'lbr_iiwa_joint_1'"),

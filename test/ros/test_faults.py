@@ -103,6 +103,18 @@ def test_the_report_tells_why_a_robot_was_stopped(pendulum, fault, cause):
     assert [stop["cause"] in pendulum.status for stop in found["stops"]] == [True]
 
 
+def test_the_report_knows_of_a_refused_goal_and_of_a_planner_that_never_acted(pendulum):
+    with started("run", "t.yaml", "--sim", "none", "--bag", "b") as process:
+        pendulum.until(lambda: pendulum.status and pendulum.goals.get_subscription_count() == 2)
+        pendulum.goals.publish(JointState(name=["hinge", "other"], position=[1.0, 2.0]))
+        pendulum.run(0.3)
+        process.terminate()
+        process.communicate(timeout=30)
+    (found,) = reported("b")
+    assert (found["verdict"], found["steps"]) == ("The planner never acted.", 0)
+    assert "are left out: 1." in found["notes"][-1]
+
+
 def frozen():
     header = JointState().header
     header.stamp.sec = 1

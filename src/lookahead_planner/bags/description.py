@@ -15,6 +15,7 @@ class Description(BaseModel):
     """Published once as JSON. Bags keep it, so a key may be added, but never change its meaning.
 
     task: a task file's keys. settings: the planner's, as in force. parameters: the node's.
+    topics: each relative name, as remapped.
     model, model_sha256: the model file that the run began with, if any, and that file's hash.
     """
 
@@ -25,6 +26,7 @@ class Description(BaseModel):
     task: dict[str, Any]
     settings: dict[str, Any]
     parameters: dict[str, Any]
+    topics: dict[str, str]
     deadline: float
     delay: float
     model: str = ""

@@ -12,6 +12,8 @@ TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
 SPLIT_MEGABYTES = 500
+# The key of a repaired bag's `custom_data` that keeps `Bag.lost`.
+LOST = "lookahead_lost"
 
 
 class Topic(NamedTuple):

@@ -44,12 +44,15 @@ class Part(NamedTuple):
 
 
 class McapFile:
-    """topics: by channel. cut: it has no proper end. damaged: bytes in its middle that are lost."""
+    """topics: by channel. cut: it has no proper end. damaged: bytes in its middle that are lost.
+
+    foreign: topics that are not in ROS 2's encoding.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._size = path, path.stat().st_size
         self.topics: dict[int, Topic] = {}
-        self.damaged = 0
+        self.damaged, self.foreign = 0, list[str]()
         self._parts: list[Part] = []
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, Channel] = {}
@@ -78,6 +81,8 @@ class McapFile:
                 self.topics[number] = Topic(
                     channel.topic, schema.name, schema.data, schema.encoding, *extras
                 )
+            else:
+                self.foreign.append(channel.topic)
 
     def messages(self, names: Collection[str]) -> Iterator[Message]:
         """Those of some topics, in the order in which they were received."""
@@ -174,6 +179,13 @@ def _messages(records: bytes, wanted: dict[int, Topic]) -> list[Message]:
         start, place = place + skipped, place + 9 + length
         if opcode == message and channel in wanted:
             found.append((received, sent, wanted[channel], records[start:place]))
-    if found and found[0][3].startswith(ZSTD_MAGIC):  # rosbag2 can compress each message
-        return [(*message[:3], zstandard.decompress(message[3])) for message in found]
+    if found and found[0][3].startswith(ZSTD_MAGIC):
+        return [(*message[:3], unpacked(message[3])) for message in found]
     return found
+
+
+def unpacked(data: bytes) -> bytes:
+    """rosbag2 can compress each message. No CDR starts as such a one does."""
+    if data[:4] != ZSTD_MAGIC:
+        return data
+    return zstandard.ZstdDecompressor().decompressobj().decompress(data)

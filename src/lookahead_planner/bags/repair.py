@@ -4,17 +4,18 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from lookahead_planner.bags.kinds import LOST
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.writer import BagWriter, check_new
 from lookahead_planner.errors import LookaheadError
 
 
 class Repaired(NamedTuple):
-    """damaged: bytes that had to be passed over, other than at a cut-off end."""
+    """damaged: bytes that had to be passed over, other than at a cut-off end. See `Bag`."""
 
     messages: int
-    topics: int
     damaged: int
+    left_out: list[str]
 
 
 def repair_bag(source: Path, out: Path) -> Repaired:
@@ -28,7 +29,8 @@ def repair_bag(source: Path, out: Path) -> Repaired:
         existed, writer = out.exists(), BagWriter(out)
         try:
             writer.write(bag.messages(bag.topics))
-            writer.close()
+            lost = bag.lost | ({"parts"} if bag.damaged else set())
+            writer.close({LOST: " ".join(sorted(lost))} if lost else {})
             if not writer.count:
                 raise LookaheadError(f"no message of {source} can be read; {bag.listing()}")
         except BaseException:
@@ -36,4 +38,4 @@ def repair_bag(source: Path, out: Path) -> Repaired:
             if existed:
                 out.resolve().mkdir(exist_ok=True)
             raise
-        return Repaired(writer.count, len(bag.topics), bag.damaged)
+        return Repaired(writer.count, bag.damaged, bag.left_out)

@@ -88,7 +88,7 @@ class BagWriter:
         file["first"], file["last"] = min(file["first"], *times), max(file["last"], *times)
         file["count"] += len(messages)
 
-    def close(self) -> None:
+    def close(self, custom: dict[str, str] | None = None) -> None:
         """Write the index and, if every file has one, the metadata that marks the bag as whole."""
         self.flush()
         if self._file:
@@ -96,7 +96,9 @@ class BagWriter:
                 self._end()
         if self._whole:
             with whole_file(self.path / "metadata.yaml") as file:
-                file.write(yaml.safe_dump(self._metadata(), sort_keys=False, encoding="utf-8"))
+                file.write(
+                    yaml.safe_dump(self._metadata(custom or {}), sort_keys=False, encoding="utf-8")
+                )
 
     def _begin(self) -> None:
         name = f"{self.path.resolve().name}_{len(self._files)}.mcap"
@@ -125,7 +127,7 @@ class BagWriter:
         self._topics[given] = topic
         return self._channels[given]
 
-    def _metadata(self) -> dict[str, Any]:
+    def _metadata(self, custom: dict[str, str]) -> dict[str, Any]:
         topics: dict[str, dict[str, Any]] = {}
         for given, count in self._counts.items():
             topic = self._topics[given]
@@ -143,7 +145,7 @@ class BagWriter:
                 "compression_mode": "",
                 "relative_file_paths": [file["path"] for file in self._files],
                 "files": [{"path": file["path"], **_span([file])} for file in self._files],
-                "custom_data": {},
+                "custom_data": custom,
                 "ros_distro": os.environ.get("ROS_DISTRO", "jazzy"),
             }
         }

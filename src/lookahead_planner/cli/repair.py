@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from lookahead_planner.cli import terminal
+
 
 def repair(
     bag: Annotated[Path, typer.Argument(metavar="BAG", help="The bag, which is not changed.")],
@@ -13,6 +15,8 @@ def repair(
     """Copy every readable message of a bag into one that stock tools open."""
     from lookahead_planner.bags.repair import repair_bag
 
-    messages, topics, damaged = repair_bag(bag, out)
-    lost = f"; {damaged:,} damaged bytes were left out" * bool(damaged)
-    print(f"{messages:,} messages on {topics} topics{lost}\nbag: {out}")
+    messages, damaged, left_out = repair_bag(bag, out)
+    print(f"{messages:,} messages")
+    if lost := [f"{damaged:,} damaged bytes"] * bool(damaged) + left_out:
+        print(terminal.printable(f"left out: {', '.join(lost)}"))
+    print(f"bag: {out}")

@@ -76,6 +76,8 @@ def _check_outputs(outputs: list[Any], inputs: list[Any], overwrite: bool) -> No
     for path in outputs:
         if any(path.resolve().is_relative_to(other.resolve()) for other in inputs):
             raise LookaheadError(f"{path} would change a bag or model; name a file elsewhere")
+        if path.name == "metadata.yaml" or path.suffix in (".mcap", ".db3", ".bag", ".zstd"):
+            raise LookaheadError(f"{path} would change a bag; name a .html or .csv file")
         check_destination(path, overwrite)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise LookaheadError("--out and --csv name the same file")

@@ -33,8 +33,11 @@ class ExploreControl:
     passes = 0
 
     def __init__(self, task: Task, seed: int) -> None:
-        if task.grid:
-            raise LookaheadError("a grid is not explored; `lookahead train` plays in its simulator")
+        if not task.joints:
+            kind = "a grid" if task.grid else "an environment"
+            raise LookaheadError(
+                f"{kind} is not explored; `lookahead train` plays in its simulator"
+            )
         self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
         self._last: Doubles
         self.settings = task.planner

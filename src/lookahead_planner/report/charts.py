@@ -33,7 +33,6 @@ def chart_data(review: Review, share: float) -> dict[str, Any]:
     parts = {"position": run.positions, "velocity": run.velocities, "command": run.commands}
     curves = sum(map(len, parts.values())) + len(run.goals) + 3
     points = int(np.clip(CURVE_POINTS * share / curves, 4, MOST_POINTS))
-    end = max(run.clock.times.max(), run.clock.at(run.steps[-1:]).max(initial=0))
 
     def curve(series: Series, clocked: bool = False) -> Any:
         rows = envelope(series.values, points)
@@ -44,7 +43,7 @@ def chart_data(review: Review, share: float) -> dict[str, Any]:
     joints = run.task.joints if run.task else {}
     episodes = envelope(review.outcome.episode_costs, points)
     return {
-        "end": float(end),
+        "end": run.end,
         **{word: {f":{n}": curve(s) for n, s in part.items()} for word, part in parts.items()},
         "goal": {f":{name}": curve(series) for name, series in run.goals.items()},
         "names": list(run.positions),

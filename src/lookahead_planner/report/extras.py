@@ -12,18 +12,28 @@ from lookahead_planner.bags.description import DECISION, READY, Description
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays
 from lookahead_planner.report.run import NOTHING, Series
+from lookahead_planner.task import MAX_NUMBER, Joint, Task
 
 MAX_PLANS = 4000
 ERROR = 2
 
 
+def find(bag: Bag, about: Description | None, kind: str, name: str) -> list[str]:
+    """The topic that the planner knew by this name or, failing that, the only one so named."""
+    if about and name in about.topics:
+        return [topic for topic in bag.named(kind) if topic == about.topics[name]]
+    found = bag.named(kind, name.lstrip("/"))
+    return found[: len(found) == 1]
+
+
 class Extras:
-    """plans: decoded on request, and evenly thinned. figures: the planner's last diagnostics.
+    """plans: decoded on request, and evenly thinned. figures, status: the last diagnostics.
 
     decisions: rows of `DECISION`. reported: when the last of those came.
+    drops: when the logger told of more dropped messages. refused: goals that the task bars.
     """
 
-    def __init__(self, bag: Bag, about: Description | None, grid: bool) -> None:
+    def __init__(self, bag: Bag, about: Description | None, task: Task | None, grid: bool) -> None:
         self._bag, self._node = bag, about.node if about else None
         self._parts: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._plans: list[tuple[float, bytes]] = []
@@ -31,7 +41,8 @@ class Extras:
         self.goals: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self.stops: list[tuple[float, str]] = []
         self.figures: dict[str, str] = {}
-        self.observations, self.dropped, self.reported = Arrays(bag, float), 0, -np.inf
+        self.observations, self.reported, self._task = Arrays(bag, float), -np.inf, task
+        self.dropped, self.drops, self.refused, self.status = 0, list[float](), 0, ""
         wanted: list[tuple[str, str, Taker]] = [
             (kinds.JOINT_STATE, "goal", self._take_goals),
             (kinds.TRAJECTORY, "plan", self._take_plans),
@@ -39,19 +50,14 @@ class Extras:
             (kinds.ARRAY, "planner/decisions", self._take_decisions),
             (kinds.ARRAY, "observation", self.observations),
             (kinds.TEXT, "watchdog/alarm", self._take_alarms),
-            (kinds.DIAGNOSTICS, "diagnostics", self._take_diagnostics),
+            (kinds.DIAGNOSTICS, "/diagnostics", self._take_diagnostics),
         ]
         wanted += grid * [
             (kinds.IMAGE, "blocks/image", self._images("images")),
             (kinds.IMAGE, "blocks/target", self._images("targets")),
             (kinds.INTEGER, "blocks/action", self._numbers("actions", "<i4")),
         ]
-        self.takers: dict[str, Taker] = {}
-        space = self._node.rpartition("/")[0] if self._node else ""
-        for kind, name, taker in wanted:  # a bag of everything may have other planners too
-            found = bag.named(kind, name)
-            if found := [t for t in found if t == f"{space}/{name}"] or found[: len(found) == 1]:
-                self.takers[found[0]] = taker
+        self.takers = {t: take for kind, name, take in wanted for t in find(bag, about, kind, name)}
 
     def columns(self, name: str) -> list[Any]:
         """All of `rewards`, `actions`, `images`, `targets` or `decisions`, in order of time."""
@@ -95,11 +101,16 @@ class Extras:
         for rows, goal, (positions, *_), _ in alike(
             self._bag, messages, kinds.JOINT_STATE, *fields
         ):
-            if len(goal.name) == positions.shape[1]:
-                for name, column in zip(goal.name, positions.T, strict=True):
-                    news = np.diff(column, prepend=np.nan) != 0
-                    news[1:] |= np.diff(rows) > 1
-                    self.goals[name] += zip(times[rows[news]], column[news], strict=True)
+            good = np.full(len(rows), len(goal.name) == positions.shape[1])
+            for name, column in zip(goal.name, positions.T, strict=False):
+                joint = self._task.joints.get(name) if self._task else Joint()
+                low, high = (joint and joint.position) or (-MAX_NUMBER, MAX_NUMBER)
+                good &= bool(joint) & (low <= column) & (column <= high)
+            self.refused += int((~good).sum())
+            for name, column in zip(goal.name, positions[good].T, strict=False):
+                news = np.diff(column, prepend=np.nan) != 0
+                news[1:] |= np.diff(rows[good]) > 1
+                self.goals[name] += zip(times[rows[good][news]], column[news], strict=True)
 
     def _take_plans(self, times: Doubles, messages: list[bytes]) -> None:
         for plan in zip(times.tolist(), messages, strict=True):
@@ -131,11 +142,13 @@ class Extras:
                     status.name.rpartition("/")[0] == self._node.rpartition("/")[0]
                 )
                 if status.hardware_id == "logger" and near:
-                    self.dropped = max(self.dropped, int(figures.get("dropped_messages", 0)))
+                    if (dropped := int(figures.get("dropped_messages", 0))) > self.dropped:
+                        self.dropped = dropped
+                        self.drops.append(time)
                 elif status.hardware_id == "planner" and self._node in (None, status.name):
                     # A fault is reported again each second, for as long as it lasts.
                     fault = status.message.split("; ")[0] * (status.level == ERROR)
                     before, self._fault = self._fault, (fault, figures.get("stops", ""))
                     if fault and before != self._fault:
                         self.stops.append((time, status.message))
-                    self.figures = figures
+                    self.figures, self.status = figures, status.message

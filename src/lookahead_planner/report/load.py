@@ -20,7 +20,7 @@ from lookahead_planner.bags.streams import States, Streams, read_streams
 from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import INSTANT
-from lookahead_planner.report.extras import Extras
+from lookahead_planner.report.extras import Extras, find
 from lookahead_planner.report.run import Forecast, Run, Series
 from lookahead_planner.report.staleness import stale_spans
 from lookahead_planner.task import Task
@@ -35,42 +35,51 @@ def load_run(
 ) -> Run:
     """task: in place of the bag's own. fallback: gives one, if the bag has none."""
     with open_bag(path) as bag:
-        about = _description(bag)
+        about, notes = _description(bag)
         task = task or (load_task(about.task) if about else fallback() if fallback else None)
         jointed = bool(task.joints) if task else not _without_joints(bag)
-        grid = not jointed and bool(bag.named(kinds.IMAGE, "blocks/image"))
-        states = candidates(bag, kinds.JOINT_STATE, topics.states) if jointed else []
-        commands = candidates(bag, kinds.ARRAY, [topics.commands], needed=False)
+        grid = not jointed and bool(find(bag, about, kinds.IMAGE, "blocks/image"))
+        states = topics.states or find(bag, about, kinds.JOINT_STATE, "joint_states") * bool(about)
+        states = candidates(bag, kinds.JOINT_STATE, states, needed=not about) if jointed else []
+        named = [topics.commands] if topics.commands or not about else []
+        commands = candidates(bag, kinds.ARRAY, named, needed=False)
+        commands = commands if named else find(bag, about, kinds.ARRAY, "commands")
         extras, simulated = (
-            Extras(bag, about, grid),
-            bool(about and about.parameters.get("simulated")),
+            Extras(bag, about, task, grid),
+            about and about.parameters.get("simulated"),
         )
-        streams = read_streams(bag, task, states, commands, INSTANT, extras.takers, simulated)
+        streams = read_streams(bag, task, states, commands, INSTANT, extras.takers, bool(simulated))
         reader = _joints if jointed else _grid if grid else _environment
         run = reader(bag, about, task, streams, extras)
     _number_steps(run, extras, streams)
-    run.stops, run.dropped = _merged(extras.stops), extras.dropped
-    run.deadline = about.deadline if about else float(extras.figures.get("deadline", 0)) or None
-    run.counted = (
-        int(extras.figures.get("missed_deadlines", 0)),
-        int(extras.figures.get("decisions", 0)),
-    )
-    if bag.unfinished:
-        run.notes.append("The recording did not finish, so its last second may be missing.")
-    if run.dropped:
-        run.notes.append(f"The logger dropped {run.dropped:,} messages, so there are gaps.")
+    run.stops, run.dropped, figures = _merged(extras.stops), extras.dropped, extras.figures
+    run.deadline = about.deadline if about else float(figures.get("deadline", 0)) or None
+    run.counted = int(figures.get("missed_deadlines", 0)), int(figures.get("decisions", 0))
+    run.status, run.unfinished = extras.status, "end" in bag.lost
+    broken = sum(int(np.isnan(series.values).sum()) for series in run.commands.values())
+    remarks = {
+        "The recording did not finish, so its last second may be missing.": run.unfinished,
+        "The bag was repaired, and has gaps where it was damaged.": "parts" in bag.lost,
+        f"The logger dropped {run.dropped:,} messages, so there are gaps.": run.dropped,
+        f"Goals that the task bars are left out: {extras.refused:,}.": extras.refused,
+        f"Numbers in commands that are missing or not finite: {broken:,}.": broken,
+    }
+    run.notes += notes + [words for words, applies in remarks.items() if applies]
     return run
 
 
-def _description(bag: Bag) -> Description | None:
-    first = next(bag.messages(bag.named(kinds.TEXT, "planner/description")), None)
+def _description(bag: Bag) -> tuple[Description | None, list[str]]:
+    """The first, and a note if there are others."""
+    said = bag.messages(bag.named(kinds.TEXT, "planner/description"))
+    texts = list(dict.fromkeys(bag.decode(message[3], kinds.TEXT).data for message in said))
     try:
-        about = first and Description.model_validate_json(bag.decode(first[3], kinds.TEXT).data)
-    except ValidationError:
-        return None
-    if about and (name := about.task.get("environment")):  # PACKAGE:ID would import a package
+        about = Description.model_validate_json(texts[0])
+    except (ValidationError, IndexError):
+        return None, []
+    if name := about.task.get("environment"):  # PACKAGE:ID would import a package
         about.task["environment"] = str(name).rpartition(":")[2]
-    return about
+    others = "The bag has several planners, or one that was restarted. It is read as the first's."
+    return about, [others] * (len(texts) > 1)
 
 
 def _without_joints(bag: Bag) -> bool:
@@ -82,7 +91,8 @@ def _joints(
     bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
 ) -> Run:
     if not streams.names:
-        raise LookaheadError(f"{bag.path} has no joint states that name a joint; {bag.listing()}")
+        said = f" (the planner said: {extras.status})" * bool(extras.status)
+        raise LookaheadError(f"{bag.path} has no joint states{said}; {bag.listing()}")
     notes, sent = [], None
     try:
         chosen = choose_states(bag, streams, task.joints if task else sorted(streams.names))
@@ -96,12 +106,14 @@ def _joints(
         sent = Series(*choose_commands(bag, streams, task).table())
     except LookaheadError as error:
         several = any(arrays.lengths for arrays in streams.commands.values())
-        notes.append(f"{error}." if several else "There are no commands, so a step is a state.")
+        none = "There are no commands" + ", so a step is a state" * (not about)
+        notes.append(f"{error if several else none}.")
     streams.commands.clear()
     main = chosen[0][0]
     period = 1 / task.rate if task else _interval(main.stamps)
     clock = Clock(main.received, main.stamps, period)
-    run = Run(bag.path, about, task, clock, sent.times if sent else main.received, notes=notes)
+    steps = sent.times if sent else main.received[: 0 if about else None]
+    run = Run(bag.path, about, task, clock, steps, notes=notes)
     where = {name: (s, s.joints.index(name)) for s, joints in chosen for name in joints}
     for name in task.joints if task else sorted(where):
         stream, column = where[name]
@@ -115,7 +127,8 @@ def _joints(
     if not run.asked("explore"):
         _set_goals(run, extras)
     run.plans = [plan for pair in extras.plans if (plan := _forecast(*pair, main, clock))]
-    run.stale = np.vstack([stale_spans(run, s, joints, not extras.dropped) for s, joints in chosen])
+    drops = None if "parts" in bag.lost else np.array(extras.drops)
+    run.stale = np.vstack([stale_spans(run, stream, joints, drops) for stream, joints in chosen])
     return run
 
 
@@ -165,7 +178,7 @@ def _set_goals(run: Run, extras: Extras) -> None:
     for name in run.positions:
         joint, heard = run.task and run.task.joints[name], sorted(extras.goals.get(name, []))
         if joint:
-            heard = [(-math.inf, joint.target), *(pair for pair in heard if joint.allows(pair[1]))]
+            heard = [(-math.inf, joint.target), *heard]
         if heard:
             run.goals[name] = Series(*np.transpose(heard))
 
@@ -199,11 +212,11 @@ def _number_steps(run: Run, extras: Extras, streams: Streams) -> None:
             run.steps, figures = run.steps[kept], figures[:, kept]
         else:
             figures[:] = np.nan
-    if not len(run.steps):
-        run.notes.append("The planner never acted.")
     rewards, count = extras.series("rewards"), len(run.steps)
     run.rewards = np.full(count, np.nan)
-    if len(rewards.times) and count:
+    # A free-running simulator pays at its own rate, for its own goal, and while nobody drives.
+    free = run.about and run.task and run.task.joints and not run.asked("simulated")
+    if len(rewards.times) and count and not free:
         rows = (np.searchsorted(run.steps, rewards.times, "right") - 1).clip(0)
         run.rewards = np.bincount(rows, rewards.values).astype(float)
         count = len(run.rewards)  # any later commands went to a simulator that had ended

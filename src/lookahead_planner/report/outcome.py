@@ -74,7 +74,9 @@ def _ending(run: Run) -> tuple[bool | None, str, float]:
         return None, "", 0.0
     times = run.steps[run.episodes[-1] :][-settled_steps(run.task) :]
     judged = {name: joint for name, joint in run.task.joints.items() if joint.cost.position}
-    furthest = {n: np.nanmax(np.abs(distances(run, n, times)), initial=0.0) for n in judged}
+    furthest = {name: np.abs(distances(run, name, times)).max() for name in judged}
+    if not np.isfinite(list(furthest.values())).all():
+        return None, "", 0.0
     worst = max(judged, key=lambda name: furthest[name] / judged[name].tolerance, default="")
     if not worst:
         return None, "", 0.0

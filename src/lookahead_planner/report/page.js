@@ -41,6 +41,13 @@ const held = (curve) => curve && { x: [...curve.x, bag.end], y: [...curve.y, cur
 const level = (y, name) => line({ x: [0, bag.end], y: [y, y] }, name, RED, { dash: "dot", width: 1.2 });
 const walls = (limits) => (limits || []).map((y) => level(y, "limit"));
 
+// Long names give way to numbers, which count down the joints beside the charts.
+function keyOf(names) {
+  if (names.length < 2 || names.length > PALETTE.length) return "";
+  const label = (name, k) => (names.join("").length < 60 ? plain(name) : k + 1);
+  return "    " + names.map((name, k) => `<span style="color:${PALETTE[k]}">━ ${label(name, k)}</span>`).join("   ");
+}
+
 function planPath(plan) {
   const y = plan && plan.y[":" + joint];
   return y ? path({ x: plan.x, y }, limitsOf(joint).continuous) : { x: [], y: [] };
@@ -51,7 +58,7 @@ function timelineRows() {
   const key = ":" + joint, limits = limitsOf(joint), rows = [], name = plain(joint || "");
   const each = (names, table, style) => names.map((n, k) =>
     table[":" + n] && line(path(table[":" + n], table === bag.position && limitsOf(n).continuous), n, PALETTE[k % 8], style));
-  if (bag.names.length > 1) rows.push(["All states", each(bag.names, bag.position)]);
+  if (bag.names.length > 1) rows.push(["All states" + keyOf(bag.names), each(bag.names, bag.position)]);
   if (bag.position[key]) {
     const all = bag.plans.map(planPath), joined = (axis) => all.flatMap((p) => [...p[axis], null]);
     const current = line({ x: [], y: [] }, "plan at the slider", ORANGE, { width: 3.5 });
@@ -69,7 +76,7 @@ function timelineRows() {
   const commanded = limits.command ? [joint] : bag.commandNames;
   const bounded = commanded.some((n) => limitsOf(n).command);
   rows.push([
-    (commanded.length === 1 && bounded ? `Command for ${plain(commanded[0])}` : bag.frames.cells ? "Action: 0 to 3 go left, down, right and up; 4 to 7 carry a block" : "Commands") + (bounded ? ", and its limits" : ""),
+    (commanded.length === 1 && bounded ? `Command for ${plain(commanded[0])}` : bag.frames.cells ? "Action: 0 to 3 go left, down, right and up; 4 to 7 carry a block" : "Commands") + (bounded ? ", and its limits" : "") + keyOf(commanded),
     [...commanded.flatMap((n) => walls(limitsOf(n).command)), ...each(commanded, bag.command, { shape: "hv" })],
   ]);
   if (!bag.frames.cells) rows.push(["Cost of each step", [line(bag.cost, "cost", BLUE)]]);
@@ -88,11 +95,11 @@ function drawTimeline() {
   const layout = {
     font: FONT, height: height + 50, margin: { l: 56, r: 12, t: 4, b: 46 }, showlegend: false, annotations: [],
     hovermode: "closest", uirevision: bags.indexOf(bag), modebar: { orientation: "v" },
-    xaxis: { title: { text: "seconds" }, anchor: "free", position: 0, range: [0, bag.end || 1], zeroline: false },
+    xaxis: { title: { text: "seconds" }, anchor: "free", position: 0, range: [0, 1.02 * bag.end || 1], zeroline: false },
     shapes: [
       across(0, 0, { type: "line", line: { color: "#1c2430", width: 1 } }),
       ...bag.stale.map(([a, b]) => across(a, b, { type: "rect", fillcolor: RED, opacity: 0.15, line: { width: 0 }, label: { text: "stale", textposition: "bottom center" } })),
-      ...bag.stops.map((t) => across(t, t, { type: "line", line: { color: RED, width: 2 }, label: { text: "stop", textposition: "end", font: { color: RED } } })),
+      ...bag.stops.map((t) => across(t, t, { type: "line", line: { color: RED, width: 2 }, label: { text: "stop", textposition: "end", textangle: 0, xanchor: "right", font: { color: RED } } })),
     ],
   };
   let top = height;
@@ -100,7 +107,7 @@ function drawTimeline() {
     const axis = k ? k + 1 : "", bottom = top - ROW * size;
     layout["yaxis" + axis] = {
       domain: [(bottom + 8) / height, (top - TITLE) / height], type, zeroline: false, uirevision: joint, gridcolor: "#e6e9ee",
-      ...(type === "log" && { dtick: "D2", minorloglabels: "complete", tickformat: "~g" }),
+      ...(type === "log" && { nticks: 4, minorloglabels: "complete", tickformat: "~g" }),
     };
     layout.annotations.push({
       text, xref: "paper", yref: "paper", x: 0, y: (top - TITLE) / height, xanchor: "left", yanchor: "bottom",

@@ -33,7 +33,9 @@ class Review:
     def figures(self) -> dict[str, str]:
         """In words, by name. What is not known is left out."""
         run, outcome = self.run, self.outcome
-        rows = {"length": f"{len(run.steps):,} steps in {duration(run.clock.times.max())}"}
+        rows = {
+            "length": f"{len(run.steps):,} step{'s' * (len(run.steps) != 1)} in {duration(run.end)}"
+        }
         if np.isfinite(outcome.episode_costs).any():
             several = f", the mean of {len(run.episodes):,} episodes" * (len(run.episodes) > 1)
             rows["cost"] = f"{outcome.episode_costs.mean():,.2f}{several}"
@@ -62,7 +64,7 @@ class Review:
 def review(path: Path, topics: Topics, task: Task | None, model: Path | None) -> Review:
     """task: in place of the bag's own. model: one to score besides the run's."""
     run = load_run(path, topics, task, partial(task_of_model, model) if model else None)
-    own = own_model(run)
+    own = own_model(run) if len(run.steps) else None
     files = ({OWN: own} if own else {}) | ({model.name: model} if model else {})
     scores = []
     try:
@@ -71,8 +73,13 @@ def review(path: Path, topics: Topics, task: Task | None, model: Path | None) ->
         if model:
             raise
         run.notes.append(f"Its model was not scored: {sentence(str(error))}")
-    if not files and (run.about is None or (run.about.model and not run.asked("learn"))):
+    if (
+        len(run.steps)
+        and not files
+        and (run.about is None or (run.about.model and not run.asked("learn")))
+    ):
         run.notes.append("Its model is not at hand; name one with --model to have it scored.")
+    run.notes[:] = [note.replace(str(path), run.name) for note in run.notes]  # no folders on a page
     checked = np.isfinite(run.drifts)
     drift = Series(run.clock.at(run.steps[checked]), run.drifts[checked])
     # What the planner measured counts. A model that is only on trial is not to blame for the run.

@@ -50,7 +50,7 @@ class Run:
     positions: by joint, or by number of an environment's observation.
     decision_times, missed, drifts, rewards: (steps,), NaN where they are not known.
     episodes: the first step of each. stale: (n, 2) spans with no news, on the run's clock.
-    counted: missed deadlines and decisions, by the last diagnostics.
+    counted: missed deadlines and decisions, by the last diagnostics. status: their words.
     recording: makes what a model is scored on. notes: what a reader should know of the bag.
     """
 
@@ -75,6 +75,8 @@ class Run:
     stops: list[tuple[float, str]] = field(default_factory=list)
     stale: Doubles = field(default_factory=lambda: np.zeros((0, 2)))
     dropped: int = 0
+    status: str = ""
+    unfinished: bool = False
     counted: tuple[int, int] = (0, 0)
     recording: Callable[[], Recording] | None = None
     notes: list[str] = field(default_factory=list)
@@ -82,6 +84,12 @@ class Run:
     @property
     def name(self) -> str:
         return self.path.resolve().name
+
+    @property
+    def end(self) -> float:
+        """Of its states, steps and stops, on the run's clock."""
+        later = self.clock.at(np.array([*self.steps[-1:], *(when for when, _ in self.stops)]))
+        return float(later.max(initial=self.clock.times.max()))
 
     def asked(self, parameter: str) -> bool:
         """Whether the planner is known to have had this parameter set."""

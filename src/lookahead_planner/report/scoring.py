@@ -52,11 +52,12 @@ def own_model(run: Run) -> Path | None:
 def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
     """files: by label."""
     if not run.task or (run.task.joints and not run.recording):
-        raise LookaheadError(
-            f"a model cannot be scored on {run.path} without its task and commands"
-        )
+        raise LookaheadError(" ".join([f"no model can be scored on {run.path}.", *run.notes]))
     models: dict[str, AnyModel] = {name: load_model(file, run.task) for name, file in files.items()}
-    recording, scores = run.recording() if run.recording else None, []
+    try:
+        recording, scores = run.recording() if run.recording else None, []
+    except LookaheadError as error:
+        raise LookaheadError(str(error).replace("to control with", "to score a model on")) from None
     with np.errstate(all="ignore"):
         for label, model in models.items():
             if isinstance(model, GridModel):

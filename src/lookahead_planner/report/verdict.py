@@ -44,6 +44,9 @@ class Verdict(NamedTuple):
 
 def judge(run: Run, outcome: Outcome, drift: Series | None) -> Verdict:
     """drift: the model's errors on the run's clock, if they are known."""
+    if not len(run.steps):
+        words = f"The planner's last status was: {sentence(run.status or 'none')}"
+        return Verdict("The planner never acted.", [Finding("stop", words)], [])
     stops: dict[str, list[str]] = {cause: [] for cause in (*CAUSES, "stop")}
     for when, words in run.stops:
         time = run.clock.at(np.array([when]))
@@ -58,13 +61,18 @@ def judge(run: Run, outcome: Outcome, drift: Series | None) -> Verdict:
             findings.append(Finding(cause, " ".join([words] * bad + stops[cause][:1] + more)))
         elif words:
             remarks.append(words)
+    stopped = "The robot was stopped."
+    if run.unfinished and run.about and run.status.split(";")[0] in ("enabled", ""):
+        words = "The bag ends in mid-control: the process was killed, or the power or disk failed."
+        findings.append(Finding("stop", words))
+        stopped = stopped if run.stops else "The recording breaks off."
     bad, words = _plan(run, outcome, bool(findings))
     findings += [Finding("plan", words)] * bad
     remarks = [words] * bool(words and not bad) + remarks
     blamed = [f"the {finding.cause}" for finding in findings if finding.cause != "stop"]
     if blamed:
         return Verdict(f"It was {' and '.join(blamed)}.", findings, remarks)
-    return Verdict("The robot was stopped." if findings else "No fault found.", findings, remarks)
+    return Verdict(stopped if findings else "No fault found.", findings, remarks)
 
 
 def sentence(words: str) -> str:
@@ -131,10 +139,10 @@ def _model(run: Run, drift: Series | None) -> tuple[bool, str]:
 
 def _plan(run: Run, outcome: Outcome, explained: bool) -> tuple[bool, str]:
     if outcome.reached is None or outcome.reached:
-        return False, "It ended at its goal." if outcome.reached else ""
-    words = f"It ended with {outcome.distance:.0f} of the target's cells empty."
+        return False, "Control ended at its goal." if outcome.reached else ""
+    words = f"Control ended with {outcome.distance:.0f} of the target's cells empty."
     if outcome.worst:
-        words = f"It ended with joint '{outcome.worst}' up to {outcome.distance:.3g} from its goal."
+        words = f"At the end, '{outcome.worst}' was up to {outcome.distance:.3g} from its goal."
     if explained:
         return False, words
     advice = "It may need more time, a longer horizon, or a model trained for this goal and cost."

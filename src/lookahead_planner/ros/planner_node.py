@@ -64,7 +64,8 @@ class PlannerNode(BaseNode):
         queue = topics.PUBLISHED if options.simulated else 1
         self._actions = self.create_publisher(*link.actions, queue)
         self._plans = self.create_publisher(*topics.PLAN, topics.PUBLISHED, **topics.QUIET_OUT)
-        about = describe(task, planner, options, self.get_fully_qualified_name())
+        names = {name: self.resolve_topic_name(name) for _, name in topics.RECORDED}
+        about = describe(task, planner, options, self.get_fully_qualified_name(), names)
         self.reporter = Reporter(self, planner, self._guard, self._silence, about)
         self.create_subscription(*link.goals, self._on_goal, topics.subscribed(True, 10))
         self.create_service(SetBool, "~/enable", self._on_enable)

@@ -26,8 +26,12 @@ def no_listener(node: Node, publisher: Any, topic: tuple[Any, str]) -> str:
     name, kind = publisher.topic_name, topics.type_name(topic)
     every = node.get_subscriptions_info_by_topic(name)
     others = [info for info in every if info.node_name != "logger"]
+
+    def listeners(other: str) -> int:
+        return sum(i.node_name != "logger" for i in node.get_subscriptions_info_by_topic(other))
+
     if not others:
-        return f"no controller listens to {name}; {_elsewhere(node, topic, node.count_subscribers)}"
+        return f"no controller listens to {name}; {_elsewhere(node, topic, listeners)}"
     if all(info.topic_type != kind for info in others):
         return f"the listener to {name} takes {others[0].topic_type}, not {kind}"
     if publisher.get_subscription_count() <= len(every) - len(others):

@@ -48,7 +48,9 @@ def make_planner(task: Task, options: PlannerOptions) -> Planner:
     return planner
 
 
-def describe(task: Task, planner: Planner, options: PlannerOptions, node: str) -> Description:
+def describe(
+    task: Task, planner: Planner, options: PlannerOptions, node: str, topics: dict[str, str]
+) -> Description:
     """task: as the user gave it; the planner's own may have narrower limits."""
     file = planner.model_file
     return Description(
@@ -57,6 +59,7 @@ def describe(task: Task, planner: Planner, options: PlannerOptions, node: str) -
         task=json.loads(task.model_dump_json(exclude_unset=True)),
         settings=json.loads(planner.settings.model_dump_json()),
         parameters=options.model_dump(),
+        topics=topics,
         deadline=planner.deadline,
         delay=planner.delay,
         model=os.fsencode(file.resolve()).decode(errors="replace") if file else "",
