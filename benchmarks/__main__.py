@@ -16,7 +16,18 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
-from benchmarks import bags, blocks, control, curves, logger, reports, robots, speed, topics
+from benchmarks import (
+    bags,
+    blocks,
+    control,
+    curves,
+    interfaces,
+    logger,
+    reports,
+    robots,
+    speed,
+    topics,
+)
 from lookahead_planner.rollout.cores import available_cores
 from lookahead_planner.rollout.lanes import LANES
 
@@ -36,6 +47,7 @@ def main() -> None:
         "long_bag": bags.long_bag,
         "logger": logger.logger,
         "reports": reports.reports,
+        "interfaces": interfaces.interfaces,
         "learning": lambda: curves.curves(given.curves, given.trials),
         "learning_live": curves.live,
         "latency": topics.latency,
