@@ -28,8 +28,8 @@ def stages(seed, rows, quick):
     data = system.collect(seed, 200 if quick else system.ROLLOUTS)
     world, iterations = system.fit(data, seed)[0], 2 if quick else 100
 
-    def theirs(limited=True, **settings):
-        rollout = system.rollout_of(world, limited=limited)
+    def theirs(limited=True, sine=0, **settings):
+        rollout = system.rollout_of(world, limited=limited, sine=sine)
         return lambda n: system.planner(rollout, rows, horizon=n or 25, **settings)
 
     def ours(network, guide=None):
@@ -41,6 +41,9 @@ def stages(seed, rows, quick):
     yield "Adam", theirs(kind=Gradient, samples=1, iterations=iterations)
     yield "16 starts", theirs(kind=Gradient, iterations=iterations)
     yield "8 iterations, not 100", theirs(kind=Gradient)
+    world = system.fit(data, seed, change=True)[0]
+    yield "predicting the change of state", theirs(kind=Gradient)
+    yield "the sine's square in the cost", theirs(sine=1, kind=Gradient)
     recipe = {}
     for name, change in {
         "the angle as state, and the true cost": {"angle": True},
@@ -90,8 +93,7 @@ def run(sheet, quick, seed):
         ["planner", *map(str, HORIZONS)],
         [[label, *(f"{x:.0f}" for x in np.median(curve, 0))] for label, curve in curves.items()],
     )
-    with sheet.figure("ablation", 1, 3, width_ratios=[0.01, 1, 1]) as (blank, steps, sweep):
-        blank.remove()
+    with sheet.figure("ablation", 1, 2, room=4) as (steps, sweep):
         costs = -np.array(list(means.values()))
         steps.barh(list(means), np.median(costs, 1), color="C0", alpha=0.5)
         steps.plot(costs, range(len(means)), "k.")

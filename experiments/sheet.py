@@ -20,9 +20,11 @@ class Sheet:
         self._write("")
 
     @contextmanager
-    def figure(self, name: str, rows: int, columns: int, **options) -> Iterator[list]:
-        """Gives the axes, row by row."""
-        figure = Figure((3.9 * columns, 3.1 * rows), layout="constrained")
+    def figure(
+        self, name: str, rows: int, columns: int, room: float = 0, **options
+    ) -> Iterator[list]:
+        """Gives the axes, row by row. room: more inches across, for long labels."""
+        figure = Figure((3.9 * columns + room, 3.1 * rows), layout="constrained")
         yield list(figure.subplots(rows, columns, squeeze=False, **options).flat)
         for axes in figure.axes:
             axes.grid(alpha=0.3)

@@ -77,15 +77,17 @@ def collect(seed, rollouts=ROLLOUTS, steps=ROLLOUT_STEPS):
     return play(at_random(seed), range(first, first + rollouts), steps)
 
 
-def fit(data, seed, angle=False, normalised=False, activation="relu"):
+def fit(data, seed, change=False, angle=False, normalised=False, activation="relu"):
     """One Adam step on each rollout's RMSE. Returns a world model, and the errors on the way.
 
-    angle: predict the change of angle and velocity, as the product does, not the next observation.
+    change: predict the observation's change, not the next one.
+    angle: predict the change of angle and velocity instead, as the product does.
     """
     torch.manual_seed(seed)
     seen, changes = observe(data.states), shortest(np.diff(data.states, axis=0), TASK.wraps)
     inputs = np.dstack([seen[:-1, :, [1, 2, 0]] if angle else seen[:-1], data.torques])
-    x, y = (torch.tensor(a, dtype=torch.float32) for a in (inputs, changes if angle else seen[1:]))
+    outputs = changes if angle else np.diff(seen, axis=0) if change else seen[1:]
+    x, y = (torch.tensor(part, dtype=torch.float32) for part in (inputs, outputs))
     # Examples with a mean of 0 and a deviation of 1 leave a network's numbers as they are.
     scales = [
         a.flatten(0, 1) if normalised else torch.tensor([[-1.0], [0], [1]]).expand(3, a.shape[2])
@@ -97,7 +99,7 @@ def fit(data, seed, angle=False, normalised=False, activation="relu"):
         error = ((network(given) - wanted) / network.output_scale).square().mean().sqrt()
         step(error, LEARNING_RATE)
         errors.append(error.item())
-    return (network.export() if angle else _as_change(network.export())), errors
+    return (network.export() if angle or change else _as_change(network.export())), errors
 
 
 def _as_change(network: Network) -> Network:
@@ -108,10 +110,13 @@ def _as_change(network: Network) -> Network:
     return replace(network, weights=weights, biases=(np.pad(bias, (0, 6)), offset))
 
 
-def rollout_of(world, weighting="none", limited=False):
-    """With the thesis's cost, `(cos - 1)**2 + 0.1 * velocity**2 + 0.001 * torque**2`."""
+def rollout_of(world, weighting="none", limited=False, sine=0):
+    """With the thesis's cost, `(cos - 1)**2 + 0.1 * velocity**2 + 0.001 * torque**2`.
+
+    sine: a weight on `sin**2`. With 1, the cost is about the angle's square near the top.
+    """
     objective = Objective.of(TASK, state_size=3)
-    objective.states["goal"], objective.states["weight"] = (1, 0, 0), (1, 0, 0.1)
+    objective.states["goal"], objective.states["weight"] = (1, 0, 0), (1, sine, 0.1)
     if not limited:
         objective.actions["low"], objective.actions["high"] = -np.inf, np.inf
     if weighting == "none":
