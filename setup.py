@@ -66,6 +66,7 @@ setup(
             "pytest",
             "pytest-xdist>=3.2",
             "stable-baselines3",
+            "threadpoolctl",
             TORCH,
         ],
         "lint": ["import-linter", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],

@@ -97,7 +97,7 @@ def commands(page):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
 def test_commands_run(page):
     pytest.importorskip("rclpy"), pytest.importorskip("pybullet")
     Path("robot.urdf").write_text(urdf())

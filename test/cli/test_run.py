@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -31,7 +32,7 @@ def run(*words):
 
 
 def wait_for_steps(process):
-    while (line := process.stderr.readline()) and not line.startswith("swingup"):
+    while (line := process.stderr.readline()) and not re.match(r"swingup [1-9]\d", line):
         pass
 
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 from builders import final_degrees, play
 
+from benchmarks.learning import score
 from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.online import replay
@@ -124,10 +125,11 @@ def test_it_seeks_out_a_reward_that_chance_would_not_find():
 
 
 def test_it_remembers_the_past_only_where_the_observation_hides_something():
-    planner, episode = practised("PendulumAngle-v0", 800)
-    assert planner.model.depth >= 1 and episode.returns[-1] > -400
-    planner.save("m", polish=False)
-    assert Planner.load("pendulumangle-v0", "m").act([1, 0]).dtype == np.float32
+    planner, _ = practised("PendulumAngle-v0", 1200)
+    planner.save("m")
+    saved = Planner.load("pendulumangle-v0", "m")
+    assert planner.model.depth >= 1 and score(saved, 5)[0] > -400
+    assert saved.act([1, 0]).dtype == np.float32
     with pytest.raises(
         LookaheadError, match="made for PendulumAngle-v0, but the task has Pendulum-v1"
     ):

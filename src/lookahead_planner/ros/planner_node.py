@@ -238,17 +238,20 @@ class PlannerNode(BaseNode):
     def _stop(self, fault: str = "", **kind: bool) -> None:
         if not self._guard.stop(fault, **kind):
             return
-        message, self._driven_from = self._link.stop_message(self._driven_from), None
-        if message:
-            self._actions.publish(message)
-        if self._heartbeat:
-            self._heartbeat.rest()
+        self._send_stop()
         self._restart()
         if fault:
             self.reporter.count_stop()
             again = f"{self.resolve_service_name('~/enable')} is set again"
             until = "a good state comes" if self._guard.enabled else again
             self.get_logger().error(f"stopped until {until}: {fault}")
+
+    def _send_stop(self) -> None:
+        message, self._driven_from = self._link.stop_message(self._driven_from), None
+        if message:
+            self._actions.publish(message)
+        if self._heartbeat:
+            self._heartbeat.rest()
 
     def _restart(self) -> None:
         self.planner.reset()
@@ -274,7 +277,8 @@ class PlannerNode(BaseNode):
 
     def close(self) -> None:
         """Send the stop command, and wait until it has arrived."""
-        self._stop()
+        if self._guard.stop():
+            self._send_stop()
         self._actions.wait_for_all_acked(DELIVERY_TIME)
         self.reporter.close()
         if self._heartbeat:
