@@ -37,10 +37,11 @@ class Source:
         self._publisher = self._node.create_publisher(JointState, f"/{bag.name}/joint_states", 100)
         words = ["node", "logger", "--ros-args", "-p", f"bag:={bag}", "-r", f"__ns:=/{bag.name}"]
         logger = subprocess.Popen([*prefix, LOOKAHEAD, *words], stderr=subprocess.DEVNULL)
-        while not self._publisher.get_subscription_count():
-            time.sleep(0.01)
-        time.sleep(0.3)
-        self.sent = 0
+        self.sent, file = 0, Path(f"/proc/{logger.pid}/root{bag}/{bag.name}_0.mcap")
+        self._message.header.stamp.sec = 0
+        while not (self._publisher.get_subscription_count() and file.stat().st_size > 1000):
+            self._publisher.publish(self._message)  # until it is heard
+            time.sleep(0.05)
         return logger
 
     def send(self, rate: float, seconds: float) -> None:
@@ -55,7 +56,8 @@ class Source:
 def recorded(path: Path) -> list[int]:
     with open_bag(path) as bag:
         messages = bag.messages(bag.named(JOINT_STATE))
-        return [bag.decode(message[3], JOINT_STATE).header.stamp.sec for message in messages]
+        stamps = [bag.decode(message[3], JOINT_STATE).header.stamp.sec for message in messages]
+    return [number for number in stamps if number]
 
 
 def logger() -> Iterator[Row]:

@@ -1,14 +1,12 @@
 """Time `lookahead report` and `repair` as whole processes, on a short run and on long ones."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 
@@ -20,15 +18,19 @@ from lookahead_planner.task_file import load_task
 
 LOOKAHEAD = Path(sys.executable).with_name("lookahead")
 RATE, SPIKE = 500, 77.125
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def measure(*words: object) -> tuple[float, float]:
-    """A command's seconds and peak megabytes."""
-    started, quiet = perf_counter(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([LOOKAHEAD, *map(str, words)], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return perf_counter() - started, usage.ru_maxrss / 1024
+    """A command's seconds and peak megabytes. A child starts out with its parent's peak."""
+    printed = subprocess.check_output([sys.executable, "-c", MEASURE, LOOKAHEAD, *map(str, words)])
+    seconds, kilobytes = map(float, printed.split())
+    return seconds, kilobytes / 1024
 
 
 def lengthen(short: Path, long: Path, seconds: int) -> None:

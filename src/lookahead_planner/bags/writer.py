@@ -47,10 +47,10 @@ class BagWriter:
         self._topics: dict[Topic, Topic] = {}
         self._counts: Counter[Topic] = Counter()
         self._files: list[dict[str, Any]] = []
-        self._pending: list[Message] = []
+        self._forget_chunk()
         self._file: Any = None
         self._mcap: Writer
-        self._bytes = self._good = self._chunks = 0
+        self._good = self._chunks = 0
         self._whole = True
         with self._disk():
             check_new(path)
@@ -58,35 +58,32 @@ class BagWriter:
             self._begin()
 
     def write(self, messages: Iterable[Message]) -> None:
-        """Add messages. They reach the file a chunk at a time."""
+        """Add messages. They reach the file a chunk at a time; if one fails, all of it is lost."""
         most = min(CHUNK_BYTES, self._split / 4)
-        for message in messages:
-            self._pending.append(message)
-            self._bytes += len(message[3]) + MESSAGE_OVERHEAD
-            if self._bytes >= most:
-                self.flush()
-
-    def flush(self) -> None:
-        """Hand all so far to the operating system, as one chunk. If that fails, it is lost."""
-        messages, size, self._pending, self._bytes = self._pending, self._bytes, [], 0
-        if not messages:
-            return
         with self._disk():
-            full = self._good + size > self._split or self._chunks == MAX_CHUNKS
-            if self._file and self._chunks and full:
-                self._end()
-            if not self._file:
-                self._begin()
             for received, sent, topic, data in messages:
+                if not self._times:
+                    self._make_room(most)
                 channel = self._channels.get(topic) or self._add_channel(topic)
                 self._mcap.add_message(channel, received, data, sent)
+                self._pending[topic] += 1
+                self._times.append(received)
+                self._bytes += len(data) + MESSAGE_OVERHEAD
+                if self._bytes >= most:
+                    self.flush()
+
+    def flush(self) -> None:
+        """Hand all so far to the operating system, as one chunk."""
+        if not (times := self._times):
+            return
+        with self._disk():
             self._mcap.flush()
-        self._good, self._chunks = self._file.tell(), self._chunks + 1
-        self._counts.update(message[2] for message in messages)
-        self.count += len(messages)
-        times, file = [message[0] for message in messages], self._files[-1]
+        self._good, self._chunks, file = self._file.tell(), self._chunks + 1, self._files[-1]
         file["first"], file["last"] = min(file["first"], *times), max(file["last"], *times)
-        file["count"] += len(messages)
+        file["count"] += len(times)
+        self.count += len(times)
+        self._counts.update(self._pending)
+        self._forget_chunk()
 
     def close(self, custom: dict[str, str] | None = None) -> None:
         """Write the index and, if every file has one, the metadata that marks the bag as whole."""
@@ -99,6 +96,15 @@ class BagWriter:
                 file.write(
                     yaml.safe_dump(self._metadata(custom or {}), sort_keys=False, encoding="utf-8")
                 )
+
+    def _forget_chunk(self) -> None:
+        self._pending, self._times, self._bytes = Counter[Topic](), list[int](), 0
+
+    def _make_room(self, size: float) -> None:
+        if self._file and (self._good + size > self._split or self._chunks == MAX_CHUNKS):
+            self._end()
+        if not self._file:
+            self._begin()
 
     def _begin(self) -> None:
         name = f"{self.path.resolve().name}_{len(self._files)}.mcap"
@@ -157,6 +163,7 @@ class BagWriter:
             yield
         except OSError as error:
             file, self._file, self._whole = self._file, None, False
+            self._forget_chunk()
             if file:
                 with suppress(OSError):
                     file.close()

@@ -51,7 +51,12 @@ class LoggerNode(BaseNode):
             quality = topics.subscribed(options.reliable or topic not in topics.SENSED, QUEUE)
             quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
             source = self.create_subscription(
-                *topic, lambda _: None, quality, callback_group=self._group, raw=True
+                *topic,
+                lambda _: None,
+                quality,
+                callback_group=self._group,
+                raw=True,
+                **topics.QUIET_IN,
             )
             losses = Losses(partial(self.count_publishers, source.topic_name))
             self._sources.append(

@@ -44,7 +44,10 @@ class SimulatorNode(BaseNode):
         outputs = [link.states, topics.REWARD, topics.EPISODE]
         outputs += [link.goals] * (self.episode.goal is not None) + [topics.CLOCK] * options.clock
         self._outputs = {
-            topic: self.create_publisher(*topic, topics.PUBLISHED) for topic in outputs
+            topic: self.create_publisher(
+                *topic, topics.PUBLISHED, **({} if topic == link.states else topics.QUIET_OUT)
+            )
+            for topic in outputs
         }
         quality = topics.subscribed(True, 10)
         self._actions = self.create_subscription(*link.actions, self._on_action, quality)
