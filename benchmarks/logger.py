@@ -103,8 +103,8 @@ def _full_disks(source: Source, folder: Path) -> Row:
         mount = f'mount -t tmpfs -o size={room} none {disk} && exec "$@"'
         process = source.start_logger(disk / f"f{k}", ("unshare", "-rm", "sh", "-c", mount, "sh"))
         source.send(rate, 1.4)
-        bag = Path(f"/proc/{process.pid}/root{disk}/f{k}")
-        found, used = recorded(bag), (bag / f"f{k}_0.mcap").stat().st_size
+        file = Path(f"/proc/{process.pid}/root{disk}/f{k}/f{k}_0.mcap")
+        found, used = recorded(file), file.stat().st_size
         whole = next(n for n, number in enumerate([*found, 0], 1) if n != number) - 1
         assert process.poll() is None and whole < source.sent
         process.terminate(), process.wait()
