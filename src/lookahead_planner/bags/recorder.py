@@ -12,6 +12,8 @@ from lookahead_planner.errors import LookaheadError
 
 FLUSH_SECONDS, SYNC_SECONDS = 0.25, 1.0
 MAX_BACKLOG, BYTES_PER_MESSAGE = 200 << 20, 250
+# The writer gets this long to itself, or it would take the interpreter from the next decision.
+TURN_SECONDS = 0.001
 # At the end, a disk that takes nothing for this long is given up on.
 PATIENCE_SECONDS = 10.0
 
@@ -23,7 +25,7 @@ class Recorder:
         self.bag, self.given, self.fault = bag, 0, ""
         self._refused = self._failed = self._queued = self._taken = 0
         self._queue: SimpleQueue[tuple[list[Message], int]] = SimpleQueue()
-        self._closing = Event()
+        self._closing, self._idle = Event(), Event()
         self._thread = Thread(target=self._write, daemon=True)
         self._thread.start()
         Thread(target=self._sync, daemon=True).start()
@@ -34,7 +36,7 @@ class Recorder:
         return self._refused + self._failed
 
     def add(self, messages: list[Message]) -> None:
-        """Returns at once."""
+        """Returns within `TURN_SECONDS`, whatever the disk does."""
         size = sum(len(message[3]) + BYTES_PER_MESSAGE for message in messages)
         self.given += len(messages)
         if self._queued - self._taken > MAX_BACKLOG:
@@ -42,7 +44,10 @@ class Recorder:
             self.fault = f"cannot write the bag {self.bag.path}: the disk is too slow"
         elif messages:
             self._queued += size
+            was_idle = self._idle.is_set()
+            self._idle.clear()
             self._queue.put((messages, size))
+            self._idle.wait(TURN_SECONDS * was_idle)
 
     def close(self) -> None:
         """Wait for the disk, and finish the bag."""
@@ -60,8 +65,10 @@ class Recorder:
         handed, due, last = 0, monotonic(), False
         while not last:
             messages, size = list[Message](), 0
-            with suppress(Empty):
-                messages, size = self._queue.get(timeout=max(0, due - monotonic()))
+            if self._queue.empty():
+                self._idle.set()
+            with suppress(Empty):  # a flush comes with the next messages, if those are soon
+                messages, size = self._queue.get(timeout=max(0, due + 0.1 - monotonic()))
                 last = not messages
             handed += len(messages)
             try:
