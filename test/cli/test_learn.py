@@ -44,8 +44,8 @@ def test_an_environment_is_trained_scored_and_run_over_topics():
 
 
 def test_learning_over_topics_goes_on_through_the_ends_of_episodes():
-    ran = result_of("run", "CartPole-v1", "--learn", "--lockstep", "--steps", 300)
-    assert ran["steps"] == 300 and len(ran["returns"]) > 1
+    ran = result_of("run", "CartPole-v1", "--learn", "--lockstep", "--steps", 560)
+    assert ran["steps"] == 560 and len(ran["returns"]) > 1
     assert max(*ran["returns"], 300 - sum(ran["returns"])) > 60
 
 

@@ -168,7 +168,8 @@ def test_blockworld_takes_42_steps_and_shows_and_records_them(engine):
     summary, bag = json.loads(result.stdout), read_bag("b")
     assert summary["success"] and summary["steps"] == 42
     assert (len(bag["/blocks/image"]), len(bag["/blocks/action"])) == (43, 42)
-    assert result.stderr.splitlines()[-1] == " . .[][][][][] . . .     . .[][][][][] . . ."
+    shown = [line for line in result.stderr.splitlines() if "[]" in line]  # PyBullet prints too
+    assert shown[-1] == " . .[][][][][] . . .     . .[][][][][] . . ."
 
 
 def test_an_unreachable_target_fails_the_run_and_leaves_its_bag():
