@@ -36,6 +36,9 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.signal:  # Python drops its handlers as it exits, and a second signal may be coming
+            for number in STOP_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
         with ExitStack() as steps:  # runs backwards, and goes on if a step fails
             steps.callback(rclpy.shutdown)
             for node in self._nodes:
