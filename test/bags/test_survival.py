@@ -165,7 +165,7 @@ def test_a_killed_sqlite_recorders_log_is_read_and_left_as_it_is():
     [
         ("gone", "o", "does not exist"),
         ("empty.mcap", "o", "is empty"),
-        ("b", "b/inside", "inside the bag"),
+        ("b", "b/inside", "would change a bag"),
         ("b", "b", "exists already"),
     ],
 )

@@ -1,7 +1,6 @@
 """Explore a simulator and write the bag that a lockstep run would leave, with no need of ROS."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.control import explore
 from lookahead_planner.episodes import from_rest, start_episode
+from lookahead_planner.files import scratch_folder
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
 from lookahead_planner.simulators import Simulator
@@ -22,8 +22,8 @@ def explore_and_load(
     simulator: Simulator, task: Task, seed: int, track: Track = quietly
 ) -> Recording:
     """Data from a simulator takes the same path as a robot's: through a bag."""
-    with TemporaryDirectory() as folder:
-        _record(simulator, task, seed, path := Path(folder, "exploration"), track)
+    with scratch_folder() as folder:
+        _record(simulator, task, seed, path := folder / "exploration", track)
         return load_recording(path, task)
 
 

@@ -1,6 +1,5 @@
 """Copy all that can be read of a bag into a whole one."""
 
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from lookahead_planner.bags.kinds import LOST
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.writer import BagWriter, check_new
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.files import protect_inputs, whole_folder
 
 
 class Repaired(NamedTuple):
@@ -24,18 +24,12 @@ def repair_bag(source: Path, out: Path) -> Repaired:
     with open_bag(source, salvage=True) as bag:
         if bag.old:
             raise LookaheadError(f"{source} is a ROS 1 bag, which `rosbag reindex` mends")
-        if out.resolve().is_relative_to(bag.path.resolve()):
-            raise LookaheadError(f"{out} is inside the bag, which is never changed")
-        existed, writer = out.exists(), BagWriter(out)
-        try:
+        protect_inputs([out], {bag.path: "a bag"})
+        with whole_folder(out) as folder:
+            writer = BagWriter(folder)
             writer.write(bag.messages(bag.topics))
             lost = bag.lost | ({"parts"} if bag.damaged else set())
             writer.close({LOST: " ".join(sorted(lost))} if lost else {})
             if not writer.count:
                 raise LookaheadError(f"no message of {source} can be read; {bag.listing()}")
-        except BaseException:
-            shutil.rmtree(out.resolve(), ignore_errors=True)
-            if existed:
-                out.resolve().mkdir(exist_ok=True)
-            raise
         return Repaired(writer.count, bag.damaged, bag.left_out)

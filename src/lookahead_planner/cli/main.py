@@ -1,9 +1,10 @@
-"""The entry point: turns errors into one line, and Ctrl-C into a quiet exit."""
+"""The entry point: turns errors into one line, and a signal to stop into a quiet, tidy exit."""
 
 import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 import typer
@@ -20,6 +21,7 @@ from lookahead_planner.cli import (
     train,
 )
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.files import discard_drafts
 
 app = typer.Typer(
     help="Control a robot by planning through a learned world model.",
@@ -41,6 +43,9 @@ app.command("node", hidden=True)(node.node)
 def main() -> None:
     """Run the command line. Everything from `--ros-args` on goes to ROS."""
     signal.signal(signal.SIGINT, _quit)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, _quit)
     logging.basicConfig(format="%(message)s")
     if sys.stderr.isatty():
         logging.getLogger("lookahead_planner").setLevel(logging.INFO)
@@ -53,7 +58,9 @@ def main() -> None:
 
 
 def _quit(number: int, frame: Any) -> None:
-    """Until nodes run there is nothing to tidy, and compilers swallow a KeyboardInterrupt."""
+    """Exit without unwinding, as compilers swallow a KeyboardInterrupt. Nodes catch their own."""
+    discard_drafts()
     if sys.stderr.isatty():
-        os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
+        with suppress(OSError):  # the terminal may have closed
+            os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
     os._exit(128 + number)

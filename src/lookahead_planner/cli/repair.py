@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lookahead_planner.cli import terminal
+from lookahead_planner.files import expand_home
 
 
 def repair(
@@ -15,6 +16,7 @@ def repair(
     """Copy every readable message of a bag into one that stock tools open."""
     from lookahead_planner.bags.repair import repair_bag
 
+    bag, out = expand_home(bag), expand_home(out)
     messages, damaged, left_out = repair_bag(bag, out)
     print(f"{messages:,} messages")
     if lost := [f"{damaged:,} damaged bytes"] * bool(damaged) + left_out:
