@@ -23,10 +23,24 @@ CHUNK_BYTES = 1 << 20
 MAX_CHUNKS = 15_000
 MESSAGE_OVERHEAD = 47
 
+# The folders that `new_bag_path` made for a bag, until a writer takes them over.
+_claimed: dict[Path, list[Path]] = {}
+
 
 def new_bag_path(task: str) -> Path:
-    """A free folder under `bags/`, named for a task and the time."""
-    return free_name(f"bags/{Path(task).stem}_{time.strftime('%Y-%m-%d_%H-%M-%S')}")
+    """Make an empty folder under `bags/`, named for a task and the time, that no other run gets."""
+    stem = f"bags/{Path(task).stem}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
+    while True:
+        made = _missing(path := free_name(stem))
+        try:
+            path.mkdir(parents=True)
+        except OSError as error:
+            if os.path.lexists(path):  # another run was quicker
+                continue
+            _remove_empty(made)
+            raise _unwritable(path, error) from None
+        _claimed[path] = made
+        return path
 
 
 def check_new(path: Path) -> None:
@@ -52,10 +66,15 @@ class BagWriter:
         self._mcap: Writer
         self._good = self._chunks = 0
         self._whole = True
-        with self._disk():
-            check_new(path)
-            path.mkdir(parents=True, exist_ok=True)
-            self._begin()
+        made = _claimed.pop(path, None) or _missing(path)
+        try:
+            with self._disk():
+                check_new(path)
+                path.mkdir(parents=True, exist_ok=True)
+                self._begin()
+        except LookaheadError:
+            _remove_empty(made)
+            raise
 
     def write(self, messages: Iterable[Message]) -> None:
         """Add messages. They reach the file a chunk at a time; if one fails, all of it is lost."""
@@ -172,7 +191,22 @@ class BagWriter:
                     if not self._good:
                         self.latest.unlink()
                         self._files.pop()
-            raise LookaheadError(f"cannot write the bag {self.path}: {error.strerror}") from None
+            raise _unwritable(self.path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> LookaheadError:
+    return LookaheadError(f"cannot write the bag {path}: {error.strerror}")
+
+
+def _missing(path: Path) -> list[Path]:
+    """The folders that making this one adds, deepest first."""
+    return [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+
+
+def _remove_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _span(files: list[dict[str, Any]]) -> dict[str, Any]:
