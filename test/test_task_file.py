@@ -160,3 +160,83 @@ def test_a_layout_as_people_type_it_means_the_same(load, old, new):
 def test_a_bad_layout_is_named(load, old, new, message):
     with pytest.raises(LookaheadError, match=message):
         load(DRAWN.replace(old, new))
+
+
+def multiplied(form, levels=30):
+    """Anchors that each hold the one before nine times, on one line."""
+    text = "&a0 {goal: 1}"
+    for level in range(levels):
+        text = f"&a{level + 1} " + form.format(text + f", *a{level}" * 8)
+    return text
+
+
+@pytest.mark.parametrize(
+    ("addition", "message"),
+    [
+        pytest.param(f"? {multiplied('[{}]')}\n: 1", "aliases stand for over", id="key"),
+        pytest.param(f"steps: {multiplied('[{}]')}", "aliases stand for over", id="value"),
+        pytest.param(
+            f"steps: [&a {'x' * 9000}{', *a' * 200}]", "aliases stand for over", id="text"
+        ),
+        pytest.param(
+            f"planner: {{<<: [&a {dict.fromkeys(range(900), 1)}{', *a' * 900}]}}",
+            "aliases stand for over",
+            id="merges",
+        ),
+        ("planner: &a {<<: *a}", r"the alias \*a is inside its own anchor"),
+        ("? [a, b]\n: 1", "a key must be a name"),
+    ],
+)
+def test_aliases_that_multiply_are_refused_wherever_they_are(load, addition, message):
+    with pytest.raises(LookaheadError, match=f"line 10: .*{message}"):
+        load(CLEAN + addition)
+
+
+def test_each_of_the_most_joints_can_merge_the_one_before(load):
+    own = "command: [-1.000, 1.000], position: [-2.000, 2.000], velocity: [-3.000, 3.000]"
+    joints = [f" j{i + 1}: &j{i + 1} {{<<: *j{i}, {own}}}" for i in range(255)]
+    task = load("\n".join(["rate: 5", "joints:", " j0: &j0 {goal: 1}", *joints]))
+    assert [joint.goal for joint in task.joints.values()] == [1] * 256
+
+
+TWO_JOINTS = "rate: 20\njoints:\n  a:\n    command: [-1, 1]\n  b:\n    command: [-1, 1]\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "interface:",
+        "Interface:  # to do",
+        "interface: null",
+        "    position:",
+        "    velocity:",
+        "    command_rate:",
+        "    stop:",
+        "    <<: {velocity: }",
+        "  c: {command: }",
+    ],
+)
+def test_an_empty_key_never_drops_a_safeguard(load, line):
+    with pytest.raises(LookaheadError, match=r"line 7: .*this key is empty"):
+        load(TWO_JOINTS + line)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "timeout:\nmodel:\ntraining:",
+        "    cost:\n    start:\n    goal:",
+        "    velocity: null\n    position: ~",
+        "    continuous: true\n    position:",
+        "  passive: {command_rate: , stop: }",
+    ],
+)
+def test_a_harmless_empty_key_counts_as_absent(load, lines):
+    task = load(TWO_JOINTS + lines)
+    assert (task.interface, list(task.commanded)) == ("effort", ["a", "b"])
+
+
+def test_a_task_that_was_stored_with_its_nulls_opens(load):
+    task = load(CLEAN)
+    assert load(task.model_dump_json()).model_dump() == task.model_dump()
+    assert load_task(task.model_dump() | {"interface": None}).model_dump() == task.model_dump()

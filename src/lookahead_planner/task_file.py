@@ -1,7 +1,8 @@
 """Find a task by name or path, and read its YAML with errors that name the line."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,15 +11,22 @@ from pydantic import ValidationError
 
 from lookahead_planner.environments import ID, spaces_of
 from lookahead_planner.errors import LookaheadError, suggest
+from lookahead_planner.files import expand_home
 from lookahead_planner.settings import Section
 from lookahead_planner.task import Task
 
 SHIPPED = Path(__file__).parent / "config"
 MAX_BYTES = 256 * 1024
+MAX_ALIASED = 1_000_000  # characters that all of a file's aliases stand for
 ENVIRONMENT_RATE = 20
+NULL = "tag:yaml.org,2002:null"
 
 TaskSource = str | os.PathLike[str] | Mapping[str, Any] | Task
 S = TypeVar("S", bound=Section)
+
+
+class _RefusedError(yaml.MarkedYAMLError):
+    """Valid YAML that a task file may not have."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -34,21 +42,48 @@ class _Loader(yaml.SafeLoader):
         for kind in ("int", "float", "bool", "timestamp", "binary")
     }
 
+    def __init__(self, text: bytes) -> None:
+        super().__init__(text)
+        self._sizes: dict[yaml.Node, int] = {}  # in characters, with aliases written out
+        self._aliased = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Count what aliases stand for, since aliases of aliases grow exponentially."""
+        event = self.peek_event()
+        node: Any = super().compose_node(parent, index)
+        if isinstance(event, yaml.AliasEvent):
+            if node not in self._sizes:
+                problem = f"the alias *{event.anchor:.40} is inside its own anchor"
+                raise _RefusedError(problem=problem, problem_mark=event.start_mark)
+            self._aliased += self._sizes[node]
+            if self._aliased > MAX_ALIASED:
+                problem = f"the file's aliases stand for over {MAX_ALIASED:,} characters"
+                raise _RefusedError(problem=problem, problem_mark=event.start_mark)
+        elif isinstance(node, yaml.ScalarNode):
+            self._sizes[node] = 1 + len(node.value)
+        else:
+            parts = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            self._sizes[node] = 1 + sum(self._sizes[part] for part in parts)
+        return node
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
         for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"'{key.value}' is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a key must be a name, not a list or a mapping"
+                raise _RefusedError(problem=problem, problem_mark=key.start_mark)
+            if key.value in seen:
+                problem = f"'{key.value}' is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        self.flatten_mapping(node)  # so that a key that is overridden does not count to its size
         return node
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         super().flatten_mapping(node)
         # Merges of merges repeat their keys, which doubles the work at every level.
-        node.value = list({str(key.value): (key, value) for key, value in node.value}.values())
+        node.value = list({key.value: (key, value) for key, value in node.value}.values())
 
 
 def shipped_tasks() -> list[str]:
@@ -63,18 +98,23 @@ def load_task(source: TaskSource) -> Task:
     if isinstance(source, Mapping):
         return validate(Task, source)
     name = os.fspath(source)
+    if path := task_path(name):
+        return _read(path)
+    return Task(rate=ENVIRONMENT_RATE, environment=name if ":" in name else spaces_of(name).name)
+
+
+def task_path(name: str) -> Path | None:
+    """The file that a task's name stands for; None for a Gymnasium id."""
     if name.lower() in shipped_tasks():
-        return _read(SHIPPED / f"{name.lower()}.yaml")
-    path = Path(os.path.expanduser(name))
+        return SHIPPED / f"{name.lower()}.yaml"
+    path = expand_home(name)
     if ID.fullmatch(name) and not os.path.isfile(path):
-        return Task(
-            rate=ENVIRONMENT_RATE, environment=name if ":" in name else spaces_of(name).name
-        )
+        return None
     if not path.suffix and not os.path.isfile(path):
         raise LookaheadError(
             f"no task, task file or Gymnasium id '{name}'; {suggest(name, shipped_tasks())}"
         )
-    return _read(path)
+    return path
 
 
 def validate(kind: type[S], keys: Mapping[str, Any]) -> S:
@@ -91,11 +131,15 @@ def _read(path: Path) -> Task:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise LookaheadError(f"{path} is too large for a task file (over {MAX_BYTES} bytes)")
-        task = Task.model_validate(yaml.load(text, _Loader))
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        task = Task.model_validate(root and loader.construct_document(root))
     except OSError as error:
         raise LookaheadError(f"cannot read task file {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if isinstance(error, _RefusedError):
+            raise LookaheadError(f"{path}, line {line}: {error.problem}") from None
         hint = "; it has a non-breaking space" * ("\xa0".encode() in text)
         raise LookaheadError(
             f"{path}, line {line}: not valid YAML: {error.problem}{hint}"
@@ -104,15 +148,40 @@ def _read(path: Path) -> Task:
         raise LookaheadError(f"{path} is not YAML text: {str(error).splitlines()[0]}") from None
     except ValidationError as error:
         keys, message = _explain(error)
-        raise LookaheadError(f"{path}, line {_line(text, keys)}: {message}") from None
+        raise LookaheadError(f"{path}, line {_line(root, keys)}: {message}") from None
+    for keys, message in _unsafe_blanks(root, task):
+        raise LookaheadError(f"{path}, line {_line(root, keys)}: {'.'.join(keys)}: {message}")
     if ":" in (task.environment or ""):
-        line = _line(text, ["environment"])
+        line = _line(root, ["environment"])
         raise LookaheadError(f"{path}, line {line}: a task file may not name a module to import")
     model = task.model and path.parent / os.path.expanduser(task.model)
     scene = task.simulation
     if scene and "://" not in scene.urdf:
         scene = scene.model_copy(update={"urdf": str(path.parent / os.path.expanduser(scene.urdf))})
     return task.model_copy(update={"model": model, "simulation": scene})
+
+
+def _unsafe_blanks(root: yaml.Node | None, task: Task) -> Iterator[tuple[list[str], str]]:
+    """Keys with no value whose default would drop a safeguard, or change what a command does."""
+
+    def null(*keys: str) -> str | None:
+        """How the file spells this key's null, if it is one."""
+        entries = _entries(root, keys)
+        found = len(entries) == len(keys) and entries[-1][1].tag == NULL
+        return entries[-1][1].value if found else None
+
+    if task.joints and null("interface") is not None:
+        yield ["interface"], "this key is empty; write effort, velocity or position"
+    for name, joint in task.joints.items():
+        defaults = {"command": "a passive joint", "velocity": "no limits"}
+        if not joint.continuous:
+            defaults["position"] = "no limits"
+        if joint.command:
+            defaults |= {"command_rate": "no limit", "stop": "the usual stop command"}
+        for key, default in defaults.items():
+            if null("joints", name, key) == "":  # a null that is written out is meant
+                advice = f"give it a value, or remove it for {default}"
+                yield ["joints", name, key], f"this key is empty; {advice}"
 
 
 def _explain(error: ValidationError) -> tuple[list[str], str]:
@@ -136,14 +205,21 @@ def _explain(error: ValidationError) -> tuple[list[str], str]:
     return keys, f"{'.'.join(keys)}: {message}" if keys else message
 
 
-def _line(text: bytes, keys: Sequence[str]) -> int:
+def _line(root: yaml.Node | None, keys: Sequence[str]) -> int:
     """The line of the deepest of these nested keys that the file has."""
-    node, line = yaml.compose(text, _Loader), 1
+    entries = _entries(root, keys)
+    return entries[-1][0].start_mark.line + 1 if entries else 1
+
+
+def _entries(node: yaml.Node | None, keys: Sequence[str]) -> list[tuple[yaml.Node, yaml.Node]]:
+    """The key and the value for each of these nested keys, as far as the file has them."""
+    entries = []
     for key in keys:
         pairs = node.value if isinstance(node, yaml.MappingNode) else []
         found = [pair for pair in pairs if pair[0].value == key]
-        found = found or [pair for pair in pairs if str(pair[0].value).lower() == key]
+        found = found or [pair for pair in pairs if pair[0].value.lower() == key]
         if not found:
             break
-        node, line = found[0][1], found[0][0].start_mark.line + 1
-    return line
+        entries.append(found[0])
+        node = found[0][1]
+    return entries
