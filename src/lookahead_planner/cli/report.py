@@ -9,13 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lookahead_planner.cli import terminal
+from lookahead_planner.cli import inputs, terminal
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.files import check_destination, free_name, whole_file
+from lookahead_planner.files import (
+    check_destination,
+    expand_home,
+    free_name,
+    protect_inputs,
+    whole_file,
+    write_under_free_name,
+)
 from lookahead_planner.task_file import load_task
 
 if TYPE_CHECKING:
     from lookahead_planner.report.review import Review
+    from lookahead_planner.report.run import Run
 
 MAX_BAGS = 50
 
@@ -44,26 +52,39 @@ def report(
     """Print a verdict on each bag, and write one HTML page that shows and compares them."""
     if len(bags) > MAX_BAGS:
         raise LookaheadError(f"a report takes up to {MAX_BAGS} bags, not {len(bags)}")
-    bags = [bag.parent if bag.name == "metadata.yaml" else bag for bag in bags]
+    bags = [expand_home(bag.parent if bag.name == "metadata.yaml" else bag) for bag in bags]
+    out, csv, model = (path and expand_home(path) for path in (out, csv, model))
     stem = (bags[0].stem if bags[0].is_file() else bags[0].resolve().name) or "report"
-    out = out or (Path(f"{stem}.html") if overwrite else free_name(stem, ".html"))
-    _check_outputs([out, *[csv] * bool(csv)], [*bags, *[model] * bool(model)], overwrite)
+    numbered = not (out or overwrite)
+    out = out or (free_name(stem, ".html") if numbered else Path(f"{stem}.html"))
+    outputs, given = [out, csv] if csv else [out], load_task(task) if task else None
+    models = inputs.of_models(model, given.model if given else None)
+    protect_inputs(outputs, inputs.of_bags(bags) | inputs.of_task(task, given) | models)
+    _check_outputs(outputs, overwrite)
     from lookahead_planner.bags.selection import Topics
     from lookahead_planner.report.page import render_page
     from lookahead_planner.report.review import review
     from lookahead_planner.report.table import write_table
 
-    topics, given = Topics(tuple(states or ()), commands), load_task(task) if task else None
+    topics = Topics(tuple(states or ()), commands)
     reviews = [review(bag, topics, given, model) for bag in bags]
+    for each in reviews:
+        protect_inputs(outputs, _named_by(each.run))
     names = Counter(each.run.name for each in reviews)
     labels = [
         f"{each.run.name} ({k})" if names[each.run.name] > 1 else each.run.name
         for k, each in enumerate(reviews, 1)
     ]
-    with ExitStack() as outputs:
-        outputs.enter_context(whole_file(out, overwrite)).write(render_page(reviews, labels))
+    page = render_page(reviews, labels)
+    with ExitStack() as drafts:  # the table gets its name only if the page does
         if csv:
-            write_table(outputs.enter_context(whole_file(csv, overwrite)), reviews, labels)
+            write_table(table := drafts.enter_context(whole_file(csv, overwrite)), reviews, labels)
+            table.flush()
+        if numbered:
+            out = write_under_free_name(stem, ".html", page)
+        else:
+            with whole_file(out, overwrite) as file:
+                file.write(page)
     if as_json:
         print(json.dumps({"bags": list(map(_facts, reviews)), "page": str(out)}))
         return
@@ -72,10 +93,18 @@ def report(
         print(terminal.printable(line))
 
 
-def _check_outputs(outputs: list[Any], inputs: list[Any], overwrite: bool) -> None:
+def _named_by(run: "Run") -> dict[Path, str]:
+    """The files that a bag says its run was made with."""
+    from lookahead_planner.report.scoring import own_model
+
+    if not run.about:
+        return {}
+    task = inputs.of_task(str(run.about.parameters.get("task", "")), run.task)
+    return task | inputs.of_models(run.about.model, own_model(run))
+
+
+def _check_outputs(outputs: list[Path], overwrite: bool) -> None:
     for path in outputs:
-        if any(path.resolve().is_relative_to(other.resolve()) for other in inputs):
-            raise LookaheadError(f"{path} would change a bag or model; name a file elsewhere")
         if path.name == "metadata.yaml" or path.suffix in (".mcap", ".db3", ".bag", ".zstd"):
             raise LookaheadError(f"{path} would change a bag; name a .html or .csv file")
         check_destination(path, overwrite)

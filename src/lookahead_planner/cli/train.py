@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from lookahead_planner.cli import terminal
+from lookahead_planner.cli import inputs, terminal
 from lookahead_planner.errors import LookaheadError, require
-from lookahead_planner.files import check_destination
+from lookahead_planner.files import check_destination, expand_home, protect_inputs
 from lookahead_planner.settings import Training
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task import Task
@@ -43,7 +43,9 @@ def train(
     from lookahead_planner.models.file import save_model
 
     wanted = load_task(task)
-    out = out or Path(f"{Path(task).stem}.safetensors")
+    bags = [expand_home(bag) for bag in bags or ()]
+    out = expand_home(out or f"{Path(task).stem}.safetensors")
+    protect_inputs([out], inputs.of_task(task, wanted) | inputs.of_bags(bags))
     check_destination(out, overwrite)
     if bags and not wanted.joints:
         raise LookaheadError("a grid or an environment is learned in its simulator, not from bags")
