@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 from lookahead_planner.errors import LookaheadError
 
 MAX_BYTES = 16 << 20
+MAX_PARTS = 1024  # links, and joints of any type
+MAX_DEPTH = 100
 INTERFACES = ("effort", "velocity", "position")
 SOFT_LIMITS = ("soft_lower_limit", "soft_upper_limit")
 Range = tuple[float, float]
@@ -62,7 +64,21 @@ def read_urdf(path: Path) -> ElementTree.Element:
         raise LookaheadError(f"{path} is not a URDF: it starts with <{robot.tag}>, not <robot>")
     if any("xacro" in part.tag or "${" in "".join(part.attrib.values()) for part in robot.iter()):
         raise LookaheadError(f"{path} has xacro macros; expand them with: xacro FILE > robot.urdf")
+    _check_size(robot, path)
     return robot
+
+
+def _check_size(robot: ElementTree.Element, path: Path) -> None:
+    for tag in ("joint", "link"):
+        if (count := len(robot.findall(tag))) > MAX_PARTS:
+            raise LookaheadError(
+                f"{path} has {count:,} {tag}s; a URDF may have up to {MAX_PARTS:,}"
+            )
+    level = [robot]
+    for _ in range(MAX_DEPTH):
+        level = [child for part in level for child in part]
+    if level:
+        raise LookaheadError(f"{path} has elements that are nested over {MAX_DEPTH} deep")
 
 
 def moving_joints(robot: ElementTree.Element) -> list[UrdfJoint]:

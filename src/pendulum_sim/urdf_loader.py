@@ -2,26 +2,34 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.files import scratch_folder
 from lookahead_planner.urdf import locate
 
 # PyBullet would give a bare frame, such as a tool tip, a mass of 1 kg.
 FRAME_MASS = "1e-6"
+MAX_LINKS = 128  # PyBullet loads more, but cannot report their state
 MESH_KINDS = (".obj", ".stl", ".dae")
 
 
 def load_body(bullet: Any, robot: Element, path: Path, visible: bool) -> int:
     """A body with its base fixed. It touches nothing, so it needs no collision shapes."""
-    for link in robot.findall("link"):
-        for part in list(link):
-            if part.tag == "collision" or (
-                part.tag == "visual" and not (visible and _find_meshes(part, path.parent))
-            ):
-                link.remove(part)
+    links = robot.findall("link")
+    if len(links) > MAX_LINKS:
+        raise LookaheadError(
+            f"{path} has {len(links):,} links; PyBullet simulates up to {MAX_LINKS}, "
+            "counting those on fixed joints"
+        )
+    for link in links:
+        link[:] = [
+            part
+            for part in link
+            if part.tag != "collision"
+            and (part.tag != "visual" or (visible and _find_meshes(part, path.parent)))
+        ]
         if link.find("inertial") is None:
             inertial = SubElement(link, "inertial")
             SubElement(inertial, "mass", value=FRAME_MASS)
@@ -30,8 +38,9 @@ def load_body(bullet: Any, robot: Element, path: Path, visible: bool) -> int:
             }
             SubElement(inertial, "inertia", moments)
     _check_tree(robot, path)
-    with TemporaryDirectory() as folder:
-        ElementTree(robot).write(plain := Path(folder, "robot.urdf"))
+    indent(robot)  # PyBullet cuts a line of over 8 KiB in two
+    with scratch_folder() as folder:
+        ElementTree(robot).write(plain := folder / "robot.urdf")
         try:
             body: int = bullet.loadURDF(
                 str(plain), useFixedBase=True, flags=bullet.URDF_USE_INERTIA_FROM_FILE
