@@ -34,7 +34,7 @@ def protect_inputs(outputs: Iterable[Path], inputs: Mapping[Path, str]) -> None:
 
     inputs: what each is, such as "the task file".
     """
-    owners = {}
+    owners: dict[tuple[int, int], Path] = {}
     for path in inputs:
         parts = [path]
         with suppress(OSError, ValueError):  # a folder's files may be links to elsewhere

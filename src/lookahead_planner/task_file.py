@@ -49,9 +49,10 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         """Count what aliases stand for, since aliases of aliases grow exponentially."""
-        event = self.peek_event()
+        event: Any = self.peek_event()
+        is_alias = isinstance(event, yaml.AliasEvent)
         node: Any = super().compose_node(parent, index)
-        if isinstance(event, yaml.AliasEvent):
+        if is_alias:
             if node not in self._sizes:
                 problem = f"the alias *{event.anchor:.40} is inside its own anchor"
                 raise _RefusedError(problem=problem, problem_mark=event.start_mark)
