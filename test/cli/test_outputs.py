@@ -146,6 +146,13 @@ def test_a_signal_leaves_nothing_half_made(command, where, name):
     assert (result.returncode, "Traceback" in result.stderr) == (128 + signal.Signals[name], False)
 
 
+def test_a_signal_leaves_no_unpacked_copy_of_a_bag():
+    write_bag("packed", Form(span=(0, 1), compression="FILE"))
+    before = contents()
+    result = hooked(FLUSH, "signal.raise_signal(signal.SIGINT)", "repair packed --out copy")
+    assert (result.returncode, contents()) == (130, before)
+
+
 def test_under_nohup_a_hangup_stops_nothing():
     hooked(FLUSH, "signal.raise_signal(signal.SIGHUP)", "repair b --out copy", ["nohup"])
     assert len(read_bag("copy")["/joint_states"]) == 100

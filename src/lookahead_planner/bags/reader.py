@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -20,6 +19,7 @@ from rosbags.typesys import Stores, get_typestore
 from lookahead_planner.bags.kinds import LOST, Message, Topic
 from lookahead_planner.bags.mcap_file import McapFile, unpacked
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.files import scratch_folder
 
 SPLIT = re.compile(r"(.*?)(?:_(\d+))?(\.mcap|\.db3)(\.zstd)?")
 MAX_TOPICS_SHOWN = 50
@@ -162,7 +162,7 @@ def _parts(folder: Path) -> tuple[list[Path], set[str]]:
 
 def _open(path: Path, stack: ExitStack) -> McapFile | _Other:
     if path.suffix == ".zstd":
-        plain = Path(stack.enter_context(TemporaryDirectory()), path.stem)
+        plain = Path(stack.enter_context(scratch_folder()), path.stem)
         with path.open("rb") as source, plain.open("wb") as sink:
             zstandard.ZstdDecompressor().copy_stream(source, sink)
         path = plain
@@ -170,7 +170,7 @@ def _open(path: Path, stack: ExitStack) -> McapFile | _Other:
         return McapFile(path)
     if (log := Path(f"{path}-wal")).is_file() and log.stat().st_size:
         # A killed recorder's newest messages are in this log, and to read it is to change it.
-        folder = stack.enter_context(TemporaryDirectory())
+        folder = stack.enter_context(scratch_folder())
         path, _ = (Path(shutil.copyfile(file, Path(folder, file.name))) for file in (path, log))
         with closing(sqlite3.connect(path)) as database:
             database.execute("PRAGMA wal_checkpoint")
