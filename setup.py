@@ -28,7 +28,10 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={NAME: ["py.typed", "config/*", "report/page.*"], "pendulum_sim": ["*.urdf"]},
+    package_data={
+        NAME: ["py.typed", "config/*", "report/page.*", "ros/*.xml"],
+        "pendulum_sim": ["*.urdf"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -13,13 +13,14 @@ RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 
 
 def generate_launch_description():
+    simulator = {"simulated": True, "wait_for": "planner logger"}
     planner = {"enable": True, "simulated": True, "wait_for": "simulator logger"}
     return LaunchDescription(
         [
             *declare("task model sim steps seed lockstep gui learn out bag"),
             SetEnvironmentVariable(RANGE, EnvironmentVariable(RANGE, default_value="LOCALHOST")),
-            node("simulator", "task sim steps seed lockstep gui", {"wait_for": "planner logger"}),
+            node("simulator", "task sim steps seed lockstep gui", simulator),
             node("planner", "task model lockstep learn out seed", planner),
-            node("logger", "task bag", {"reliable": True}),
+            node("logger", "task bag", {"simulated": True, "reliable": True}),
         ]
     )

@@ -9,7 +9,7 @@ from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.rollout.objective import MARGIN, Objective
 from lookahead_planner.simulators import GridSimulator, Simulator, State
-from lookahead_planner.task import Joint, Start, Task
+from lookahead_planner.task import Crossing, Joint, Start, Task, worst_crossing
 
 SETTLED_STEPS = 20
 # For an environment with no time limit of its own.
@@ -60,8 +60,8 @@ class JointEpisode(Episode):
     """Starts in the task's `start` ranges, or the simulator's own way if it has none.
 
     Success is being within `tolerance` of the goal, in every joint whose position has a cost, over
-    the last 20 steps or the last second, whichever is longer. It is judged on the true state;
-    `state` is what the sensors read.
+    the last 20 steps or the last second, whichever is longer, with no limit crossed on the way. It
+    is judged on the true state; `state` is what the sensors read.
     """
 
     def __init__(self, simulator: Simulator, task: Task, seed: int, steps: int) -> None:
@@ -73,13 +73,14 @@ class JointEpisode(Episode):
             start = self._draw(places + [r.velocity for r in ranges])
         if task.draws_goals:
             pairs = zip(ranges, joints, strict=True)
-            self.goal = self._draw([r.goal or (j.target, j.target) for r, j in pairs])
+            self.goal = self._draw([_goals(r, j) for r, j in pairs])
             task = task.with_goal(self.goal)
         self._simulator, self._task, self._objective = simulator, task, Objective.of(task)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
         self._needed, self._settled = settled_steps(task), 0
         self._largest_error = self._largest_command = 0.0
-        self._command, self._inside = [0.0] * len(task.commanded), True
+        self._command = [0.0] * len(task.commanded)
+        self._crossing: Crossing | None = None
         true = simulator.reset(seed, start)
         self._judge(true)
         self.state = self._sense(true)
@@ -108,7 +109,8 @@ class JointEpisode(Episode):
         numbers = state.tolist()
         errors = [(abs(j.offset(numbers[i], j.target)), j.tolerance) for i, j in self._joints]
         self._error = max((error for error, _ in errors), default=0.0)
-        self._inside = self._inside and not self._task.crossed(numbers)
+        if crossing := self._task.crossed(numbers):
+            self._crossing = worst_crossing(self._crossing, crossing)
         return all(error <= most for error, most in errors)
 
     def _sense(self, state: State) -> State:
@@ -119,7 +121,7 @@ class JointEpisode(Episode):
 
     @property
     def success(self) -> bool:
-        return self._settled >= self._needed
+        return self._settled >= self._needed and not self._crossing
 
     def summary(self) -> dict[str, Any]:
         """Errors are the furthest joint's distance from its goal."""
@@ -127,7 +129,8 @@ class JointEpisode(Episode):
             "final_error": self._error,
             "largest_error": self._largest_error,
             "largest_command": self._largest_command,
-            "inside_limits": self._inside,
+            "inside_limits": not self._crossing,
+            "crossed": str(self._crossing) if self._crossing else None,
         }
 
     def describe(self) -> str:
@@ -240,6 +243,13 @@ def _inside(places: tuple[float, float], joint: Joint) -> tuple[float, float]:
     clear = MARGIN * (high - low) * bool(joint.position)
     first, last = np.clip(places, low + clear, high - clear)
     return first, last
+
+
+def _goals(start: Start, joint: Joint) -> tuple[float, float]:
+    """The range to draw a goal from, less what the limits bar."""
+    if not start.goal:
+        return joint.target, joint.target
+    return start.goal if all(map(joint.allows, start.goal)) else _inside(start.goal, joint)
 
 
 def from_rest(task: Task) -> Task:

@@ -179,6 +179,10 @@ class Planner:
         self.missed_deadlines += not in_time
         return action
 
+    def overrule(self, action: ArrayLike) -> None:
+        """Say that this was sent in place of what `act` returned, so the next plan starts right."""
+        self._control.overrule(numbers("action", action))
+
     def observe(
         self,
         state: ArrayLike,

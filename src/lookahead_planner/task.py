@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,7 +86,7 @@ class Joint(Section):
     velocity: Limits | None = Field(default=None, description="Velocity limits.")
     goal: Number | None = Field(
         default=None,
-        description="Position to reach. 0 if left out, or mid-range if the limits bar 0.",
+        description="Position to reach. If left out, [a robot holds where it is](#no-goal).",
     )
     tolerance: float = Field(
         default=0.0872,
@@ -108,7 +108,8 @@ class Joint(Section):
             raise fault("velocity", "limits must include 0, or the joint could never stop")
         if self.goal is not None and not self.allows(self.goal):
             raise fault("goal", f"{self.goal:g} is outside the position limits")
-        if self.start and not all(map(self.allows, self.start.goal or ())):
+        goals, places = self.start and self.start.goal, self.position
+        if goals and places and (goals[1] < places[0] or goals[0] > places[1]):
             raise fault("start", "the range of goals is outside the position limits")
         low, high = self.command or (math.inf, math.inf)
         if self.stop is not None and not low <= self.stop <= high:
@@ -122,7 +123,7 @@ class Joint(Section):
 
     @property
     def target(self) -> float:
-        """The goal, with its default filled in."""
+        """The goal or, for want of one, 0 or the middle of limits that bar 0."""
         if self.goal is not None:
             return self.goal
         return sum(self.position) / 2 if self.position and not self.allows(0.0) else 0.0
@@ -130,6 +131,35 @@ class Joint(Section):
     def offset(self, position: float, origin: float) -> float:
         """`position - origin`, the short way round if the angle wraps."""
         return math.remainder(position - origin, math.tau) if self.continuous else position - origin
+
+
+class Crossing(NamedTuple):
+    """A joint's position or velocity that is past its limits."""
+
+    joint: str
+    quantity: str
+    value: float
+    limits: tuple[float, float]
+
+    @property
+    def amount(self) -> float:
+        return max(self.limits[0] - self.value, self.value - self.limits[1])
+
+    @property
+    def severity(self) -> float:
+        """The amount, as a share of the range."""
+        return self.amount / (self.limits[1] - self.limits[0] or 1.0)
+
+    def __str__(self) -> str:
+        low, high = self.limits
+        return (
+            f"joint '{self.joint}' has {self.quantity} {self.value:.4g}, "
+            f"outside its limits [{low:g}, {high:g}] by {self.amount:.3g}"
+        )
+
+
+def worst_crossing(*crossings: Crossing | None) -> Crossing | None:
+    return max(filter(None, crossings), key=lambda crossing: crossing.severity, default=None)
 
 
 class Task(Section):
@@ -188,6 +218,11 @@ class Task(Section):
         return {name: joint.command for name, joint in self.joints.items() if joint.command}
 
     @property
+    def driven(self) -> list[int]:
+        """The places of the commanded joints among all."""
+        return [i for i, joint in enumerate(self.joints.values()) if joint.command]
+
+    @property
     def spaces(self) -> Spaces | None:
         """The environment's, if the task is one."""
         return spaces_of(self.environment) if self.environment else None
@@ -226,11 +261,12 @@ class Task(Section):
         joints = {name: joint.model_copy(update={"goal": float(x)}) for (name, joint), x in pairs}
         return self.model_copy(update={"joints": joints})
 
-    def crossed(self, state: Any, starting: bool = False) -> str:
-        """Words for the first limit that a state is past; empty if there is none.
+    def crossed(self, state: Any, starting: bool = False) -> Crossing | None:
+        """The limit that a state is furthest past, if any.
 
         starting: a position outside those that can be commanded counts too, as it would be a jump.
         """
+        found = []
         for i, (name, joint) in enumerate(self.joints.items()):
             checks = [
                 ("position", i, joint.position),
@@ -238,12 +274,11 @@ class Task(Section):
             ]
             if starting and self.interface == "position":
                 checks.append(("position", i, joint.command))
-            for what, column, limits in checks:
+            for quantity, column, limits in checks:
                 low, high = limits or (-math.inf, math.inf)
                 if not low - SLACK * (high - low) <= state[column] <= high + SLACK * (high - low):
-                    found = f"joint '{name}' has {what} {state[column]:.4g}"
-                    return f"{found}, outside its limits [{low:g}, {high:g}]"
-        return ""
+                    found.append(Crossing(name, quantity, float(state[column]), (low, high)))
+        return worst_crossing(*found) if found else None
 
     def stop_command(self, state: ArrayLike) -> Doubles:
         """Each joint's `stop` or, for one that has none, its `idle_command`."""

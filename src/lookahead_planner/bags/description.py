@@ -7,8 +7,17 @@ from pydantic import BaseModel, ConfigDict
 # The columns of `planner/decisions`: seconds since 1970 when its command went out, seconds that it
 # took, 1 if it missed its deadline, and `ModelCheck.drift` up to then.
 DECISION = ("time", "decision_time", "missed", "model_drift")
-# A watchdog answers an empty beat with this word and its name. Anything else is an alarm.
-READY = "ready:"
+
+
+class Label(BaseModel):
+    """The label of a robot's commands, as JSON. Bags keep it, and controllers ignore it.
+
+    sender: a name that no other run has. joints: in the order of the numbers.
+    """
+
+    sender: str
+    joints: tuple[str, ...]
+    stop: bool = False
 
 
 class Description(BaseModel):

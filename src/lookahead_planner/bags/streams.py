@@ -1,16 +1,20 @@
 """A bag's joint states and commands as arrays, read in one pass and in bounded batches."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from lookahead_planner.arrays import Doubles, Floats, shortest
 from lookahead_planner.bags.batches import Taker, alike, read_batches
 from lookahead_planner.bags.clocks import stamps_or_arrivals
+from lookahead_planner.bags.description import Label
 from lookahead_planner.bags.kinds import ARRAY, INTEGER, JOINT_STATE
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
@@ -36,9 +40,13 @@ class States:
 
 
 class Arrays:
-    """A `Taker` for one topic's arrays of numbers. lengths: how many messages had each."""
+    """A `Taker` for one topic's arrays of numbers. lengths: how many messages had each.
 
-    def __init__(self, bag: Bag, dtype: Any = np.float32) -> None:
+    joints: the order to put commands in, where they say which joints they are for.
+    """
+
+    def __init__(self, bag: Bag, dtype: Any = np.float32, joints: Sequence[str] = ()) -> None:
+        self._joints = joints
         self._bag, self._dtype, self.lengths = bag, dtype, Counter[int]()
         self._times: list[Doubles] = []
         self._parts: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
@@ -46,9 +54,18 @@ class Arrays:
     def __call__(self, times: Doubles, messages: list[bytes]) -> None:
         before = self.lengths.total()
         self._times.append(times)
-        for rows, _, (values,), _ in alike(self._bag, messages, ARRAY, "data"):
+        for rows, sample, (values,), _ in alike(self._bag, messages, ARRAY, "data"):
+            values = values[:, self._order(sample, values.shape[1])]
             self.lengths[values.shape[1]] += len(rows)
             self._parts.append((before + rows, _tame(values).astype(self._dtype)))
+
+    def _order(self, sample: Any, width: int) -> Any:
+        """A robot's commands go out in its controller's order, which their label gives."""
+        with suppress(ValidationError, IndexError):
+            sent = Label.model_validate_json(sample.layout.dim[0].label).joints
+            if len(sent) == width and sorted(sent) == sorted(self._joints):
+                return [sent.index(name) for name in self._joints]
+        return slice(None)
 
     @property
     def width(self) -> int:
@@ -91,7 +108,8 @@ def read_streams(
 
     finest: seconds; of states that are closer than this, some are left out.
     """
-    found = Streams([], {topic: Arrays(bag) for topic in commands}, [], set())
+    order = list(task.commanded) if task else []
+    found = Streams([], {topic: Arrays(bag, joints=order) for topic in commands}, [], set())
     gatherer = _Gatherer(bag, task, finest, found.names)
     takers: dict[str, Taker] = {t: partial(gatherer.take, t) for t in states}
     for topic in bag.named(INTEGER, "episode"):

@@ -19,6 +19,7 @@ from lookahead_planner.task_file import load_task
 log = logging.getLogger(__name__)
 
 MAX_SEEDS = 1_000_000
+MOST_LISTED = 10
 
 
 def evaluate(
@@ -65,8 +66,10 @@ def evaluate(
         lines.append(f"largest final error {furthest:.2g}, largest command {command:g}")
     else:
         lines.append(f"steps: mean {fmean(result['steps']):.1f}, most {max(result['steps'])}")
-    if crossed := result.get("inside_limits", []).count(False):
-        lines.append(f"{crossed} of them crossed a limit")
+    outcomes = zip(chosen, episodes, strict=True)
+    if crossed := [f"  seed {seed}: {e['crossed']}" for seed, e in outcomes if e.get("crossed")]:
+        lines.append(f"{len(crossed)} of them failed by crossing a limit")
+        lines += map(terminal.printable, crossed[:MOST_LISTED])
     print(*lines, sep="\n", file=output)
 
 

@@ -58,8 +58,8 @@ def init(
         f"steps: {EPISODE_SECONDS * RATES[kind]}  # of a simulated episode",
         "simulation:  # stands in for the robot; also takes delay, noise and payload",
         f"  urdf: {_text(source)}",
-        "joints:  # the controller's 'joints' must list those with a command, in this order",
-        *(line for joint in joints for line in _joint(joint, kind, joint in driven)),
+        "joints:  # one with no 'goal' holds where it is, until it is sent one",
+        *(line for j in joints for line in _joint(j, kind, j in driven, driven == joints)),
     ]
     text = "\n".join(lines)
     load_task(yaml.load(text, yaml.BaseLoader))  # such as too many joints, or an absurd limit
@@ -87,7 +87,8 @@ def _commanded(joint: UrdfJoint, interface: str) -> bool:
     return offered and interface in joint.limits
 
 
-def _joint(joint: UrdfJoint, interface: str, commanded: bool) -> list[str]:
+def _joint(joint: UrdfJoint, interface: str, commanded: bool, steered: bool) -> list[str]:
+    """steered: the robot has no passive joint, so any pose can be its goal."""
     limits, length = joint.limits, UNITS["position"][joint.sliding]
     lines, cost = [], "position: 1.0, velocity: 0.1"
     if commanded:
@@ -107,13 +108,12 @@ def _joint(joint: UrdfJoint, interface: str, commanded: bool) -> list[str]:
         lines += [f"velocity: {_pair(limits['velocity'])}  # {length}/s"]
     low, high = limits.get("position", (-math.pi, math.pi))
     middle, reach = (low + high) / 2, (high - low) / 2
-    goal = 0.0 if abs(middle) < 0.7 * reach else middle
+    places = f"[{middle - 0.6 * reach:.3g}, {middle + 0.6 * reach:.3g}]"
+    drawn = f", goal: {places}" if steered else ""
     lines += [
-        f"goal: {goal:.3g}",
         f"tolerance: {min(0.02, 0.05 * reach):.2g}  # from the goal, to count as there",
         f"cost: {{{cost}}}  # weights of the squares",
-        f"start: {{position: [{middle - 0.6 * reach:.3g}, {middle + 0.6 * reach:.3g}]}}"
-        "  # in simulation",
+        f"start: {{position: {places}{drawn}}}  # in simulation",
     ]
     return [f"  {_text(joint.name)}:", *(f"    {line}" for line in lines)]
 

@@ -138,7 +138,10 @@ def _facts(review: "Review") -> dict[str, Any]:
         "steps": len(run.steps),
         "costs": numbers(review.outcome.episode_costs),
         "success": review.outcome.reached,
-        "stops": [{"time": float(run.clock.at(when)), "cause": why} for when, why in run.stops],
+        "stops": [
+            {"time": float(run.clock.at(when)), "kind": kind, "cause": why}
+            for when, kind, why in run.stops
+        ],
         "errors": {score.label: numbers(score.errors) for score in review.scores},
         "dropped_messages": run.dropped,
         "notes": run.notes,

@@ -65,6 +65,8 @@ def run(
     simulated = sim.lower() != "none"
     if gui and not simulated:
         raise LookaheadError("--gui shows a simulator, and --sim none has none")
+    if enable and simulated:
+        raise LookaheadError("--enable is for a robot, and this would simulate it; add --sim none")
     if any("__node:=" in word or "__name:=" in word for word in context.obj):
         raise LookaheadError("the nodes find each other by name; set a namespace with __ns instead")
     if simulated:
@@ -83,7 +85,8 @@ def run(
         simulator = None
         if simulated:
             scene = {"sim": sim, "steps": steps or 0, "seed": seed, "gui": gui, "rest": explore}
-            options = {"task": task, "lockstep": lockstep, "wait_for": "planner logger"}
+            options = {"task": task, "simulated": True, "wait_for": "planner logger"}
+            options |= {"lockstep": lockstep}
             simulator = process.add(SimulatorNode(SimulatorOptions.model_validate(options | scene)))
         from lookahead_planner.ros.planner_node import PlannerNode
 
@@ -103,10 +106,11 @@ def run(
         )
         process.catch_signals()
         planner = process.add(node).planner
-        logger = process.add(
-            LoggerNode(LoggerOptions(task=task, bag=str(bag or ""), reliable=simulated))
+        recording = LoggerOptions(
+            task=task, simulated=simulated, bag=str(bag or ""), reliable=simulated
         )
-        node.last_decision = None if simulator else steps
+        logger = process.add(LoggerNode(recording))
+        node.supervisor.last_decision = None if simulator else steps
         total = simulator.episode.length if simulator else steps
         meter = display.enter_context(terminal.Meter(Path(task).stem, total))
         logger.every(0.1, lambda: meter.show(*_progress(node, simulator)))
@@ -126,7 +130,8 @@ def run(
         result |= {name: getattr(learner, name) for name in ("swaps", "dropped", "failures")}
     words = f"{planner.decisions} decisions"
     if simulator:
-        words = f"{result['steps']} steps explored" if explore else terminal.verdict(result)
+        explored = explore and not result["crossed"]
+        words = f"{result['steps']} steps explored" if explored else terminal.verdict(result)
     words += (
         f"\n{result['mean_decision_time'] * 1e6:.0f} us a decision, "
         f"{planner.missed_deadlines} deadlines missed\nbag: {logger.path}"

@@ -16,7 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from lookahead_planner.cli.background import BackgroundWriter
+from lookahead_planner.background import BackgroundWriter
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="A shipped task, a task file or a Gymnasium id.")
@@ -53,7 +53,8 @@ class Meter:
 
     def __init__(self, label: str, total: int | None) -> None:
         self._label, self._total, self._shown = label, total, -float("inf")
-        self._animated, self._writer = sys.stderr.isatty(), BackgroundWriter(sys.stderr.fileno())
+        self._descriptor = os.dup(sys.stderr.fileno())  # running nodes put a pipe in its place
+        self._animated, self._writer = sys.stderr.isatty(), BackgroundWriter(self._descriptor)
         self._text = cast(TextIO, codecs.getwriter("utf-8")(cast(Any, self._writer), "replace"))
         console = Console(file=self._text, force_terminal=self._animated)
         self._live = Live(
@@ -69,6 +70,7 @@ class Meter:
         with suppress(OSError):
             self._live.stop()
             self._writer.finish()
+        os.close(self._descriptor)
 
     def show(self, done: int, detail: str = "", last: bool = False) -> None:
         """Report progress, unless the last report is recent or unread. `detail` may have lines."""
@@ -99,8 +101,9 @@ def track(steps: range, label: str) -> Iterator[int]:
 
 def verdict(summary: dict[str, object]) -> str:
     """An episode's `summary` in words."""
-    outcome = "at the goal" if summary["success"] else "not at the goal"
+    words = f"{summary['steps']} steps, return {summary['return']:.2f}"
+    if crossed := summary.get("crossed"):
+        return printable(f"{words}, failed by crossing a limit: {crossed}")
     if summary["success"] is None:
-        return f"{summary['steps']} steps, return {summary['return']:.2f}"
-    outcome += "" if summary.get("inside_limits", True) else ", after crossing a limit"
-    return f"{summary['steps']} steps, return {summary['return']:.2f}, {outcome}"
+        return words
+    return f"{words}, {'at the goal' if summary['success'] else 'not at the goal'}"

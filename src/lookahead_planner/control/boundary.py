@@ -78,6 +78,12 @@ class Boundary:
             raise PlanningError(NO_PLAN)
         return actions, finished and perf_counter() <= until
 
+    def overrule(self, actions: Doubles) -> None:
+        """These went out in place of the last decision's."""
+        self._last[:] = actions
+        if self._underway:
+            self._underway.overrule(self._last)
+
     def _admit(self, states: Doubles) -> None:
         """Put states into the batch, each with its last command."""
         table = states.reshape(self.rows, -1)

@@ -24,6 +24,10 @@ class Underway:
         self._sent[:, :-1] = self._sent[:, 1:]
         self._sent[:, -1] = commands
 
+    def overrule(self, commands: Doubles) -> None:
+        """These went out in place of the last ones."""
+        self._sent[:, -1] = commands
+
     def acting(self) -> Doubles:
         """(rows, steps, actions): the mean command in each step from that of the last one sent.
 

@@ -124,6 +124,10 @@ class EnsembleControl:
     def reset(self, rows: ArrayLike | None) -> None:
         self._last = np.where(self._boundary.restart(rows)[:, None], np.nan, self._last)
 
+    def overrule(self, action: Doubles) -> None:
+        self._boundary.overrule(action)
+        self._taken = np.array(action).reshape(self._taken.shape)
+
     def set_goal(self, goal: ArrayLike) -> None:
         if self.task.spaces:
             raise LookaheadError("an environment has its own reward, and takes no goal")

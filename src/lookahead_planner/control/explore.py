@@ -43,7 +43,7 @@ class ExploreControl:
         self.settings = task.planner
         self._stride = math.ceil(task.rate / FASTEST_RATE)
         self._period = self._stride / task.rate
-        self._driven = [i for i, joint in enumerate(task.joints.values()) if joint.command]
+        self._driven = task.driven
         self._limits = np.transpose(list(task.commanded.values()))
         rates = [task.joints[name].command_rate or math.inf for name in task.commanded]
         self._change = np.minimum(np.ptp(self._limits, axis=0) / SWEEP_SECONDS, rates) / task.rate
@@ -74,6 +74,9 @@ class ExploreControl:
 
     def plan(self) -> None:
         """It has none."""
+
+    def overrule(self, action: Doubles) -> None:
+        self._last = action
 
     def set_goal(self, goal: ArrayLike) -> None:
         raise LookaheadError("a planner that explores follows no goal")

@@ -72,6 +72,9 @@ class GridControl:
     def reset(self, rows: ArrayLike | None) -> None:
         self._search, self._spent = None, 0
 
+    def overrule(self, action: Any) -> None:
+        """The next image shows what was done."""
+
     def set_goal(self, goal: ArrayLike) -> None:
         target = self._read("target", goal, hands=0).cells
         if self._target is None or not np.array_equal(target, self._target):

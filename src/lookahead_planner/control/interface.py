@@ -11,7 +11,6 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.settings import Settings
 from lookahead_planner.task import Task
-from lookahead_planner.task_file import load_task
 
 NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
 
@@ -54,6 +53,9 @@ class Control(Protocol):
     def reset(self, rows: ArrayLike | None) -> None:
         """Start a new episode."""
 
+    def overrule(self, action: Doubles) -> None:
+        """This went out in place of the last decision's action."""
+
     def set_goal(self, goal: ArrayLike) -> None:
         """Aim for another goal from the next decision on."""
 
@@ -68,17 +70,18 @@ def numbers(name: str, given: Any) -> Doubles:
 
 
 def with_goal(task: Task, goal: ArrayLike) -> Task:
-    """The task with a user's goal, which is checked as one in a task file would be."""
+    """The task with a user's goal, which has to be inside the position limits."""
     goals = np.atleast_1d(numbers("goal", goal))
     if goals.shape != (len(task.joints),):
         raise LookaheadError(
             f"a goal is one position for each of {list(task.joints)}, "
             f"not an array of shape {goals.shape}"
         )
-    keys = task.model_dump(exclude_unset=True)
-    for joint, position in zip(keys["joints"].values(), goals.tolist(), strict=True):
-        joint["goal"] = position
-    return load_task(keys)
+    for (name, joint), position in zip(task.joints.items(), goals.tolist(), strict=True):
+        if not joint.allows(position):
+            why = "outside its position limits" if math.isfinite(position) else "not finite"
+            raise LookaheadError(f"the goal for joint '{name}', {position:g}, is {why}")
+    return task.with_goal(goals.tolist())
 
 
 def checked_states(given: ArrayLike, size: int) -> Doubles:

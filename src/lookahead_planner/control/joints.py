@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control import boundary
 from lookahead_planner.control.anchor import goal_guide
 from lookahead_planner.control.coverage import unseen_goal, within_coverage
@@ -57,6 +58,9 @@ class JointControl:
 
     def reset(self, rows: ArrayLike | None) -> None:
         self.boundary.restart(rows)
+
+    def overrule(self, action: Doubles) -> None:
+        self.boundary.overrule(action)
 
     def set_goal(self, goal: ArrayLike) -> None:
         if "cost" in self._torch_parts:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.errors import PlanningError
+from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.task import MAX_DELAY, Task
 
 # Distances, in seconds at a joint's top speed: one that counts as motion, and one that needs some.
@@ -55,7 +55,8 @@ class Stall:
         self._frozen, self._reading = same * (self._frozen + 1), position
         frozen = self._frozen > max(2, FROZEN_SECONDS / self._period)
         for i in np.flatnonzero(frozen | (np.abs(self._asked) > most)):
-            raise PlanningError(
+            raise Fault(
+                Kind.BLOCKED,
                 f"joint '{list(self._task.commanded)[i]}' does not follow its commands; "
-                "is its controller active, its brake off, and its sensor working?"
+                "is its controller active, its brake off, and its sensor working?",
             )

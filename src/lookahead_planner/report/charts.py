@@ -67,7 +67,7 @@ def chart_data(review: Review, share: float) -> dict[str, Any]:
             }
             for s in review.scores
         ],
-        "stops": _seconds(run.clock.at(np.array([when for when, _ in run.stops[:MOST_MARKS]]))),
+        "stops": _seconds(run.clock.at(np.array([stop.time for stop in run.stops[:MOST_MARKS]]))),
         "stale": [_seconds(span) for span in run.stale[:MOST_MARKS]],
         "plans": _plans(run, share),
         "frames": (_grid_frames if len(run.images.times) else _joint_frames)(run, share),

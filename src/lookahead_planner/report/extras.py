@@ -8,14 +8,29 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags import kinds
 from lookahead_planner.bags.batches import Taker, alike
-from lookahead_planner.bags.description import DECISION, READY, Description
+from lookahead_planner.bags.description import DECISION, Description
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays
-from lookahead_planner.report.run import NOTHING, Series
+from lookahead_planner.faults import Kind
+from lookahead_planner.report.run import NOTHING, Series, Stop
 from lookahead_planner.task import MAX_NUMBER, Joint, Task
 
 MAX_PLANS = 4000
 ERROR = 2
+# Bags of release 0.2 give no kind of fault, but their words are fixed. They also have watchdogs'
+# greetings among the alarms.
+KINDS_BY_WORDS = {
+    "with a new stamp": Kind.SENSOR,
+    "is not finite": Kind.SENSOR,
+    "a state names": Kind.SENSOR,
+    "is stuck": Kind.SENSOR,
+    "time stands still": Kind.CLOCK,
+    "held up for": Kind.TIMING,
+    "heartbeat": Kind.TIMING,
+    "predictions stay far off": Kind.MODEL,
+    "outside its limits": Kind.LIMIT,
+}
+GREETING = "ready:"
 
 
 def find(bag: Bag, about: Description | None, kind: str, name: str) -> list[str]:
@@ -39,7 +54,7 @@ class Extras:
         self._plans: list[tuple[float, bytes]] = []
         self._plan_count, self._plan_stride, self._fault = 0, 1, ("", "")
         self.goals: dict[str, list[tuple[float, float]]] = defaultdict(list)
-        self.stops: list[tuple[float, str]] = []
+        self.stops: list[Stop] = []
         self.figures: dict[str, str] = {}
         self.observations, self.reported, self._task = Arrays(bag, float), -np.inf, task
         self.dropped, self.drops, self.refused, self.status = 0, list[float](), 0, ""
@@ -130,7 +145,9 @@ class Extras:
 
     def _take_alarms(self, times: Doubles, messages: list[bytes]) -> None:
         alarms = self._decoded(times, messages, kinds.TEXT)
-        self.stops += [(time, m.data) for time, m in alarms if not m.data.startswith(READY)]
+        self.stops += [
+            Stop(time, Kind.TIMING, m.data) for time, m in alarms if not m.data.startswith(GREETING)
+        ]
 
     def _take_diagnostics(self, times: Doubles, messages: list[bytes]) -> None:
         ours = [k for k, data in enumerate(messages) if b"planner" in data or b"logger" in data]
@@ -150,5 +167,12 @@ class Extras:
                     fault = status.message.split("; ")[0] * (status.level == ERROR)
                     before, self._fault = self._fault, (fault, figures.get("stops", ""))
                     if fault and before != self._fault:
-                        self.stops.append((time, status.message))
+                        self.stops.append(Stop(time, _kind(figures, fault), status.message))
                     self.figures, self.status = figures, status.message
+
+
+def _kind(figures: dict[str, str], words: str) -> Kind | None:
+    """None for one that this release does not know."""
+    if "fault" in figures:
+        return next((kind for kind in Kind if kind == figures["fault"]), None)
+    return next((kind for part, kind in KINDS_BY_WORDS.items() if part in words), None)

@@ -21,7 +21,7 @@ from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import INSTANT
 from lookahead_planner.report.extras import Extras, find
-from lookahead_planner.report.run import Forecast, Run, Series
+from lookahead_planner.report.run import Forecast, Run, Series, Stop
 from lookahead_planner.report.staleness import stale_spans
 from lookahead_planner.task import Task
 from lookahead_planner.task_file import load_task
@@ -57,11 +57,12 @@ def load_run(
     run.counted = int(figures.get("missed_deadlines", 0)), int(figures.get("decisions", 0))
     run.status, run.unfinished = extras.status, "end" in bag.lost
     broken = sum(int(np.isnan(series.values).sum()) for series in run.commands.values())
+    refused = extras.refused + int(figures.get("refused_goals", 0))
     remarks = {
         "The recording did not finish, so its last second may be missing.": run.unfinished,
         "The bag was repaired, and has gaps where it was damaged.": "parts" in bag.lost,
         f"The logger dropped {run.dropped:,} messages, so there are gaps.": run.dropped,
-        f"Goals that the task bars are left out: {extras.refused:,}.": extras.refused,
+        f"Goals that the task bars are left out: {refused:,}.": refused,
         f"Numbers in commands that are missing or not finite: {broken:,}.": broken,
     }
     run.notes += notes + [words for words, applies in remarks.items() if applies]
@@ -226,8 +227,8 @@ def _number_steps(run: Run, extras: Extras, streams: Streams) -> None:
     run.episodes = firsts[firsts < len(run.steps)]
 
 
-def _merged(stops: list[tuple[float, str]]) -> list[tuple[float, str]]:
+def _merged(stops: list[Stop]) -> list[Stop]:
     """The planner repeats a watchdog's alarm as its own fault."""
-    stops = sorted(stops)
-    pairs = zip([(-math.inf, ""), *stops], stops, strict=False)
-    return [new for old, new in pairs if not (old[1] == new[1] and new[0] - old[0] < 0.05)]
+    stops = sorted(stops, key=lambda stop: stop.time)
+    pairs = zip([Stop(-math.inf, None, ""), *stops], stops, strict=False)
+    return [new for old, new in pairs if old.words != new.words or new.time - old.time >= 0.05]

@@ -6,7 +6,8 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.episodes import settled_steps
-from lookahead_planner.report.run import Run
+from lookahead_planner.report.run import Run, Series
+from lookahead_planner.task import Crossing, worst_crossing
 from lookahead_planner.task_grid import Grid
 
 AT_LIMIT = 1e-4  # of a command's range
@@ -18,6 +19,7 @@ class Outcome(NamedTuple):
     reached: whether the last episode ended at its goal; None if that cannot be told.
     worst: the joint that then was furthest out of its tolerance. distance: how far from its goal.
     saturated: the share of steps with a command at a limit.
+    crossing: the limit that the robot went furthest past under control, which fails a run.
     """
 
     costs: Doubles
@@ -26,13 +28,16 @@ class Outcome(NamedTuple):
     worst: str
     distance: float
     saturated: float | None
+    crossing: Crossing | None
 
 
 def outcome_of(run: Run) -> Outcome:
     costs = _costs(run)
     totals = np.add.reduceat(np.nan_to_num(costs), run.episodes) if len(costs) else costs
     totals = totals if np.isfinite(costs).any() else totals * np.nan
-    return Outcome(costs, totals, *_ending(run), _saturated(run))
+    (reached, worst, distance), crossing = _ending(run), _crossing(run)
+    reached = False if crossing else reached
+    return Outcome(costs, totals, reached, worst, distance, _saturated(run), crossing)
 
 
 def distances(run: Run, name: str, times: Doubles) -> Doubles:
@@ -81,6 +86,27 @@ def _ending(run: Run) -> tuple[bool | None, str, float]:
     if not worst:
         return None, "", 0.0
     return bool(furthest[worst] <= judged[worst].tolerance), worst, float(furthest[worst])
+
+
+def _crossing(run: Run) -> Crossing | None:
+    """Of the states that commands were planned from, and those up to the next. Joints that were
+    moved by other means, before the run or between a stop and a new start, do not count.
+    """
+    if not (run.task and run.task.joints and run.commands and len(run.steps)):
+        return None
+    extremes = np.full((2, 2, len(run.task.joints)), 0.0)
+    for i, (name, joint) in enumerate(run.task.joints.items()):
+        for k, (series, limits) in enumerate(
+            [(run.positions[name], joint.position), (run.velocities.get(name), joint.velocity)]
+        ):
+            extremes[:, k, i] = np.mean(limits or 0.0)
+            if series and limits:
+                since = series.times - Series(run.steps, run.steps).at(series.times)
+                driven = run.asked("simulated") | (since < run.task.stale_after)
+                values = series.values[driven & np.isfinite(series.values)]
+                if len(values):
+                    extremes[:, k, i] = values.min(), values.max()
+    return worst_crossing(*(run.task.crossed(state.ravel()) for state in extremes))
 
 
 def _saturated(run: Run) -> float | None:

@@ -40,7 +40,7 @@ def _texts(review: Review, label: str) -> dict[str, Any]:
             task["simulation"] = {key: value for key, value in scene.items() if key != "urdf"}
         shown = {"version": run.about.version, "task": task, "settings": run.about.settings}
         about = json.dumps(shown | {"delay": run.about.delay}, indent=2, ensure_ascii=False)
-    stops = [(run.clock.at(when), why) for when, why in run.stops[:MOST_MARKS]]
+    stops = [(run.clock.at(when), why) for when, _, why in run.stops[:MOST_MARKS]]
     return {
         "label": label,
         "verdict": review.verdict,

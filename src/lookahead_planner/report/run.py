@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.bags.clocks import Clock
 from lookahead_planner.bags.description import Description
+from lookahead_planner.faults import Kind
 from lookahead_planner.recording import Recording
 from lookahead_planner.task import Task
 
@@ -32,6 +33,14 @@ class Series(NamedTuple):
 
 
 NOTHING = Series(np.zeros(0), np.zeros(0))
+
+
+class Stop(NamedTuple):
+    """For a fault. time: on the recorder's clock."""
+
+    time: float
+    kind: Kind | None
+    words: str
 
 
 class Forecast(NamedTuple):
@@ -72,7 +81,7 @@ class Run:
     drifts: Doubles = field(init=False)
     rewards: Doubles = field(init=False)
     episodes: NDArray[np.int64] = field(init=False)
-    stops: list[tuple[float, str]] = field(default_factory=list)
+    stops: list[Stop] = field(default_factory=list)
     stale: Doubles = field(default_factory=lambda: np.zeros((0, 2)))
     dropped: int = 0
     status: str = ""
@@ -88,7 +97,7 @@ class Run:
     @property
     def end(self) -> float:
         """Of its states, steps and stops, on the run's clock."""
-        later = self.clock.at(np.array([*self.steps[-1:], *(when for when, _ in self.stops)]))
+        later = self.clock.at(np.array([*self.steps[-1:], *(stop.time for stop in self.stops)]))
         return float(later.max(initial=self.clock.times.max()))
 
     def asked(self, parameter: str) -> bool:

@@ -47,7 +47,9 @@ def write_table(file: BinaryIO, reviews: list[Review], labels: list[str]) -> Non
     file.write(_line(",".join(map(_text, ["bag", *names, "stop"]))))
     for review, label, columns in zip(reviews, labels, each, strict=True):
         steps = review.run.steps
-        stops = {max(0, np.searchsorted(steps, t) - 1): _text(why) for t, why in review.run.stops}
+        stops = {
+            max(0, np.searchsorted(steps, t) - 1): _text(why) for t, _, why in review.run.stops
+        }
         formats = {"step": "%d", "time": "%.6f", "episode": "%d"}
         form = ",".join(formats.get(name, "%.7g") if name in columns else "" for name in names)
         start = _text(label)

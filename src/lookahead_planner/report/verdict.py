@@ -1,9 +1,11 @@
 """Was it the sensors, the timing, the model or the plan?"""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
+from lookahead_planner.faults import Kind
 from lookahead_planner.report.outcome import Outcome
 from lookahead_planner.report.run import Run, Series
 
@@ -13,22 +15,22 @@ LATE_SHARE, FEWEST_LATE = 0.05, 3
 OFF, OFF_SHARE, STRETCH = 0.25, 0.4, 25
 # A stop this soon after a stale spell follows from it.
 AFTERMATH_SECONDS = 1.0
-# Words by which a stop's cause is known, as the planner and the watchdog put it.
+# The cause that a kind of fault is listed under; any other is just a stop.
 CAUSES = {
-    "sensor": (
-        "with a new stamp",
-        "is not finite",
-        "a state names",
-        "is stuck",
-        "time stands still",
-    ),
-    "timing": ("held up for", "heartbeat"),
-    "model": ("predictions stay far off",),
+    Kind.SENSOR: "sensor",
+    Kind.CLOCK: "sensor",
+    Kind.TIMING: "timing",
+    Kind.MODEL: "model",
+    Kind.CONTROLLER: "controller",
+    Kind.RIVAL: "rival",
+    Kind.LIMIT: "limit",
 }
+BLAMED = ("sensor", "timing", "model", "controller", "plan")
+HEADLINES = {"rival": "Something else used the robot's topics.", "limit": "A limit was crossed."}
 
 
 class Finding(NamedTuple):
-    """cause: `sensor`, `timing`, `model`, `plan` or `stop`."""
+    """cause: one of `CAUSES`, or `plan`, or `stop`."""
 
     cause: str
     words: str
@@ -47,15 +49,24 @@ def judge(run: Run, outcome: Outcome, drift: Series | None) -> Verdict:
     if not len(run.steps):
         words = f"The planner's last status was: {sentence(run.status or 'none')}"
         return Verdict("The planner never acted.", [Finding("stop", words)], [])
-    stops: dict[str, list[str]] = {cause: [] for cause in (*CAUSES, "stop")}
-    for when, words in run.stops:
-        time = run.clock.at(np.array([when]))
-        cause = next((c for c, keys in CAUSES.items() if any(k in words for k in keys)), "stop")
-        stale = cause != "timing" and run.in_stale_span(time, AFTERMATH_SECONDS)[0]
+    stops: dict[str, list[str]] = defaultdict(list)
+    for when, kind, words in run.stops:
+        time, cause = run.clock.at(np.array([when])), CAUSES.get(kind, "stop") if kind else "stop"
+        # A planner that is held up, or has a rival, sees bad states for that reason.
+        stale = cause not in ("timing", "rival") and run.in_stale_span(time, AFTERMATH_SECONDS)[0]
         stops["sensor" if stale else cause].append(f"Stopped at {time[0]:.2f} s: {sentence(words)}")
-    checks = {"sensor": _sensor(run), "timing": _timing(run), "model": _model(run, drift)}
+    misled = stops["rival"] or stops["controller"]  # the model was not given the true commands
+    checks = {
+        "sensor": _sensor(run),
+        "timing": _timing(run),
+        "model": _model(run, None if misled else drift),
+        "controller": (False, ""),
+        "rival": (False, ""),
+        "limit": _limit(outcome),
+        "stop": (False, ""),
+    }
     findings, remarks = [], []
-    for cause, (bad, words) in (checks | {"stop": (False, "")}).items():
+    for cause, (bad, words) in checks.items():
         if bad or stops[cause]:
             more = [f"There were {len(stops[cause])} such stops."] * (len(stops[cause]) > 1)
             findings.append(Finding(cause, " ".join([words] * bad + stops[cause][:1] + more)))
@@ -69,10 +80,11 @@ def judge(run: Run, outcome: Outcome, drift: Series | None) -> Verdict:
     bad, words = _plan(run, outcome, bool(findings))
     findings += [Finding("plan", words)] * bad
     remarks = [words] * bool(words and not bad) + remarks
-    blamed = [f"the {finding.cause}" for finding in findings if finding.cause != "stop"]
-    if blamed:
-        return Verdict(f"It was {' and '.join(blamed)}.", findings, remarks)
-    return Verdict(stopped if findings else "No fault found.", findings, remarks)
+    causes = [finding.cause for finding in findings]
+    blamed = " and ".join(f"the {cause}" for cause in causes if cause in BLAMED)
+    parts = [HEADLINES[cause] for cause in causes if cause in HEADLINES]
+    headline = " ".join([*parts, f"It was {blamed}."] if blamed else parts)
+    return Verdict(headline or (stopped if findings else "No fault found."), findings, remarks)
 
 
 def sentence(words: str) -> str:
@@ -93,6 +105,10 @@ def _sensor(run: Run) -> tuple[bool, str]:
         f"The states were stale for {duration(end - start)} from {start:.2f} s on{others}. "
         "Check their driver and the network."
     )
+
+
+def _limit(outcome: Outcome) -> tuple[bool, str]:
+    return (True, f"At its worst, {outcome.crossing}.") if outcome.crossing else (False, "")
 
 
 def late_decisions(run: Run) -> tuple[int, int]:
@@ -138,6 +154,8 @@ def _model(run: Run, drift: Series | None) -> tuple[bool, str]:
 
 
 def _plan(run: Run, outcome: Outcome, explained: bool) -> tuple[bool, str]:
+    if outcome.crossing:
+        return False, ""
     if outcome.reached is None or outcome.reached:
         return False, "Control ended at its goal." if outcome.reached else ""
     words = f"Control ended with {outcome.distance:.0f} of the target's cells empty."

@@ -13,7 +13,7 @@ class Diagnostics:
 
     def __init__(self, node: BaseNode, kind: str) -> None:
         self._node, self._kind = node, kind
-        self._publisher = node.create_publisher(*topics.DIAGNOSTICS, 10, **topics.QUIET_OUT)
+        self._publisher = node.publish_on(topics.DIAGNOSTICS, 10)
 
     def publish(self, level: bytes, message: str, figures: dict[str, Any]) -> None:
         """Figures that are None are left out."""

@@ -1,93 +1,85 @@
-"""The planner's side of the watchdog: start one, and show it that the planner is alive."""
+"""The planner's side of its watchdogs: start one, and show them all that the planner is alive."""
 
 import json
+import math
 import os
 import subprocess
 import sys
 from array import array
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from std_msgs.msg import Float64MultiArray
+from pydantic import ValidationError
 
-from lookahead_planner.bags.description import READY
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
+from lookahead_planner.ros.links import labelled
+from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.supervision.beats import Answer, Beat, Contract, Phase
+from lookahead_planner.supervision.interlocks import Interlocks
 
 START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop(1)); "
     "from lookahead_planner.cli.main import main; main()"
 )
+RESTING_EVERY = 0.05
 
 
 class Heartbeat:
-    """own: start a watchdog on this host, and wait for it. Others may listen either way.
+    """own: start a watchdog on this host, which has to be there. Others may listen either way."""
 
-    heard: ours has answered a beat. That it is in sight does not show that beats reach it.
-    """
-
-    def __init__(self, node: BaseNode, timeout: float, own: bool) -> None:
-        self._node, self._timeout, self._own = node, timeout, own
-        self._beats = node.create_publisher(*topics.HEARTBEAT, 1)
-        self._last: float | None = None
+    def __init__(self, node: BaseNode, interlocks: Interlocks, sender: str, own: bool) -> None:
+        self._node, self._interlocks, self._sender, self.own = node, interlocks, sender, own
+        self._beats = node.publish_on(topics.HEARTBEAT, topics.REPEATED)
+        self._answers = node.queue_for(topics.ANSWER, topics.REPEATED)
         self._process: subprocess.Popen[bytes] | None = None
-        self.heard, self._name = not own, ""
+        self._log = os.dup(sys.stderr.fileno())  # what stands there later ends with this process
+        self._message: Any = None
+        self._next = -math.inf
         self.revive()
 
     def revive(self) -> None:
         """Start our watchdog, unless it is running."""
-        if not self._own or (self._process and self._process.poll() is None):
+        if not self.own or (self._process and self._process.poll() is None):
             return
-        node, names = self._node, (topics.COMMANDS[1], topics.HEARTBEAT[1], topics.ALARM[1])
-        self._name = f"{node.get_name()}_watchdog_{os.urandom(2).hex()}"
-        rules = [f"{name}:={node.resolve_topic_name(name)}" for name in names]
-        rules += [f"__ns:={node.get_namespace()}", f"__node:={self._name}"]
+        node = self._node
+        name = f"{node.get_name()}_watchdog_{os.urandom(2).hex()}"
+        rules = [f"commands:={node.resolve_topic_name(topics.COMMANDS[1])}"]
+        rules += [f"__ns:={node.get_namespace()}", f"__node:={name}"]
         words = ["node", "watchdog", "--ros-args", "-p", f"parent:={os.getpid()}"]
-        words += [word for rule in rules for word in ("-r", rule)]
+        words += ["-p", f"planner:={self._sender}", *(w for rule in rules for w in ("-r", rule))]
         # In a session of its own, Ctrl-C and Ctrl-Z at the terminal do not reach it.
         self._process = subprocess.Popen(
-            [sys.executable, "-c", START, json.dumps(sys.path), *words],
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True,
+            [sys.executable, "-c", START, json.dumps(sys.path), *words], start_new_session=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=self._log,
         )  # fmt: skip
-        self.heard = False
+        self._interlocks.expect_watchdog(name)
 
-    def answer(self, words: str) -> bool:
-        """Take in a watchdog's message. Return whether it is an alarm."""
-        self.heard = self.heard or words == f"{READY} {self._name}"
-        return not words.startswith(READY)
+    def sign(self, contract: Contract) -> None:
+        """Send this with each beat from now on."""
+        size = len(Beat._fields) - 1 + len(contract.joints)
+        self._message = labelled(contract.model_dump_json(exclude_unset=True), size)
 
-    @property
-    def listeners(self) -> int:
-        return int(self._beats.get_subscription_count())
-
-    @property
-    def armed(self) -> bool:
-        return self._last is not None
-
-    def fault(self) -> str:
-        """Why the robot must not be driven on; empty if it may be."""
+    def listen(self, now: float) -> None:
+        for message, _ in self._node.taken(self._answers):
+            with suppress(ValidationError):
+                if (answer := Answer.model_validate_json(message.data)).planner == self._sender:
+                    self._interlocks.hear_watchdog(now, answer)
         if self._process and self._process.poll() is not None:
-            return "the watchdog has ended"
-        if self._last is not None and (pause := monotonic() - self._last) > self._timeout:
-            return f"the planner was held up for {pause:.3f} s"
-        return ""
+            self._interlocks.lose_watchdog()
 
-    def beat(self, stop: Any) -> None:
-        """Promise another beat in time, or else this stop command."""
-        self._last = monotonic()
-        self._beats.publish(Float64MultiArray(data=array("d", [self._timeout, *stop.data])))
+    def beat(self, beat: Beat | None) -> None:
+        if beat and (beat.phase != Phase.RESTING or monotonic() >= self._next):
+            self._next = monotonic() + RESTING_EVERY if beat.phase == Phase.RESTING else -math.inf
+            self._message.data = array("d", beat.numbers())
+            self._beats.publish(self._message)
 
-    def rest(self) -> None:
-        """The robot has been stopped, so silence is no fault."""
-        self._last = None
-        self._beats.publish(Float64MultiArray())
-
-    def close(self) -> None:
-        if self._process is None or self._process.poll() is None:
-            self._beats.wait_for_all_acked(DELIVERY_TIME)
-        if self._process:
+    def close(self, stopped: bool) -> None:
+        """If the robot has not stopped, our watchdog stays to see to it."""
+        if self._process and stopped:
             self._process.terminate()
             try:
                 self._process.wait(2)
             except subprocess.TimeoutExpired:
                 self._process.kill()
+        os.close(self._log)

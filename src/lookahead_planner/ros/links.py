@@ -2,22 +2,44 @@
 
 import math
 from array import array
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration
 from sensor_msgs.msg import Image, JointState
-from std_msgs.msg import Float64MultiArray, Int32
+from std_msgs.msg import Float64MultiArray, Int32, MultiArrayDimension
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from lookahead_planner.bags.description import Label
 from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.states import StateReader
+from lookahead_planner.supervision.states import Reading, StateReader
 from lookahead_planner.task import Task
 
 MAX_NAMES_SHOWN = 20
+
+
+def labelled(label: str, size: int) -> Float64MultiArray:
+    """A message to fill with this many numbers, again and again."""
+    message = Float64MultiArray()
+    message.layout.dim = [MultiArrayDimension(label=label, size=size, stride=size)]
+    return message
+
+
+class CommandWriter:
+    """Puts a robot's commands in its controller's order, and labels them as this sender's."""
+
+    def __init__(self, task: Task, sender: str, joints: Sequence[str]) -> None:
+        self._order = [list(task.commanded).index(name) for name in joints]
+        labels = (Label(sender=sender, joints=tuple(joints), stop=stop) for stop in (False, True))
+        self._messages = [labelled(label.model_dump_json(), len(joints)) for label in labels]
+
+    def write(self, action: Any, stop: bool) -> Float64MultiArray:
+        message = self._messages[stop]
+        message.data = array("d", action[self._order].tolist())
+        return message
 
 
 class JointLink:
@@ -48,11 +70,12 @@ class JointLink:
         """Of the last whole state."""
         return self._reader.time
 
-    def stamp(self, message: JointState) -> float:
-        return _seconds(message.header.stamp)
-
-    def read_state(self, message: JointState, time: float | None = None) -> list[float] | None:
-        return self._reader.read(message.name, message.position, message.velocity, time)
+    def read(self, message: JointState, now: float | None = None) -> Reading | None:
+        """now: stands in for a missing stamp. If None, every message is news."""
+        stamp = _seconds(message.header.stamp)
+        time = None if now is None else stamp or now
+        state = self._reader.read(message.name, message.position, message.velocity, time)
+        return None if state is None else Reading(state, stamp)
 
     def write_state(self, state: Any) -> JointState:
         numbers, joints = state.tolist(), len(self._task.joints)
@@ -67,24 +90,8 @@ class JointLink:
         self._command.data = array("d", action.tolist())
         return self._command
 
-    def stop_message(self, state: Any) -> Float64MultiArray | None:
-        """state: the last that the robot was driven from, or None if it is not being driven.
-
-        A position to hold is then not known, and any other would be a jump.
-        """
-        if state is None and self._task.interface == "position":
-            return None
-        return self.write_action(self._task.stop_command(state or ()))
-
-    def read_goal(self, message: JointState, task: Task) -> list[float]:
-        goals = {name: joint.target for name, joint in task.joints.items()}
-        if len(message.name) != len(message.position) or not goals.keys() >= set(message.name):
-            raise LookaheadError(f"it must give a position for each name, from {list(goals)}")
-        goals.update(zip(message.name, message.position, strict=True))
-        return list(goals.values())
-
     def write_goal(self, goal: Any) -> JointState:
-        return JointState(name=list(self._task.joints), position=array("d", goal.tolist()))
+        return JointState(name=list(self._task.joints), position=array("d", goal))
 
     def write_plan(self, states: Any, delay: float) -> JointTrajectory:
         message = JointTrajectory(joint_names=list(self._task.joints))
@@ -107,14 +114,15 @@ class GridLink:
     awaited, why_silent = "image", "its publisher sends nothing new"
     time = -math.inf
 
-    def stamp(self, message: Image) -> float:
-        return _seconds(message.header.stamp)
-
-    def read_state(self, message: Image, time: float | None = None) -> Any:
-        if time is not None:
-            repeated, self.time = time == self.time, time
+    def read(self, message: Image, now: float | None = None) -> Reading | None:
+        stamp = _seconds(message.header.stamp)
+        if now is not None:
+            repeated, self.time = (stamp or now) == self.time, stamp or now
             if repeated:
                 return None
+        return Reading(self.read_image(message), stamp)
+
+    def read_image(self, message: Image) -> Any:
         if message.encoding.lower() not in ("mono8", "8uc1"):
             raise LookaheadError(f"an image's encoding must be mono8, not '{message.encoding}'")
         if message.step < message.width or len(message.data) != message.height * message.step:
@@ -138,12 +146,6 @@ class GridLink:
     def write_action(self, action: int) -> Int32:
         return Int32(data=action)
 
-    def stop_message(self, state: Any) -> None:
-        return None
-
-    def read_goal(self, message: Image, task: Task) -> Any:
-        return self.read_state(message)
-
 
 class EnvironmentLink:
     """An observation's message starts with the step's number, its `Ending`, and its reward.
@@ -156,19 +158,19 @@ class EnvironmentLink:
 
     def __init__(self, task: Task) -> None:
         self._rate, self._size = task.rate, len(task.wraps)
-        self.time, self.ending, self.reward = -math.inf, Ending.FIRST, 0.0
+        self.time = -math.inf
 
-    def stamp(self, message: Float64MultiArray) -> float:
+    def read(self, message: Float64MultiArray, now: float | None = None) -> Reading:
         if len(message.data) != 3 + self._size or message.data[1] not in set(Ending):
             raise LookaheadError(
                 f"an observation is a step's number, an ending from 0 to 3, a reward, "
                 f"and {self._size} numbers"
             )
-        return float(message.data[0] + 1) / self._rate
-
-    def read_state(self, message: Float64MultiArray, time: float | None = None) -> Any:
-        self.time, self.ending, self.reward = self.stamp(message), message.data[1], message.data[2]
-        return np.array(message.data[3:])
+        number, ending, reward = message.data[:3]
+        self.time, state = (number + 1) / self._rate, np.array(message.data[3:])
+        return Reading(
+            state, self.time, reward, ending == Ending.TERMINATED, ending == Ending.FIRST
+        )
 
     def write_step(self, number: int, episode: Any) -> Float64MultiArray:
         numbers = [number, episode.ending, episode.reward, *episode.state.tolist()]
@@ -179,12 +181,6 @@ class EnvironmentLink:
 
     def write_action(self, action: Any) -> Float64MultiArray:
         return Float64MultiArray(data=array("d", np.ravel(action).tolist()))
-
-    def stop_message(self, state: Any) -> None:
-        return None
-
-    def read_goal(self, message: Any, task: Task) -> Any:
-        return message.position
 
 
 def link_for(task: Task, derived: Collection[str] = ()) -> JointLink | GridLink | EnvironmentLink:

@@ -4,10 +4,8 @@ import os
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.callback_groups import CallbackGroup
 
 from lookahead_planner.bags.kinds import Topic
 from lookahead_planner.bags.recorder import Recorder
@@ -25,13 +23,6 @@ DRAIN_SECONDS = 0.02
 LINGER_SECONDS = 0.3
 
 
-class _NeverRun(CallbackGroup):
-    """Keeps subscriptions from the executor, whose work for one message is that of taking 20."""
-
-    def can_execute(self, entity: Any) -> bool:
-        return False
-
-
 class LoggerNode(BaseNode):
     """Takes messages unparsed and in batches, with the times at which they arrived."""
 
@@ -45,23 +36,17 @@ class LoggerNode(BaseNode):
         )
         self.path, self._recorder = path, Recorder(BagWriter(path, options.split))
         self._diagnostics = Diagnostics(self, "logger")
-        self._group, self._sources, self._reported, self._next_report = _NeverRun(), [], 0, 0.0
+        self._sources, self._reported, self._next_report = [], 0, 0.0
         # A simulator starts once its states are heard, so those subscriptions come last.
         for topic in reversed(topics.RECORDED):
             quality = topics.subscribed(options.reliable or topic not in topics.SENSED, QUEUE)
             quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
-            source = self.create_subscription(
-                *topic,
-                lambda _: None,
-                quality,
-                callback_group=self._group,
-                raw=True,
-                **topics.QUIET_IN,
-            )
+            # `ros2 topic pub --once` would take a logger for the listener that it waits for.
+            heard = topics.GOAL_IN_FORCE if topic == topics.GOAL else topic
+            source = self.queue_for(heard, quality if heard == topic else topics.LATCHED_STREAM)
             losses = Losses(partial(self.count_publishers, source.topic_name))
-            self._sources.append(
-                (source, Topic(source.topic_name, topics.type_name(topic)), losses)
-            )
+            recorded = Topic(self.resolve_topic_name(topic[1]), topics.type_name(topic))
+            self._sources.append((source, recorded, losses))
         self.every(DRAIN_SECONDS, self._drain)
 
     @property
@@ -72,16 +57,11 @@ class LoggerNode(BaseNode):
     def _drain(self) -> None:
         messages = []
         for source, topic, losses in self._sources:
-            with source.handle:
-                for _ in range(QUEUE):
-                    taken = source.handle.take_message(source.msg_type, True)
-                    if taken is None:
-                        break
-                    data, info = taken
-                    received = info["received_timestamp"] or time.time_ns()
-                    messages.append((received, info["source_timestamp"], topic, data))
-                    if number := info.get("publication_sequence_number"):  # not on Humble
-                        losses.note(number)
+            for data, info in self.taken(source, raw=True):
+                received = info["received_timestamp"] or time.time_ns()
+                messages.append((received, info["source_timestamp"], topic, data))
+                if number := info.get("publication_sequence_number"):  # not on Humble
+                    losses.note(number)
         self._recorder.add(sorted(messages))
         if time.monotonic() >= self._next_report:
             self._report()

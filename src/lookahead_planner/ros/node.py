@@ -1,13 +1,16 @@
-"""What our nodes share: typed parameters, wall-clock timers, and waiting for listeners."""
+"""What our nodes share: typed parameters, topics' names, timers, and waiting for listeners."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.callback_groups import CallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
 
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.ros import topics
 from lookahead_planner.settings import Section
 from lookahead_planner.task_file import validate
 
@@ -16,10 +19,20 @@ Options = TypeVar("Options", bound=Section)
 DELIVERY_TIME = Duration(seconds=1)
 
 
-class BaseNode(Node):
-    """`finished` ends the process's spinning; `close` is then called while topics still work."""
+class _NeverRun(CallbackGroup):
+    """Keeps subscriptions from the executor, whose work for one message is that of taking 20."""
 
-    finished = False
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class BaseNode(Node):
+    """`finished` ends the process's spinning; `close` is then called while topics still work.
+
+    simulated: it is part of a simulated run, whose topics are kept apart from any robot's.
+    """
+
+    finished = simulated = False
 
     def read_parameters(self, defaults: Options) -> Options:
         """Declare each option as a read-only parameter, and return the values that were set."""
@@ -30,17 +43,56 @@ class BaseNode(Node):
             )
             value = self.declare_parameter(name, getattr(defaults, name), about).value
             values[name] = value
-        return validate(type(defaults), values)
+        options = validate(type(defaults), values)
+        self.simulated = getattr(options, "simulated", False)
+        return options
+
+    def name_of(self, topic: topics.Topic) -> str:
+        """A topic's name for this node to use, before remapping."""
+        name = topic[1]
+        if topic in topics.WATCHDOG:
+            return f"{self.resolve_topic_name(self.name_of(topics.COMMANDS))}/{name}"
+        if not self.simulated or topic == topics.CLOCK:
+            return name
+        name = f"{topics.SIMULATION}/{name.lstrip('/')}"
+        remapped = self.resolve_topic_name(name) != self.resolve_topic_name(name, only_expand=True)
+        if remapped and topic in (topics.COMMANDS, topics.ACTION):
+            raise LookaheadError(f"{name} may not be remapped: a simulation must not drive a robot")
+        return name
+
+    def service(self, name: str) -> str:
+        """One of the node's own. To enable a simulation must not enable a robot as well."""
+        return f"{topics.SIMULATION}/{self.get_name()}/{name}" if self.simulated else f"~/{name}"
+
+    def publish_on(self, topic: topics.Topic, quality: Any, quiet: bool = True) -> Any:
+        """quiet: do not warn of a listener that asks for another quality of service."""
+        options = topics.QUIET_OUT if quiet else {}
+        return self.create_publisher(topic[0], self.name_of(topic), quality, **options)
+
+    def listen_to(
+        self, topic: topics.Topic, callback: Callable[[Any], None], quality: Any, quiet: bool = True
+    ) -> Any:
+        options = topics.QUIET_IN if quiet else {}
+        return self.create_subscription(topic[0], self.name_of(topic), callback, quality, **options)
+
+    def queue_for(self, topic: topics.Topic, quality: Any) -> Any:
+        """A subscription whose messages wait until they are `taken`."""
+        options = {"callback_group": _NeverRun(), **topics.QUIET_IN}
+        name = self.name_of(topic)
+        return self.create_subscription(topic[0], name, lambda _: None, quality, **options)
 
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
         """A timer that keeps going when simulated time does not."""
         return self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def take(self, subscription: Any) -> Any:
-        """A message that the executor has yet to hand over, if there is one."""
+    def taken(self, subscription: Any, raw: bool = False) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """The messages that are waiting, up to a queue's length, each with the facts of its way."""
         with subscription.handle:
-            taken = subscription.handle.take_message(subscription.msg_type, False)
-        return taken and taken[0]
+            for _ in range(subscription.qos_profile.depth):
+                taken = subscription.handle.take_message(subscription.msg_type, raw)
+                if taken is None:
+                    return
+                yield taken
 
     def when_heard(self, names: str, publishers: Sequence[Any], then: Callable[[], None]) -> None:
         """Call `then` once the named nodes, and no fewer than it knows of, hear these publishers.

@@ -11,6 +11,10 @@ class NodeOptions(Section):
     """Parameters of every node that has a task."""
 
     task: str = Field(default="", description="A shipped task's name, or a task file.")
+    simulated: bool = Field(
+        default=False,
+        description="Part of a [simulated run](#simulations), whose topics are its own.",
+    )
 
 
 class PlannerOptions(NodeOptions):
@@ -29,10 +33,6 @@ class PlannerOptions(NodeOptions):
     )
     out: str = Field(default="", description="With `learn`, a new file to save the model to.")
     seed: int = Field(default=0, ge=0, lt=2**62, description="Seeds exploring and learning.")
-    simulated: bool = Field(
-        default=False,
-        description="The robot is our simulator: answer every state, and stop for nothing.",
-    )
     lockstep: bool = Field(
         default=False, description="Answer every state with no deadline; resume after a fault."
     )
@@ -70,6 +70,9 @@ class WatchdogOptions(Section):
 
     parent: int = Field(
         default=0, ge=0, description="Id of the parent process to end with. 0 runs until stopped."
+    )
+    planner: str = Field(
+        default="", description="The one run to serve. If empty, any on the commands topic."
     )
 
 

@@ -11,8 +11,10 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from lookahead_planner.background import never_blocking
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.ros.transport import avoid_shared_memory
 
 N = TypeVar("N", bound=BaseNode)
 
@@ -23,6 +25,7 @@ class Process:
     """A context manager. On leaving, nodes are closed in the order in which they were added."""
 
     def __init__(self, ros_arguments: Sequence[str]) -> None:
+        avoid_shared_memory()
         # rclpy's own handler would shut the context down before the stop command could go out.
         try:
             rclpy.init(args=["", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
@@ -30,7 +33,7 @@ class Process:
             raise LookaheadError(f"cannot start ROS: {' '.join(str(error).split())}") from None
         self.signal = 0
         self._nodes: list[BaseNode] = []
-        self._executor = SingleThreadedExecutor()
+        self._executor, self._output = SingleThreadedExecutor(), ExitStack()
 
     def __enter__(self) -> "Process":
         return self
@@ -40,6 +43,7 @@ class Process:
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
         with ExitStack() as steps:  # runs backwards, and goes on if a step fails
+            steps.callback(self._output.close)
             steps.callback(rclpy.shutdown)
             for node in self._nodes:
                 steps.callback(node.destroy_node)
@@ -60,6 +64,8 @@ class Process:
     def spin(self) -> None:
         """Handle messages and timers until it is time to stop."""
         self.catch_signals()
+        for descriptor in (1, 2):  # a log line must not hold up control
+            self._output.enter_context(never_blocking(descriptor))
         if self._nodes:  # a signal is noticed only once the executor wakes
             self._nodes[0].every(0.05, lambda: None)
         sys.setswitchinterval(0.0005)  # the most that writing or fitting may hold a callback up

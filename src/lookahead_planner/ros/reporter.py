@@ -13,7 +13,7 @@ from lookahead_planner.planner import Planner
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.diagnostics import Diagnostics
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
-from lookahead_planner.ros.safety import Guard, ModelCheck
+from lookahead_planner.supervision.supervisor import Supervisor
 
 SILENCE_SECONDS = 4.0
 BATCHES_PER_REPORT = 4
@@ -23,30 +23,27 @@ class Reporter:
     """Publishes diagnostics each second, and at each fault.
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
-    heard: when the last whole state came. stops: for a fault, so far.
-    watchdogs: counts those that hear the planner.
+    heard: when the last whole state came. refused_goals: so far.
     """
 
     def __init__(
         self,
         node: BaseNode,
         planner: Planner,
-        guard: Guard,
+        supervisor: Supervisor,
         explain: Callable[[bool], str],
         description: Description,
     ) -> None:
-        self._node, self._planner, self._guard, self._explain = node, planner, guard, explain
+        self._node, self._planner, self._explain = node, planner, explain
+        self._supervisor = supervisor
         self.heard, self._started = math.inf, monotonic()
         self._model_error: float | None = None
         self._logged, self._rows = "", array("d")
-        self.watchdogs: Callable[[], int | None] = lambda: None
         self._slowest = self.total_time = 0.0
-        self._missed = self._ticks = self._stops = 0
+        self._missed = self._ticks = self._stops = self.refused_goals = 0
         self._diagnostics = Diagnostics(node, "planner")
-        self._decisions = node.create_publisher(*topics.DECISIONS, 100, **topics.QUIET_OUT)
-        self._description = node.create_publisher(
-            *topics.DESCRIPTION, topics.LATCHED, **topics.QUIET_OUT
-        )
+        self._decisions = node.publish_on(topics.DECISIONS, 100)
+        self._description = node.publish_on(topics.DESCRIPTION, topics.LATCHED)
         self._description.publish(String(data=description.model_dump_json()))
         node.every(1 / BATCHES_PER_REPORT, self._tick)
 
@@ -57,13 +54,20 @@ class Reporter:
         self._slowest, self._missed = max(self._slowest, seconds), missed
         self.total_time += seconds
 
-    def count_error(self, check: ModelCheck) -> None:
+    def count_error(self) -> None:
         """The model's, up to the last decision."""
-        self._rows[-1], self._model_error = check.drift, check.error
+        if check := self._supervisor.pilot.monitor.current:
+            self._rows[-1], self._model_error = check.drift, check.error
 
-    def count_stop(self) -> None:
-        self._stops += 1
-        self._report()
+    def tell_of_faults(self) -> None:
+        """Log and publish a new one at once."""
+        supervisor = self._supervisor
+        if supervisor.stops != self._stops:
+            self._stops = supervisor.stops
+            self._report()
+            again = f"{self._node.resolve_service_name(self._node.service('enable'))} is set again"
+            until = "a good state comes" if supervisor.enabled else again
+            self._node.get_logger().error(f"stopped until {until}: {supervisor.fault}")
 
     def close(self) -> None:
         self._send_decisions()
@@ -87,9 +91,11 @@ class Reporter:
         self._decisions.publish(message)
 
     def _report(self) -> None:
-        guard, planner = self._guard, self._planner
-        message = guard.fault or ("enabled" if guard.enabled else "disabled")
-        level = DiagnosticStatus.ERROR if guard.fault else DiagnosticStatus.OK
+        supervisor, planner = self._supervisor, self._planner
+        fault, locks = supervisor.fault, supervisor.interlocks
+        message = str(fault or ("enabled" if supervisor.enabled else "disabled"))
+        level = DiagnosticStatus.ERROR if fault else DiagnosticStatus.OK
+        watchdogs = locks and sum(each.ready for each in locks.watchdogs(monotonic()).values())
         settled = monotonic() - self._started > SILENCE_SECONDS  # discovery takes its time
         if cause := settled and self._explain(monotonic() - self.heard > SILENCE_SECONDS):
             level, message = max(level, DiagnosticStatus.WARN), f"{message}; {cause}"
@@ -97,6 +103,8 @@ class Reporter:
                 self._node.get_logger().warning(cause)
         self._logged = cause or ""
         figures = {
+            "mode": supervisor.mode.value,
+            "fault": fault and fault.kind.value,
             "decisions": planner.decisions,
             "missed_deadlines": planner.missed_deadlines,
             "deadline": planner.deadline,
@@ -104,8 +112,9 @@ class Reporter:
             "slowest_decision_time": self._slowest,
             "delay": planner.delay,
             "model_error": self._model_error,
-            "stops": self._stops,
-            "watchdogs": self.watchdogs(),
+            "stops": supervisor.stops,
+            "refused_goals": self.refused_goals,
+            "watchdogs": watchdogs,
             "uncertainty": planner.uncertainty,
         }
         if learner := planner.learner:

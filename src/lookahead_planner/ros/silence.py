@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from rclpy.node import Node
-
 from lookahead_planner.ros import topics
+from lookahead_planner.ros.listeners import outsiders
+from lookahead_planner.ros.node import BaseNode
 
 MAX_SHOWN = 5
 OUR_NODES = ("planner", "logger", "watchdog")
 
 
-def no_publisher(node: Node, topic: tuple[Any, str]) -> str:
+def no_publisher(node: BaseNode, topic: topics.Topic) -> str:
     """Why nothing can arrive on a topic; empty if something of its type does publish there."""
-    name, kind = node.resolve_topic_name(topic[1]), topics.type_name(topic)
+    name, kind = node.resolve_topic_name(node.name_of(topic)), topics.type_name(topic)
     offered = {info.topic_type for info in node.get_publishers_info_by_topic(name)}
     if kind in offered:
         return ""
@@ -21,14 +21,14 @@ def no_publisher(node: Node, topic: tuple[Any, str]) -> str:
     return f"nothing publishes {name}; {_elsewhere(node, topic, node.count_publishers)}"
 
 
-def no_listener(node: Node, publisher: Any, topic: tuple[Any, str]) -> str:
+def no_listener(node: BaseNode, publisher: Any, topic: topics.Topic) -> str:
     """Why no controller gets the commands; empty if one does."""
     name, kind = publisher.topic_name, topics.type_name(topic)
     every = node.get_subscriptions_info_by_topic(name)
-    others = [info for info in every if info.node_name != "logger"]
+    others = outsiders(node, name)
 
     def listeners(other: str) -> int:
-        return sum(i.node_name != "logger" for i in node.get_subscriptions_info_by_topic(other))
+        return len(outsiders(node, other))
 
     if not others:
         return f"no controller listens to {name}; {_elsewhere(node, topic, listeners)}"
@@ -39,12 +39,14 @@ def no_listener(node: Node, publisher: Any, topic: tuple[Any, str]) -> str:
     return ""
 
 
-def _elsewhere(node: Node, topic: tuple[Any, str], count: Any) -> str:
-    ours = {node.resolve_topic_name(name) for _, name in (topic, topics.HEARTBEAT, topics.GOAL)}
+def _elsewhere(node: BaseNode, topic: topics.Topic, count: Any) -> str:
+    ours = (topics.HEARTBEAT[1], topics.GOAL[1], topics.DECISIONS[1])
+    own = node.resolve_topic_name(node.name_of(topic))
     alike = [
         name
         for name, kinds in node.get_topic_names_and_types()
-        if topics.type_name(topic) in kinds and name not in ours and count(name)
+        if topics.type_name(topic) in kinds and name != own and count(name)
+        if not name.endswith(ours) and f"/{topics.SIMULATION}/" not in name
     ]
     if alike:
         return f"did you mean {' or '.join(alike[:MAX_SHOWN])}? Remap '{topic[1]}' to it"

@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 from zlib import crc32
 
+from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64, Int32
@@ -20,12 +21,14 @@ from lookahead_planner.simulators import make_simulator
 from lookahead_planner.task_file import load_task
 
 REPEAT_SECONDS = 2.0
+READ_ONLY = ParameterDescriptor(read_only=True)
 
 
 class SimulatorNode(BaseNode):
     """Finishes when an episode is over.
 
-    Joints hold their last command, as under ros2_control. Other worlds step only for an action.
+    Joints hold their last command. Other worlds step only for an action. Joints that keep time, in
+    no simulated run, stand in for a robot: they take commands as ros2_control's forward controller.
     """
 
     def __init__(self, defaults: SimulatorOptions) -> None:
@@ -44,13 +47,15 @@ class SimulatorNode(BaseNode):
         outputs = [link.states, topics.REWARD, topics.EPISODE]
         outputs += [link.goals] * (self.episode.goal is not None) + [topics.CLOCK] * options.clock
         self._outputs = {
-            topic: self.create_publisher(
-                *topic, topics.PUBLISHED, **({} if topic == link.states else topics.QUIET_OUT)
-            )
+            topic: self.publish_on(topic, topics.PUBLISHED, quiet=topic != link.states)
             for topic in outputs
         }
-        quality = topics.subscribed(True, 10)
-        self._actions = self.create_subscription(*link.actions, self._on_action, quality)
+        self._stands_in = link.holds and not (options.lockstep or options.simulated)
+        if link.holds:
+            self.declare_parameter("joints", list(task.commanded), READ_ONLY)
+            self.declare_parameter("interface_name", task.interface, READ_ONLY)
+        quality = topics.subscribed(not self._stands_in, 1 if self._stands_in else 10)
+        self._actions = self.listen_to(link.actions, self._on_action, quality, quiet=False)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.when_heard(options.wait_for, list(self._outputs.values()), self._start)
 
@@ -59,7 +64,7 @@ class SimulatorNode(BaseNode):
 
         Discovery can take a second, so on this host a name that only one socket can have decides.
         """
-        topic = self.resolve_topic_name(topics.REWARD[1])
+        topic = self.resolve_topic_name(self.name_of(topics.REWARD))
         taken = LookaheadError(
             f"another simulator is publishing {topic}; stop it, or give this run "
             "another ROS_DOMAIN_ID or namespace"
@@ -88,11 +93,20 @@ class SimulatorNode(BaseNode):
     def _restart(self) -> None:
         seed = self.options.seed + self._number
         self.episode = start_episode(self._simulator, self.task, seed, self.options.steps)
+        self._active = True
         self._action: Any = self.task.idle_command(self.episode.state) if self._link.holds else None
 
     def _on_action(self, message: Any) -> None:
+        action: Any = self._link.read_action(message)
+        if self._stands_in and self._active and len(action) not in (0, len(self.task.commanded)):
+            self._active = False
+            self.get_logger().error(
+                f"deactivated by a command of {len(action)} numbers, for "
+                f"{len(self.task.commanded)} joints; the last command holds until a reset"
+            )
+        if not self._active:
+            return
         try:
-            action = self._link.read_action(message)
             self.episode.check(action)
         except LookaheadError as error:
             self.get_logger().error(f"ignored: {error}", throttle_duration_sec=1)

@@ -11,6 +11,8 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64, Float64MultiArray, Int32, String
 from trajectory_msgs.msg import JointTrajectory
 
+Topic = tuple[Any, str]
+
 STATES = (JointState, "joint_states")
 COMMANDS = (Float64MultiArray, "commands")
 GOAL = (JointState, "goal")
@@ -24,23 +26,32 @@ ACTION = (Int32, "blocks/action")
 DIAGNOSTICS = (DiagnosticArray, "/diagnostics")
 CLOCK = (Clock, "/clock")
 HEARTBEAT = (Float64MultiArray, "watchdog/heartbeat")
+ANSWER = (String, "watchdog/answer")
 ALARM = (String, "watchdog/alarm")
+GOAL_IN_FORCE = (JointState, "planner/goal")
 DESCRIPTION = (String, "planner/description")
 DECISIONS = (Float64MultiArray, "planner/decisions")
 
 SENSED = (STATES, IMAGE, OBSERVATION)
 EXPLAINING = (DIAGNOSTICS, ALARM, DESCRIPTION, DECISIONS)
 RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, *EXPLAINING)
+# These lie under the commands topic, so that no two robots share them.
+WATCHDOG = (HEARTBEAT, ANSWER, ALARM)
+# All that a simulated run says or hears lies under this name, where no robot listens.
+SIMULATION = "lookahead_sim"
 
 # Deep enough that a lockstep run can get well ahead of the logger.
 PUBLISHED = QoSProfile(depth=1000)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LATCHED_STREAM = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# For what is sent again and again: to wait for a lost message would hold up the newer ones.
+REPEATED = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 # The executor polls for mismatched peers before every state, so only the main topics warn of them.
 QUIET_OUT = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
 QUIET_IN = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=False)}
 
 
-def type_name(topic: tuple[Any, str]) -> str:
+def type_name(topic: Topic) -> str:
     """Such as std_msgs/msg/Int32."""
     return f"{topic[0].__module__.split('.')[0]}/msg/{topic[0].__name__}"
 

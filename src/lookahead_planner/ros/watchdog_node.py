@@ -1,73 +1,156 @@
-"""The watchdog node: sends the stop command for a planner that no longer can."""
+"""The watchdog node: stops the robot for a planner that no longer can."""
 
+import math
 import os
+import time
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from std_msgs.msg import Float64MultiArray, String
+from pydantic import ValidationError
+from std_msgs.msg import String
 
-from lookahead_planner.bags.description import READY
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
+from lookahead_planner.ros.links import CommandWriter, JointLink
+from lookahead_planner.ros.listeners import Listeners
+from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import WatchdogOptions
-from lookahead_planner.ros.safety import Deadman
+from lookahead_planner.supervision.beats import Answer, Beat, Contract, Phase
+from lookahead_planner.supervision.deadman import Deadman
+from lookahead_planner.supervision.interlocks import MISSED
+from lookahead_planner.supervision.stop import Seen
 
-POLL_SECONDS = 0.004
-# The stop command is repeated, since the planner's last command may have been overtaken by it.
-REPEAT_EVERY, REPEAT_FOR = 0.05, 0.5
+POLL_SECONDS, ANSWER_EVERY = 0.004, 0.1
+# States are read once the planner has been silent for this share of a time-out, and not all along.
+ALERT_SHARE = 0.3
+# A planner that has rested and been silent for this long is forgotten.
+FORGET_SECONDS = 5.0
+CLOSING_SECONDS = 1.0
+
+
+class _Ward:
+    """One planner, and its robot's states."""
+
+    def __init__(self, node: BaseNode, contract: Contract) -> None:
+        self._node, self.deadman = node, Deadman(contract)
+        task = contract.task
+        self._link = JointLink(task, task.joints)
+        quality = topics.subscribed(False, 2 + len(task.joints))
+        self.states = node.queue_for((topics.STATES[0], contract.states), quality)
+        self.label, self.answered = "", -math.inf
+
+    def sign(self, label: str, contract: Contract) -> None:
+        self.label, self.deadman.contract = label, contract
+        self.writer = CommandWriter(contract.task, contract.planner, contract.joints)
+
+    def read_states(self, now: float) -> None:
+        for message, info in self._node.taken(self.states):
+            age = (
+                time.time() - info["received_timestamp"] / 1e9 if info["received_timestamp"] else 0
+            )
+            with suppress(LookaheadError):  # a stop does without a broken state
+                if reading := self._link.read(message, came := now - max(age, 0)):
+                    self.deadman.see(Seen(came, reading.state))
 
 
 class WatchdogNode(BaseNode):
-    """Needs no task: each heartbeat brings the stop command, and says when the next is due."""
+    """Serves the planners on one commands topic. Their beats bring all that it has to know."""
 
     def __init__(self, defaults: WatchdogOptions) -> None:
         super().__init__("watchdog")
-        self._parent = self.read_parameters(defaults).parent
-        self._deadman, self._sent = Deadman(), 0
-        self._commands = self.create_publisher(*topics.COMMANDS, 1)
-        self._alarms = self.create_publisher(*topics.ALARM, 1)
-        self._beats: Any = None
+        self._options = self.read_parameters(defaults)
+        self._wards: dict[str, _Ward] = {}
+        self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
+        self._alarms = self.publish_on(topics.ALARM, 1)
+        self._answers = self.publish_on(topics.ANSWER, topics.REPEATED)
+        self._beats = self.listen_to(topics.HEARTBEAT, self._on_beat, topics.REPEATED)
+        self._listeners = Listeners(self, self._commands)
         self.every(POLL_SECONDS, self._watch)
 
     def _on_beat(self, message: Any) -> None:
+        now = monotonic()
         try:
-            self._deadman.beat(monotonic(), message.data)
-            self._sent = 0
-            if not message.data:
-                self._alarms.publish(String(data=f"{READY} {self.get_name()}"))
-        except LookaheadError as error:
-            self.get_logger().error(f"ignored: {error}", throttle_duration_sec=1)
+            if not (ward := self._ward(message.layout.dim[0].label)):
+                return
+            beat = Beat.of(message.data, len(ward.deadman.contract.joints))
+        except (IndexError, ValidationError, LookaheadError):
+            self.get_logger().error("ignored a malformed heartbeat", throttle_duration_sec=5)
+            return
+        if beat.phase == Phase.ARMING or not ward.deadman.seen:
+            ward.read_states(now)
+        if beat.phase == Phase.ARMING and not self._ready(ward):
+            beat = beat._replace(phase=Phase.RESTING)
+        relayed = ward.deadman.hear(now, beat)
+        if relayed is not None and self._options.planner:
+            self._commands.publish(ward.writer.write(relayed, False))
+        if beat.phase == Phase.ARMING or ward.deadman.stop or now > ward.answered + ANSWER_EVERY:
+            self._answer(ward, now)
+
+    def _ward(self, label: str) -> _Ward | None:
+        if self._options.planner not in label:
+            return None
+        for ward in self._wards.values():
+            if ward.label == label:
+                return ward
+        contract = Contract.model_validate_json(label)
+        if contract.planner not in self._wards:
+            self._wards[contract.planner] = _Ward(self, contract)
+        self._wards[contract.planner].sign(label, contract)
+        return self._wards[contract.planner]
+
+    def _ready(self, ward: _Ward) -> bool:
+        """Whether it has the states, and each node that answers the planner has answered it too."""
+        known = self._listeners.known
+        answered = {listener.name for listener in known if listener.answered}
+        return bool(ward.deadman.seen and known and answered >= set(ward.deadman.contract.nodes))
+
+    def _answer(self, ward: _Ward, now: float) -> None:
+        ward.answered, deadman = now, ward.deadman
+        answer = Answer(
+            watchdog=self.get_name(),
+            planner=deadman.contract.planner,
+            ready=self._ready(ward),
+            armed=deadman.armed,
+            fired=deadman.fired,
+        )
+        self._answers.publish(String(data=answer.model_dump_json()))
 
     def _watch(self) -> None:
-        # A planner waits to be heard here, so it does not drive before a stop could get through.
-        if self._beats is None and self._connected():
-            self._beats = self.create_subscription(*topics.HEARTBEAT, self._on_beat, 1)
-        if self._beats:  # after a pause of this process, a beat may be waiting
-            while self._deadman.overdue(monotonic()) >= 0 and (beat := self.take(self._beats)):
-                self._on_beat(beat)
-        overdue = self._deadman.overdue(monotonic())
-        if overdue > REPEAT_FOR and self._sent:
-            self._deadman.beat(0, ())
-        elif overdue >= self._sent * REPEAT_EVERY:
-            self._stop()
-        self.finished = self._parent not in (0, os.getppid()) and not self._deadman.armed
+        if any(monotonic() >= ward.deadman.due for ward in self._wards.values()):
+            for message, _ in self.taken(self._beats):  # this process may have been paused
+                self._on_beat(message)
+        now = monotonic()
+        for name, ward in list(self._wards.items()):
+            self._guard(ward, now)
+            if ward.deadman.idle and now > ward.deadman.heard + FORGET_SECONDS:
+                self.destroy_subscription(self._wards.pop(name).states)
+        self._listeners.update(now)
+        orphaned = self._options.parent not in (0, os.getppid())
+        self.finished = orphaned and all(ward.deadman.idle for ward in self._wards.values())
 
-    def _connected(self) -> bool:
-        """To a controller or, if none is in sight, at least to the logger."""
-        known = self.get_subscriptions_info_by_topic(self._commands.topic_name)
-        loggers = sum(info.node_name == "logger" for info in known)
-        return bool(self._commands.get_subscription_count() > loggers * (len(known) > loggers))
-
-    def _stop(self) -> None:
-        self._commands.publish(Float64MultiArray(data=self._deadman.command))
-        self._sent += 1
-        if self._sent == 1:
-            self._alarms.publish(String(data="the watchdog missed the planner's heartbeat"))
-            self.get_logger().error("the planner is silent, so the stop command was sent")
+    def _guard(self, ward: _Ward, now: float) -> None:
+        deadman = ward.deadman
+        late = now - deadman.heard > ALERT_SHARE * deadman.contract.task.stale_after
+        if deadman.stop or (late and not deadman.idle):
+            ward.read_states(now)
+        alarm, stop = now >= deadman.due and deadman.fire(now), deadman.stop
+        if (command := deadman.command(now)) is not None:
+            self._commands.publish(ward.writer.write(command, True))
+        if alarm:
+            self._answer(ward, now)
+            self._alarms.publish(String(data=MISSED))
+            self.get_logger().error("the planner is silent, so the stop command is being sent")
+        if stop and stop.moving and not deadman.stop:
+            self.get_logger().error("the robot does not obey the stop command")
 
     def close(self) -> None:
         """A robot is not left driving with no watchdog."""
-        if self._deadman.armed:
-            self._stop()
-        self._commands.wait_for_all_acked(DELIVERY_TIME)
+        until = monotonic() + CLOSING_SECONDS
+        for ward in self._wards.values():
+            if ward.deadman.due < math.inf:
+                ward.deadman.due = ward.deadman.heard = -math.inf
+        while monotonic() < until and not all(w.deadman.idle for w in self._wards.values()):
+            for ward in self._wards.values():
+                self._guard(ward, monotonic())
+            time.sleep(POLL_SECONDS)

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from lookahead_planner import LookaheadError
-from lookahead_planner.models.file import load_model
-from lookahead_planner.ros.safety import Deadman, Guard, ModelCheck
-from lookahead_planner.ros.states import Pace, StateReader
+from lookahead_planner.faults import Fault, Kind
+from lookahead_planner.supervision.states import Pace, StateReader
 from lookahead_planner.task_file import load_task
-from pendulum_sim import GymPendulum
 
 TASK = load_task({"rate": 20, "joints": {"a": {"command": [-1, 1]}, "b": {}}})
 
@@ -53,33 +51,6 @@ def test_a_clock_that_is_set_back_does_not_pause_decisions():
     assert pace.due(100) and pace.due(1)
 
 
-def test_a_disabled_planner_neither_drives_nor_sends_a_stop():
-    guard = Guard(0.1, enabled=False, resume=False)
-    assert not guard.admit(0) and not guard.stale(9) and not guard.stop("NaN") and not guard.stop()
-
-
-def test_after_a_fault_a_robot_stays_stopped_until_enabled():
-    guard = Guard(0.1, enabled=True, resume=False)
-    assert guard.admit(0) and not guard.stale(0.09) and guard.stale(0.11)
-    assert guard.stop("stale")
-    assert not guard.admit(0.2) and guard.fault == "stale"
-    guard.enabled = True
-    assert guard.admit(0.3) and not guard.fault
-
-
-def test_a_simulator_resumes_and_a_repeated_fault_sends_one_stop():
-    guard = Guard(0.1, enabled=True, resume=True)
-    assert guard.admit(0) and guard.stop("NaN") and not guard.stop("NaN")
-    assert guard.admit(1) and guard.stop()
-    assert not guard.admit(2)
-
-
-def test_a_lasting_fault_does_not_resume():
-    guard = Guard(0.1, enabled=True, resume=True)
-    assert guard.admit(0) and guard.stop("no way to the target", lasting=True)
-    assert not guard.admit(1) and guard.fault
-
-
 def test_a_repeated_or_older_stamp_is_no_news_and_a_restarted_clock_loses_one_state():
     reader = StateReader(TASK)
     stamps = [5.0, 5.0, 5.1, 5.05, 5.2, 0.0, 0.1]
@@ -105,32 +76,9 @@ def test_a_missing_velocity_is_worked_out_across_the_wrap(velocities):
     assert not any(states[:12])
 
 
-@pytest.mark.parametrize(
-    ("motor", "steps"), [(1.0, None), (0.7, None), (-1.0, 11)], ids=["right", "weak", "reversed"]
-)
-def test_only_a_model_that_stays_far_off_is_a_fault(motor, steps):
-    task, robot = load_task("swingup"), GymPendulum(0.05)
-    check, state, faults = (
-        ModelCheck(task, load_model(task.model, task)),
-        robot.reset(0, [3, 0]),
-        [],
-    )
-    for k in range(100):
-        command = np.array([2.0 if k // 7 % 2 else -2.0])
-        faults.append(check.observe(None, state, command))
-        state = robot.step(motor * command)[0] if k != 50 else robot.reset(0, [2, 1])  # a knock
-    first = next((k + 1 for k, fault in enumerate(faults) if "'hinge'" in fault), None)
-    assert first == steps
-
-
-def test_the_watchdog_is_armed_by_a_beat_and_stood_down_by_an_empty_one():
-    deadman = Deadman()
-    assert deadman.overdue(1e9) < 0
-    deadman.beat(10, [0.1, 0.5, -0.5])
-    assert deadman.overdue(10.09) < 0 < deadman.overdue(10.11) and deadman.command == [0.5, -0.5]
-    for bad in ([0.1], [0.1, math.nan], [math.inf, 0]):
-        with pytest.raises(LookaheadError):
-            deadman.beat(11, bad)
-    assert deadman.command == [0.5, -0.5]
-    deadman.beat(12, [])
-    assert deadman.overdue(1e9) < 0
+def test_states_with_the_stamps_of_two_clocks_are_a_rivals():
+    reader = StateReader(TASK)
+    with pytest.raises(Fault, match="two sources") as caught:
+        for time in (9000.0, 9000.01, 500.0, 9000.02):
+            reader.read(["a", "b"], [0, 0], [0, 0], time)
+    assert caught.value.kind == Kind.RIVAL

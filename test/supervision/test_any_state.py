@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lookahead_planner import LookaheadError, Planner
-from lookahead_planner.ros.states import StateReader
+from lookahead_planner.supervision.states import StateReader
 from lookahead_planner.task_file import load_task
 
 ODD = [math.nan, math.inf, -math.inf, 1e300, -1e38, 1e20, 1e6, 5e-324, -0.0]

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from lookahead_planner.cli.background import BackgroundWriter
+from lookahead_planner.background import BackgroundWriter
 
 
 def test_writing_goes_on_while_the_reader_is_stalled_and_nothing_is_lost():

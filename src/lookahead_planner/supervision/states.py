@@ -1,14 +1,31 @@
-"""Make states at the task's rate out of whatever a robot publishes. No ROS is needed here."""
+"""Make states at the task's rate out of whatever a robot publishes."""
 
 import math
 from collections import deque
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.recording import DERIVING_SHARE
 from lookahead_planner.task import Task
 
 MAX_HISTORY = 10_000
+# Stamps that are this many seconds apart, and come side by side, are from two clocks.
+OTHER_CLOCK = 1.0
+
+
+class Reading(NamedTuple):
+    """A whole state. stamp: in seconds, or 0 if it has none.
+
+    reward, terminated, first: of an environment's step to it.
+    """
+
+    state: Any
+    stamp: float = 0.0
+    reward: float | None = None
+    terminated: bool = False
+    first: bool = False
 
 
 class StateReader:
@@ -22,6 +39,7 @@ class StateReader:
         self._joints = {name: (i, joint) for i, (name, joint) in enumerate(task.joints.items())}
         self._state = [math.nan] * (2 * len(self._joints))
         self._stamps = [-math.inf] * len(self._joints)
+        self._before_setback = [math.inf] * len(self._joints)
         self._window = DERIVING_SHARE / task.rate
         self._histories = {name: deque[tuple[float, float]](maxlen=MAX_HISTORY) for name in derived}
         self.missing, self.time = set(self._joints), 0.0
@@ -55,8 +73,7 @@ class StateReader:
             if not (math.isfinite(position) and (math.isfinite(velocity) or history is not None)):
                 raise LookaheadError(f"the state of joint '{name}' is not finite")
             if time is not None:
-                # The older stamp is kept, so that a clock that was set back loses one state only.
-                self.repeating, self._stamps[i] = time <= self._stamps[i], time
+                self._note_stamp(name, i, time)
                 if self.repeating:
                     continue
                 if history is not None:
@@ -69,6 +86,19 @@ class StateReader:
             return None
         self.missing, self.time = set(self._joints), self._stamps[0]
         return self._state.copy()
+
+    def _note_stamp(self, name: str, i: int, time: float) -> None:
+        """An older one is kept, so that a clock that was set back loses one state only."""
+        last, self._stamps[i] = self._stamps[i], time
+        self.repeating = time <= last
+        if time < last - OTHER_CLOCK:
+            self._before_setback[i] = last
+        elif time > last + OTHER_CLOCK and abs(time - self._before_setback[i]) < OTHER_CLOCK:
+            raise Fault(
+                Kind.RIVAL,
+                f"joint '{name}' gets states from two sources, with stamps {time - last:.3g} s "
+                "apart; is a bag being played, or a simulator running?",
+            )
 
     def _slope(
         self, name: str, history: deque[tuple[float, float]], time: float, position: float

@@ -2,7 +2,11 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
+
+MOST_BACKLOG = 1 << 20
 
 
 class BackgroundWriter:
@@ -48,3 +52,34 @@ class BackgroundWriter:
                 self._written += len(data)
         except OSError as error:
             self._error = error
+
+
+@contextmanager
+def never_blocking(descriptor: int) -> Iterator[None]:
+    """Put a pipe in a descriptor's place, so that writes from C never wait for its reader either.
+
+    Output is dropped while more than a megabyte of it is waiting.
+    """
+    real, (source, sink) = os.dup(descriptor), os.pipe()
+    os.set_blocking(sink, False)  # ROS logs with the GIL held, which would keep the pipe full
+    os.dup2(sink, descriptor)
+    os.close(sink)
+    writer = BackgroundWriter(real)
+
+    def pass_on() -> None:
+        while data := os.read(source, 1 << 16):
+            if writer.backlog < MOST_BACKLOG:
+                with suppress(OSError):  # nobody is reading any more
+                    writer.write(data)
+
+    thread = threading.Thread(target=pass_on, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        os.dup2(real, descriptor)
+        thread.join()
+        with suppress(OSError):
+            writer.finish()
+        os.close(source)
+        os.close(real)

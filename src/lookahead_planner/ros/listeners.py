@@ -1,0 +1,113 @@
+"""Ask the nodes that listen to the commands what they are, by the standard parameter service."""
+
+from typing import Any
+
+from rcl_interfaces.srv import GetParameters
+
+from lookahead_planner.ros import topics
+from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.supervision.controller import Listener
+
+# One undeclared name would empty a whole reply, so each is asked for alone.
+JOINTS, INTERFACES = (
+    ("joints", "joint"),
+    ("interface_name", "command_interfaces", "interface_names"),
+)
+ASK_EVERY = 0.25
+# A node cannot be asked if it has not answered in this time: with no service, or with one.
+NO_SERVICE_SECONDS, NO_ANSWER_SECONDS = 2.0, 10.0
+# The graph is read this often, and whenever the number of listeners has changed.
+LOOK_EVERY, LOOK_SOON = 1.0, 0.03
+UNNAMED = "_NODE_NAME_UNKNOWN_"
+
+
+def full_name(info: Any) -> str:
+    return f"{info.node_namespace.rstrip('/')}/{info.node_name}"
+
+
+def outsiders(node: BaseNode, topic: str) -> list[Any]:
+    """A topic's subscriptions, less those of planners, recorders and command-line tools.
+
+    Planners and recorders are known by listening to the watchdog as well.
+    """
+    theirs = (f"{topic}/{name}" for _, name in (topics.ANSWER, topics.ALARM))
+    ours = {full_name(i) for name in theirs for i in node.get_subscriptions_info_by_topic(name)}
+    return [
+        info
+        for info in node.get_subscriptions_info_by_topic(topic)
+        if info.node_name == UNNAMED
+        or not (full_name(info) in ours or info.node_name.startswith("_"))
+    ]
+
+
+class Question:
+    """To one node, asked until it answers.
+
+    Its client is made after the commands' publisher, and DDS announces them in that order. So an
+    answer also shows that the node's process knows that publisher, and takes its messages.
+    """
+
+    def __init__(self, node: BaseNode, name: str, now: float) -> None:
+        self._node, self._name, self._since, self._next = node, name, now, now
+        self._client = node.create_client(GetParameters, f"{name}/get_parameters")
+        self._asked: list[tuple[str, Any]] = []
+        self._values: dict[str, tuple[str, ...]] = {}
+
+    def listener(self, now: float) -> Listener | None:
+        """None while an answer may yet come."""
+        for key, reply in self._asked:
+            if reply.done() and (result := reply.result()):
+                texts = [(value.string_value, *value.string_array_value) for value in result.values]
+                self._values[key] = tuple(text for each in texts for text in each if text)
+        missing = [key for key in JOINTS + INTERFACES if key not in self._values]
+        if not missing:
+            self.close()
+            said = [
+                next(filter(None, map(self._values.get, keys)), ()) for keys in (JOINTS, INTERFACES)
+            ]
+            return Listener(self._name, True, *said)
+        ready, waited = self._client.service_is_ready(), now - self._since
+        if ready and now >= self._next and waited < NO_ANSWER_SECONDS:
+            self._next = now + ASK_EVERY
+            for key in missing:
+                request = GetParameters.Request(names=[key])
+                self._asked.append((key, self._client.call_async(request)))
+        given_up = waited > (NO_ANSWER_SECONDS if ready else NO_SERVICE_SECONDS)
+        return Listener(self._name) if given_up else None
+
+    def close(self) -> None:
+        self._asked = []
+        self._node.destroy_client(self._client)
+
+
+class Listeners:
+    """known: those that have answered, or failed to. asking: there are others."""
+
+    def __init__(self, node: BaseNode, publisher: Any) -> None:
+        self._node, self._publisher = node, publisher
+        self._questions: dict[bytes, Question] = {}
+        self._unnamed: dict[bytes, float] = {}
+        self._count, self._next = -1, 0.0
+        self.known: list[Listener] = []
+        self.asking = True
+
+    def update(self, now: float) -> None:
+        count = self._publisher.get_subscription_count()
+        if now < self._next and count == self._count:
+            return
+        kind, found = topics.type_name(topics.COMMANDS), list[Listener | None]()
+        infos = outsiders(self._node, self._publisher.topic_name)
+        present = {bytes(info.endpoint_gid): info for info in infos if info.topic_type == kind}
+        for gone in self._questions.keys() - present.keys():
+            self._questions.pop(gone).close()
+        self._unnamed = {key: self._unnamed.get(key, now) for key in present}
+        for key, info in present.items():
+            if info.node_name == UNNAMED:  # a node's name comes after its topics, or never
+                waited = now - self._unnamed[key]
+                found.append(Listener("with no name") if waited > NO_SERVICE_SECONDS else None)
+                continue
+            if key not in self._questions:
+                self._questions[key] = Question(self._node, full_name(info), now)
+            found.append(self._questions[key].listener(now))
+        self.known, self.asking = sorted(filter(None, found), key=str), None in found
+        self._count, self._next = count, now + (LOOK_SOON if self.asking else LOOK_EVERY)

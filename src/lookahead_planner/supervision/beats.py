@@ -1,0 +1,93 @@
+"""What a planner and its watchdogs tell each other."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.task import Task
+
+# The keys of a joint that a stop depends on.
+STOP_KEYS = {"command", "command_rate", "stop", "continuous", "position", "velocity"}
+
+
+class Phase(IntEnum):
+    RESTING = 0  # silence is no fault
+    ARMING = 1  # it drives once its watchdogs have answered this
+    DRIVING = 2
+    STOPPING = 3  # the command is the stop, and has not yet been obeyed
+
+
+class Beat(NamedTuple):
+    """start: counts the times that the planner has armed. sent: counts its commands.
+
+    trusted: the controller is known to fit. If not, the planner's own watchdog sends the commands,
+        so that the robot's answer shows that its stop would get through too.
+    command: the last, in the task's order.
+    """
+
+    phase: Phase
+    start: int
+    sent: int
+    trusted: bool
+    command: Sequence[float]
+
+    def numbers(self) -> list[float]:
+        return [self.phase, self.start, self.sent, self.trusted, *self.command]
+
+    @classmethod
+    def of(cls, numbers: Sequence[float], actions: int) -> "Beat":
+        whole = len(numbers) == 4 + actions and all(map(math.isfinite, numbers))
+        if not (whole and numbers[0] in set(Phase)):
+            raise LookaheadError(f"a heartbeat is a phase and {3 + actions} more finite numbers")
+        phase, start, sent, trusted = map(int, numbers[:4])
+        return cls(Phase(phase), start, sent, bool(trusted), numbers[4:])
+
+
+class Contract(BaseModel):
+    """Comes with every beat, so that a watchdog needs no task file and may start at any time.
+
+    planner: a name that no other run has. states: the topic. task: as `stopping_task` cuts it.
+    joints: the controller's order. nodes: as in `Controller`.
+    """
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    planner: str
+    states: str
+    task: Task
+    delay: float
+    joints: tuple[str, ...]
+    nodes: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _same_joints(self) -> "Contract":
+        names = [sorted(part) for part in (self.joints, self.task.joints, self.task.commanded)]
+        if not (self.joints and names[0] == names[1] == names[2]):
+            raise ValueError("its joints are not its task's")
+        return self
+
+
+class Answer(BaseModel):
+    """ready: its stop is known to get through. armed, fired: the last start for which it has."""
+
+    model_config = ConfigDict(frozen=True)
+
+    watchdog: str
+    planner: str
+    ready: bool
+    armed: int
+    fired: int
+
+
+def stopping_task(task: Task) -> Task:
+    """The least of a task that says how to stop its robot."""
+    joints = {
+        name: task.joints[name].model_dump(include=STOP_KEYS, exclude_defaults=True)
+        for name in task.commanded
+    }
+    keys = {"rate": task.rate, "interface": task.interface, "timeout": task.stale_after}
+    return Task.model_validate(keys | {"joints": joints})

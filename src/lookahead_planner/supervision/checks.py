@@ -1,0 +1,146 @@
+"""Watch a robot for signs that it, or its sensors, do not do what they should."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.control.delay import Underway
+from lookahead_planner.faults import Fault, Kind
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
+from lookahead_planner.supervision.scales import Scales
+from lookahead_planner.task import Task
+
+# Predictions have to be far off for this long, and for this many steps, to stop the robot.
+PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
+# A reading is stuck if it stays the same while its own velocity says that it moved this far.
+STUCK_DISTANCE = 0.1
+# A joint is blocked if this share of its full effort, for this long, gives this share of a
+# harmless move or less.
+FULL_SHARE, BLOCKED_SECONDS, STILL_SHARE = 0.9, 0.75, 1 / 3
+
+
+class ModelCheck:
+    """Compares each state with what a model expected of the one before.
+
+    error: the last step's worst miss, where 1 is far off. misses: steps that were, less the others.
+    """
+
+    def __init__(self, task: Task, model: Model | Ensemble, delay: float = 0.0) -> None:
+        self._task, self.model, self._wraps = task, model, task.wraps
+        self._underway = Underway(delay * task.rate, 1, len(task.commanded))
+        self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
+        self.restart()
+
+    def restart(self) -> None:
+        self._last: tuple[float, Doubles, Doubles, Doubles] | None = None
+        self.error, self.misses, self._mean = 0.0, 0, np.zeros(len(self._wraps))
+        self._ratios, self._past = self._mean, np.zeros(0)
+
+    @property
+    def drift(self) -> float:
+        """Like `error`, but of the mean miss over a few steps, in which sensor noise cancels."""
+        return float(np.abs(self._mean).max())
+
+    @property
+    def worst(self) -> str:
+        """The number of the state that the last step missed most."""
+        part, joint = divmod(int(self._ratios.argmax()), len(self._task.joints))
+        return f"the {('position', 'velocity')[part]} of joint '{list(self._task.joints)[joint]}'"
+
+    def fault(self) -> Fault | None:
+        if self.misses < self.patience:
+            return None
+        return Fault(
+            Kind.MODEL,
+            f"the model's predictions stay far off, most for {self.worst}; "
+            "is the robot blocked, or not the one that the model learned?",
+        )
+
+    def observe(self, time: float | None, numbers: Sequence[float], command: Doubles) -> None:
+        """Take in a state and the command sent for it.
+
+        time: of the state, or None if it is known to be one period after the last.
+        """
+        state = np.array(numbers)
+        if self._last is None:
+            self._underway.restart(slice(None), self._task.idle_command(state))
+        else:
+            then, before, acting, change = self._last
+            expected = change * (1 if time is None else (time - then) * self._task.rate)
+            miss = shortest(state - before - expected, self._wraps)
+            signed = how_far_off(miss, expected, self.model.far)
+            self._ratios = np.abs(signed)
+            self._mean += (signed - self._mean) / DRIFT_STEPS
+            self.error = float(self._ratios.max())
+            self.misses = max(0, self.misses + (-1 if self.error <= 1 else 1))
+            if isinstance(self.model, Ensemble):
+                steps = [shortest(state - before, self._wraps), acting, self._past]
+                self._past = np.concatenate(steps)[: self.model.bounds.shape[1]]
+        self._underway.add(command)
+        acting = self._underway.acting()[0, 0]
+        self._last = time or 0.0, state, acting, self.change(state, acting)
+
+    def change(self, state: Doubles, action: Doubles) -> Doubles:
+        """What the model expects of one step from a state."""
+        if isinstance(self.model, Model):
+            return self.model.world(np.append(features(state, self._wraps), action))
+        size = self.model.bounds.shape[1]
+        remembered = np.concatenate([state, self._past, np.zeros(size)])[:size]
+        return self.model.predict(remembered[None], action[None], self._wraps)[0, : len(state)]
+
+
+class Stuck:
+    """Notices a driver that has lost its joint, and sends the last reading on with new stamps.
+
+    repeating: some joint's last reading was the one before it, though not at rest.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self._names, self.repeating = list(task.joints), False
+        self._since = [(math.nan, math.nan, 0.0)] * len(self._names)
+
+    def fault(self, now: float, state: Sequence[float]) -> Fault | None:
+        """Take in a state."""
+        self.repeating, found = False, None
+        for i, (position, velocity, since) in enumerate(self._since):
+            reading = state[i], state[i + len(self._names)]
+            if reading != (position, velocity):
+                self._since[i] = (*reading, now)
+            elif velocity:
+                self.repeating, lasted = True, now - since
+                if lasted > PATIENCE_SECONDS and lasted * abs(velocity) > STUCK_DISTANCE:
+                    words = f"joint '{self._names[i]}' is stuck at a velocity of {velocity:.3g}"
+                    found = Fault(Kind.SENSOR, f"the reading of {words}")
+        return found
+
+
+class Blocked:
+    """Notices, with no model, a joint that stays where it is under its full effort.
+
+    limits: the commands that the planner keeps to, (2, actions).
+    """
+
+    def __init__(self, task: Task, limits: Doubles) -> None:
+        self._names, self._scales = list(task.commanded), Scales(task)
+        self._low, self._high = FULL_SHARE * limits
+        self._patience = max(PATIENCE_STEPS, round(BLOCKED_SECONDS * task.rate))
+        self.restart()
+
+    def restart(self) -> None:
+        self._place, self._pushes = np.zeros((2, len(self._names)))
+
+    def fault(self, state: Sequence[float], command: Doubles) -> Fault | None:
+        """Take in a state and the command sent for it."""
+        position = self._scales.split(state)[0]
+        moved = np.abs(self._scales.moved(position, self._place))
+        still = moved <= STILL_SHARE * self._scales.harmless
+        full = (command < self._low) | (command > self._high)
+        self._place = np.where(still, self._place, position)
+        self._pushes = np.where(still, self._pushes + np.where(full, 1, -1), 0).clip(0)
+        if self._pushes.max() < self._patience:
+            return None
+        name = self._names[int(self._pushes.argmax())]
+        return Fault(Kind.BLOCKED, f"joint '{name}' does not move at full effort; is it blocked?")

@@ -1,0 +1,76 @@
+"""A watchdog's judgement of one planner."""
+
+import math
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.supervision.beats import Beat, Contract, Phase
+from lookahead_planner.supervision.misfit import Misfit
+from lookahead_planner.supervision.stop import Seen, Stop
+
+# It gives up on a stop after this long if the states cannot tell, and after that long in any case.
+UNSURE_SECONDS, LONGEST_SECONDS = 3.0, 60.0
+
+
+class Deadman:
+    """armed, fired: the last of the planner's starts for which it has. stop: one under way.
+
+    due: when the planner's silence calls for a stop. seen: the newest state.
+    """
+
+    def __init__(self, contract: Contract) -> None:
+        self.contract, self.due, self.heard = contract, math.inf, -math.inf
+        self.armed = self.fired = self._relayed = 0
+        self.stop: Stop | None = None
+        self.seen: Seen | None = None
+        self._beat: Beat | None = None
+        self._misfit: Misfit | None = None
+
+    @property
+    def idle(self) -> bool:
+        return self.due == math.inf and not self.stop
+
+    def hear(self, now: float, beat: Beat) -> Doubles | None:
+        """Take in a beat. Return a command that the planner wants to have passed on, if any."""
+        self.heard, driving = now, beat.phase in (Phase.ARMING, Phase.DRIVING)
+        if driving and beat.start == self.fired:
+            return None  # it has yet to hear that it was stopped
+        if beat.trusted:
+            self._misfit = None
+        elif driving and beat.start != self.armed and self.seen:
+            positions = np.array(self.seen.state[: len(beat.command)])
+            self._misfit = Misfit(self.contract.task, now, positions)
+        self._beat, self.stop = beat, None
+        self.due = math.inf if beat.phase == Phase.RESTING else now + self.contract.task.stale_after
+        if driving:
+            self.armed = beat.start
+        new, self._relayed = beat.sent > self._relayed, beat.sent
+        relay = new and beat.phase == Phase.DRIVING and not beat.trusted
+        if relay and self._misfit:
+            self._misfit.note(np.array(beat.command))
+        return np.array(beat.command) if relay else None
+
+    def see(self, seen: Seen) -> None:
+        self.seen = seen
+        if self.stop:
+            self.stop.see(seen)
+
+    def fire(self, now: float) -> bool:
+        """Begin the stop. Return whether that is news, and not the planner's own carried on."""
+        assert self._beat
+        contract, last, self.due = self.contract, np.array(self._beat.command), math.inf
+        self.stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)
+        if self._beat.phase == Phase.STOPPING:
+            self.stop.command = last
+            return False
+        self.fired = self._beat.start
+        return True
+
+    def command(self, now: float) -> Doubles | None:
+        """The stop command, if it is time to send it."""
+        if stop := self.stop:
+            patience = LONGEST_SECONDS if stop.moving else UNSURE_SECONDS
+            if stop.over(now) or now > stop.began + patience:
+                self.stop = None
+        return self.stop.due(now) if self.stop else None

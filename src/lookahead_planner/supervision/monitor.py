@@ -1,0 +1,67 @@
+"""Judge each step that was driven, by a model that learning cannot talk round."""
+
+from collections import deque
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.faults import Fault
+from lookahead_planner.models.ensemble import Ensemble
+from lookahead_planner.models.model import Model
+from lookahead_planner.planner import Planner
+from lookahead_planner.supervision.checks import Blocked, ModelCheck
+from lookahead_planner.task import Task
+
+# A model that starts from nothing judges the robot once it has been right for this many steps,
+# and then as it was this many seconds ago.
+PROVEN_STEPS, LAG_SECONDS = 100, 2.0
+
+
+class Monitor:
+    """current: checks the model in use, for the figures. judge: checks the one that the run began
+    with; there is none while exploring, or until a model that starts from nothing has proved good.
+    """
+
+    def __init__(self, task: Task, planner: Planner, robot: bool) -> None:
+        self._task, self._planner, self._robot = task, planner, robot
+        self.current = self.judge = self._lagging = self._blocked = None
+        model, learner = planner.model, planner.learner
+        if not (task.joints and isinstance(model, Model | Ensemble)):
+            return
+        self.current = ModelCheck(task, model, planner.delay)
+        if not robot:
+            return
+        if learner and learner.from_nothing:
+            self._lagging, self._right = ModelCheck(task, model), 0
+            self._models = deque([model], round(LAG_SECONDS * task.rate) + 1)
+        else:
+            self.judge = ModelCheck(task, model, planner.delay) if learner else self.current
+        if task.interface == "effort":
+            self._blocked = Blocked(task, np.transpose(list(planner.task.commanded.values())))
+
+    def restart(self) -> None:
+        for check in (self.current, self.judge, self._lagging, self._blocked):
+            if check:
+                check.restart()
+
+    def fault(self, time: float | None, state: list[float], command: Doubles) -> Fault | None:
+        """Take in a state and the command sent for it."""
+        model = self._planner.model
+        if not (self.current and isinstance(model, Model | Ensemble)):
+            return None
+        self.current.model = model
+        for check in {self.current, self.judge, self._lagging}:
+            if check:
+                check.observe(time, state, command)
+        if self._lagging:
+            self._follow(self._lagging, model)
+        blocked = self._blocked.fault(state, command) if self._blocked else None
+        return (self.judge.fault() if self.judge else None) or blocked
+
+    def _follow(self, lagging: ModelCheck, model: Model | Ensemble) -> None:
+        self._right = self._right + 1 if lagging.error <= 1 else 0
+        if self._right >= PROVEN_STEPS:
+            self.judge = lagging
+        self._models.append(model)
+        if not (self.judge and lagging.misses):
+            lagging.model = self._models[0]

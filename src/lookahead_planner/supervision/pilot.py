@@ -1,0 +1,111 @@
+"""The planner at work, from a start to a stop: goals in, commands out, and each step judged."""
+
+from typing import Any
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.planner import Planner
+from lookahead_planner.supervision import ramp
+from lookahead_planner.supervision.checks import BLOCKED_SECONDS
+from lookahead_planner.supervision.feed import Feed
+from lookahead_planner.supervision.goals import Goals, swings_up
+from lookahead_planner.supervision.inverse import efforts_for
+from lookahead_planner.supervision.monitor import Monitor
+from lookahead_planner.supervision.probe import misfit
+from lookahead_planner.supervision.states import Reading
+from lookahead_planner.task import Task
+
+# Longer than any check takes to find a fault that shows in every step.
+QUARANTINE_SECONDS = BLOCKED_SECONDS + 0.25
+# Efforts for a controller on trial take this long to grow. It fails after this many steps that are
+# far off, or after one that is this many times so.
+TRIAL_SECONDS, TRIAL_MISSES, TRIAL_ERROR = 1.5, 3, 5.0
+
+
+class Pilot:
+    """robot: faults stop it, and it holds where it is for want of a goal. gentle: commands ramp up.
+
+    goal: the joints' goals as the planner has them. on_trial: the controller has yet to prove good.
+    """
+
+    def __init__(self, task: Task, planner: Planner, robot: bool, gentle: bool) -> None:
+        self._task, self._planner = task, planner
+        self._explores = planner.model is None
+        self._gentle = gentle and not self._explores  # exploring begins small by itself
+        self.goals = Goals(task, robot and not swings_up(task, planner.model))
+        self.monitor = Monitor(task, planner, robot)
+        careful = self.monitor.judge is not None
+        self._feed = Feed(planner, QUARANTINE_SECONDS * careful) if planner.learner else None
+        self._ramp: ramp.Ramp | None = None
+        self._step: tuple[Reading, float | None, Any] | None = None
+        self.goal: list[float] | None = None
+        self._trial_steps = 0
+
+    @property
+    def follows_goals(self) -> bool:
+        return bool(self._task.joints) and not self._explores
+
+    @property
+    def on_trial(self) -> bool:
+        return self._trial_steps > 0
+
+    def begin(self, state: Any, trial: bool = False) -> None:
+        """Start from this state."""
+        self._trial_steps = round(TRIAL_SECONDS * self._task.rate) + 1 if trial else 0
+        if self.follows_goals:
+            self.goals.begin(state)
+            self.steer()
+        if self._gentle:
+            task, judge, holding = self._planner.task, self.monitor.judge, None
+            if judge and task.interface == "effort":
+                holding = efforts_for(task, judge, np.array(state), np.zeros(len(task.driven)))
+            seconds = TRIAL_SECONDS if trial else ramp.SECONDS
+            self._ramp = ramp.Ramp(task, task.idle_command(state), holding, seconds)
+
+    def restart(self) -> None:
+        """The next state does not follow from the last command."""
+        self._step = None
+        self._planner.reset()
+        self.monitor.restart()
+        if self._feed:
+            self._feed.restart()
+
+    def send_goal(self, names: list[str], positions: list[float]) -> None:
+        if not self.follows_goals:
+            raise LookaheadError("a planner that explores, or plays an environment, takes no goal")
+        self.goals.send(names, positions)
+
+    def steer(self) -> None:
+        """Aim for the goals as they now are."""
+        if (goal := self.goals.positions) != self.goal:
+            self._planner.set_goal(goal)
+            self.goal = goal
+            if self._ramp:
+                self._ramp.again()
+
+    def decide(self, reading: Reading, time: float | None) -> Any:
+        """The action to send. time: of the state, or None if it is a period after the last."""
+        if reading.first:
+            self.restart()
+        action = self._planner.act(reading.state)
+        if self._ramp and (allowed := self._ramp.limit(action)) is not action:
+            self._planner.overrule(action := allowed)
+        self._step = reading, time, action
+        return action
+
+    def review(self) -> None:
+        """Once the action has gone out: raise for a fault in the step before, or learn from it."""
+        if not self._step:
+            return
+        (reading, time, action), self._step = self._step, None
+        if fault := self.monitor.fault(time, reading.state, action):
+            raise fault
+        if self.on_trial:
+            judge = self.monitor.judge
+            if judge and (judge.misses >= TRIAL_MISSES or judge.error > TRIAL_ERROR):
+                raise misfit(self._task, f"{judge.worst} was not as the model expected")
+            self._trial_steps -= 1
+        if self._feed:
+            counted = (self._planner.decisions - 1) / self._task.rate
+            self._feed.add(time or reading.stamp or counted, reading, action)

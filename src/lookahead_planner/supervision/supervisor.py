@@ -1,0 +1,328 @@
+"""May the robot be driven? A state machine: times and states in, commands and faults out."""
+
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.faults import Fault, Kind
+from lookahead_planner.planner import Planner
+from lookahead_planner.supervision.beats import Beat, Phase
+from lookahead_planner.supervision.checks import Stuck
+from lookahead_planner.supervision.controller import Controller
+from lookahead_planner.supervision.freshness import Freshness
+from lookahead_planner.supervision.interlocks import Interlocks
+from lookahead_planner.supervision.misfit import Misfit
+from lookahead_planner.supervision.pilot import Pilot
+from lookahead_planner.supervision.probe import Probe
+from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
+from lookahead_planner.supervision.scales import Scales, first_command
+from lookahead_planner.supervision.states import Pace, Reading
+from lookahead_planner.supervision.stop import Seen, Stop
+from lookahead_planner.task import MAX_DELAY, Task
+
+# After a pause, the states that come first may be from before it.
+CATCH_UP_SECONDS = 0.05
+
+
+class Plant(Enum):
+    """What is being controlled."""
+
+    ROBOT = "robot"
+    LOCKSTEP = "lockstep"  # someone's simulator, which waits for each command
+    SIMULATION = "simulation"  # our own, or a world whose actions happen once
+
+
+class Mode(str, Enum):
+    DISABLED = "disabled"
+    STOPPED = "stopped"  # by a fault, until it is enabled again
+    WAITING = "waiting"  # enabled, but not all is in place
+    ARMING = "arming"  # the watchdogs have yet to answer
+    PROBING = "probing"
+    RECOVERING = "recovering"
+    DRIVING = "driving"
+
+
+MOVING = (Mode.PROBING, Mode.RECOVERING, Mode.DRIVING)
+ARMED = (Mode.ARMING, *MOVING)
+# Another state will not mend these, so even a simulation stays stopped.
+LASTING = (Kind.PLAN, Kind.MODEL, Kind.BLOCKED)
+
+
+class Purpose(Enum):
+    PLAN = "plan"
+    MANOEUVRE = "manoeuvre"
+    STOP = "stop"
+
+
+class Command(NamedTuple):
+    """action: in the task's order. trusted: the controller is known to fit."""
+
+    action: Any
+    purpose: Purpose
+    trusted: bool = True
+
+
+class Supervisor:
+    """Tell it what happens, `watch` several times a period, and after each of those send whatever
+    `next_command` gives, until that is None. Every `now` is in seconds on one steady clock.
+
+    fault: why it last stopped, until it is enabled or drives again. stops: faults so far.
+    stop: one that is still being repeated. last_decision: if set, it plans no more after that one.
+    """
+
+    last_decision: int | None = None
+
+    def __init__(self, task: Task, planner: Planner, plant: Plant, now: float, paced: bool) -> None:
+        """paced: decide at the task's rate, and not for every state."""
+        self._task, self._planner, self.plant = task, planner, plant
+        self.pilot = Pilot(task, planner, plant != Plant.SIMULATION, plant == Plant.ROBOT)
+        self.interlocks = Interlocks(task, now) if plant == Plant.ROBOT else None
+        self.freshness, self._stuck = Freshness(task.stale_after), Stuck(task)
+        self._pace = Pace(task.rate) if paced else None
+        self.mode, self.stops = Mode.DISABLED, 0
+        self.fault: Fault | None = None
+        self.stop: Stop | None = None
+        self.controller: Controller | None = None
+        self._newest: Seen | None = None
+        self._believed: Seen | None = None
+        self._manoeuvre: Probe | Recovery | None = None
+        self._misfit: Misfit | None = None
+        self._ready: Command | None = None
+        self._last: Any = None  # the last command of this start
+        self._starts = self._sent = 0
+        self._recover = False
+
+    @property
+    def enabled(self) -> bool:
+        return self.mode not in (Mode.DISABLED, Mode.STOPPED)
+
+    @property
+    def informed(self) -> bool:
+        """Whether it has heard enough to tell if the robot may be enabled."""
+        return not self.interlocks or bool(self._newest and not self.interlocks.asking)
+
+    def awaited(self, now: float) -> str:
+        """What an enabled robot is waiting for, besides states; empty if nothing."""
+        if self.mode == Mode.ARMING:
+            return "the watchdog"
+        return self.interlocks.awaited(now) if self.interlocks and self.mode == Mode.WAITING else ""
+
+    def enable(self, now: float, recover: bool = False) -> Fault | None:
+        """Return why not, if it is refused. recover: only drive back inside the limits."""
+        if recover and not (self._newest and self._task.crossed(self._newest.state, starting=True)):
+            return Fault(Kind.LIMIT, "no joint is known to be past a limit, so none is driven back")
+        if self.mode in ARMED:
+            return None
+        self._recover = recover
+        refusal = self.interlocks.refusal(now) if self.interlocks else None
+        if self._newest and now - self._newest.time < self._task.stale_after:
+            refusal = refusal or self._limit_fault(self._newest.state)
+        self.mode, self.fault = (Mode.STOPPED if refusal else Mode.WAITING), refusal
+        self.stops += bool(refusal)
+        return refusal
+
+    def disable(self, now: float) -> None:
+        self._halt(now)
+        if self.plant != Plant.SIMULATION:
+            self.pilot.goals.drop()
+        if self.enabled:
+            self.mode, self.fault = Mode.DISABLED, None
+
+    def fail(self, now: float, error: LookaheadError) -> None:
+        """Stop, and stay stopped unless the fault is one that passes."""
+        if not self.enabled:
+            return
+        fault = Fault.of(error)
+        passes = fault.kind == Kind.CLOCK or (
+            self.plant != Plant.ROBOT and fault.kind not in LASTING
+        )
+        if self.mode in ARMED or not (self.fault and self.fault.kind == fault.kind):
+            self.stops += 1
+        if self._misfit:
+            self._misfit.suspected = fault.kind in (Kind.CONTROLLER, Kind.LIMIT)
+        self._halt(now, fault.kind == Kind.TIMING)
+        self.mode, self.fault = (Mode.WAITING if passes else Mode.STOPPED), fault
+        if not passes and self.plant != Plant.SIMULATION:
+            self.pilot.goals.drop()
+
+    def send_goal(self, names: list[str], positions: list[float]) -> None:
+        """Raise if it is refused. One that comes while the robot is not driven is kept for then."""
+        self.pilot.send_goal(names, positions)
+        if self.mode == Mode.DRIVING:
+            self.pilot.steer()
+
+    def hear_rival(self, now: float, stop: bool) -> None:
+        """Something else has sent the robot a command, or a stop command."""
+        assert self.interlocks
+        until = self.interlocks.hear_rival(now, stop)
+        if self.stop and not stop:
+            self.stop.give_way(until)
+
+    def observe(self, now: float, reading: Reading, time: float | None = None) -> None:
+        """Take in a state. time: by which decisions are paced."""
+        self.freshness.hear(now)
+        try:
+            if self.plant != Plant.SIMULATION:
+                self._inspect(now, reading.state)
+            if self.mode not in MOVING and not self._start(now, reading.state):
+                return
+            if self._manoeuvre:
+                self._manoeuvre.watch(now, reading.state)
+                if self._manoeuvre.done:
+                    self._go_on(now, reading.state)
+            if self.mode in MOVING and (not self._pace or time is None or self._pace.due(time)):
+                self._decide(reading, time)
+        except LookaheadError as error:
+            self.fail(now, error)
+
+    def watch(self, now: float, awaited: str = "state") -> None:
+        """Look for faults that show as silence. awaited: what the next state still lacks."""
+        fault = self._interrupted(now)
+        self.freshness.watch(now)
+        if not fault and self.mode in ARMED and self.plant != Plant.SIMULATION:
+            if self.freshness.stale(now):
+                fault = self.freshness.silence(awaited)
+            elif self.freshness.standstill(now):
+                fault = Fault(Kind.CLOCK, "simulated time stands still")
+        if fault:
+            self.fail(now, fault)
+
+    def next_command(self, now: float) -> Command | None:
+        """What is to be sent now, if anything."""
+        if self._ready and (fault := self._interrupted(now)):
+            self.fail(now, fault)
+        if command := self._ready:
+            self._ready = self.stop = None
+            self._last, self._sent = command.action, self._sent + 1
+            if self._misfit:
+                self._misfit.note(command.action)
+            return command
+        try:
+            self._review()
+        except LookaheadError as error:
+            self.fail(now, error)
+        misled = self.interlocks and self.interlocks.misfit  # it would take a stop for a move
+        if self.stop and (misled or self.stop.over(now)):
+            self.stop = None
+        action = self.stop.due(now) if self.stop else None
+        if self.plant != Plant.ROBOT:
+            self.stop = None
+        return None if action is None else Command(action, Purpose.STOP)
+
+    def beat(self) -> Beat | None:
+        """For the watchdogs. None while the stop is best left to them."""
+        phase, command = Phase.RESTING, np.zeros(len(self._task.commanded))
+        if self.mode in ARMED:
+            assert self._believed
+            phase, command = Phase.DRIVING, self._last
+            if command is None:
+                phase, command = Phase.ARMING, first_command(self._task, self._believed.state)
+        elif self.stop:
+            if self.stop.command is None:
+                return None
+            phase, command = Phase.STOPPING, self.stop.command
+        return Beat(phase, self._starts, self._sent, not self._misfit, command.tolist())
+
+    def _inspect(self, now: float, state: list[float]) -> None:
+        """Raise if a robot must not be driven from this state."""
+        self._newest = seen = Seen(now, state)
+        if self.stop:
+            self.stop.see(seen)
+        stuck = self._stuck.fault(self.freshness.time(now), state)
+        fault = (self._limit_fault(state) or stuck) if self.enabled else None
+        # On a trial, a wild state is more likely the controller's doing than the sensor's.
+        if self._believed is None or self._misfit or not (fault or self._stuck.repeating):
+            self._believed = seen
+        if fault:
+            raise fault
+
+    def _limit_fault(self, state: list[float]) -> Fault | None:
+        crossing = self._task.crossed(state, starting=self.mode != Mode.DRIVING)
+        if not crossing:
+            return None
+        why_not = beyond_recovery(self._task, state, self.pilot.monitor.judge is not None)
+        if self._recover and not why_not:
+            return None
+        if crossing.quantity == "velocity" or not self.interlocks:
+            return Fault(Kind.LIMIT, str(crossing))
+        advice = why_not or "the planner's 'recover' service drives it slowly back"
+        return Fault(Kind.LIMIT, f"{crossing}; {advice}")
+
+    def _interrupted(self, now: float) -> Fault | None:
+        """A fault of the planner itself, or of what is around the robot."""
+        if not (self.interlocks and self.enabled):
+            return None
+        if self.mode == Mode.WAITING:
+            return self.interlocks.refusal(now)
+        held_up = self.freshness.held_up(now)
+        return held_up or self.interlocks.fault(now, self._starts, self.controller)
+
+    def _start(self, now: float, state: Any) -> bool:
+        """Come nearer to moving the robot. Return whether it may now be moved."""
+        if not self.enabled or self.freshness.standstill(now):
+            return False
+        if locks := self.interlocks:
+            if self.mode == Mode.WAITING:
+                if locks.refusal(now) or locks.awaited(now):
+                    return False
+                self.mode, self.controller, self._misfit = Mode.ARMING, locks.controller, None
+                self._starts += 1
+                self.freshness.watch(now)
+                if not locks.trusted:
+                    self._misfit = Misfit(self._task, now, Scales(self._task).split(state)[0])
+            if not locks.armed(now, self._starts):
+                return False
+        self.fault = None
+        if self._misfit and self._task.interface != "effort":
+            delay = self._planner.delay if self._planner.model else MAX_DELAY
+            self.mode, self._manoeuvre = Mode.PROBING, Probe(self._task, now, state, delay)
+        else:
+            self._go_on(now, state)
+        return True
+
+    def _go_on(self, now: float, state: Any) -> None:
+        """To the next thing to do: drive back inside the limits if asked to, or else plan."""
+        if self.mode == Mode.PROBING:
+            self._trust()
+        if self._recover and self.mode != Mode.RECOVERING:
+            model = self.pilot.monitor.judge, self._planner.delay
+            self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._task, now, state, *model)
+            return
+        if self._recover:
+            if self._task.interface != "effort":
+                self.disable(now)
+                return
+            self.pilot.goals.stay(state)  # with no effort it would fall back
+        self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
+        self.pilot.begin(state, trial=self._misfit is not None)
+
+    def _trust(self) -> None:
+        assert self.interlocks
+        self.interlocks.trust()
+        self._misfit = None
+
+    def _decide(self, reading: Reading, time: float | None) -> None:
+        if self._manoeuvre:
+            if (action := self._manoeuvre.command()) is not None:
+                self._ready = Command(action, Purpose.MANOEUVRE, not self._misfit)
+        elif self._planner.decisions != self.last_decision:
+            self._ready = Command(self.pilot.decide(reading, time), Purpose.PLAN, not self._misfit)
+
+    def _review(self) -> None:
+        self.pilot.review()
+        if self._misfit and self.mode == Mode.DRIVING and not self.pilot.on_trial:
+            self._trust()
+
+    def _halt(self, now: float, after_pause: bool = False) -> None:
+        """Begin a stop, if any command has gone out since the last one."""
+        last, self._last, self._ready, self._manoeuvre = self._last, None, None, None
+        if self.mode in MOVING:
+            self.pilot.restart()
+        if last is None or not self._task.joints:
+            return
+        unsure = after_pause and self._task.interface == "position"
+        wait = CATCH_UP_SECONDS if unsure else 0.0
+        delay = self._planner.delay
+        self.stop = Stop(self._task, now, last, self._believed, delay, wait, self._misfit)

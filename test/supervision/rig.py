@@ -1,0 +1,119 @@
+"""A supervisor, its watchdog and a machine, on a clock of their own."""
+
+import math
+
+import numpy as np
+from machines import HERTZ, Machine
+
+from lookahead_planner import Planner
+from lookahead_planner.supervision.beats import Answer, Contract, stopping_task
+from lookahead_planner.supervision.controller import Listener
+from lookahead_planner.supervision.deadman import Deadman
+from lookahead_planner.supervision.states import Reading
+from lookahead_planner.supervision.stop import Seen
+from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
+
+
+class Rig:
+    """askable: the controller says what it is. loss: the share of all messages that get lost.
+
+    sent: (time, command) of each from the supervisor. spoil: changes a state, or drops it.
+    alive, guarded, linked: the planner runs, the watchdog does, and commands get through.
+    """
+
+    def __init__(self, task, start, planner=None, askable=True, loss=0.0, seed=0, **controller):
+        self.task, self.machine = task, Machine(task, start, **controller)
+        self.planner = planner or Planner.load(task)
+        self.planner.deadline, self.now = math.inf, 100.0
+        self.supervisor = Supervisor(task, self.planner, Plant.ROBOT, self.now, True)
+        self.locks = self.supervisor.interlocks
+        said = (tuple(self.machine.joints), (self.machine.interface,)) if askable else ()
+        self.listeners = [Listener("/arm", True, *said)]
+        self.locks.expect_watchdog("dog")
+        keys = {"planner": "p", "states": "s", "joints": task.commanded.keys(), "nodes": ()}
+        self.deadman = Deadman(Contract(task=stopping_task(task), delay=self.planner.delay, **keys))
+        self.sent, self.spoil, self.loss = [], lambda state: state, loss
+        self.alive = self.guarded = self.linked = True
+        self.rng = np.random.default_rng(seed)
+        self.run(0.2)
+
+    @property
+    def mode(self):
+        return self.supervisor.mode
+
+    @property
+    def kind(self):
+        return self.supervisor.fault and self.supervisor.fault.kind
+
+    def arrives(self):
+        return self.rng.random() >= self.loss
+
+    def enable(self, **options):
+        return self.supervisor.enable(self.now, **options)
+
+    def disable(self):
+        self.supervisor.disable(self.now)
+
+    def aim(self, goal):
+        self.supervisor.send_goal(list(self.task.joints), list(goal))
+
+    def drive(self, goal=None, seconds=0.6):
+        assert self.enable() is None
+        if goal is not None:
+            self.aim(goal)
+        self.until(lambda: self.mode == Mode.DRIVING)
+        self.run(seconds)
+
+    def run(self, seconds):
+        for _ in range(round(seconds * HERTZ)):
+            self.step()
+
+    def until(self, condition, seconds=10):
+        """Return how long that took."""
+        since = self.now
+        while not condition():
+            assert self.now < since + seconds, (self.mode, self.supervisor.fault)
+            self.step()
+        return self.now - since
+
+    def step(self):
+        self.now += 1 / HERTZ
+        self.machine.move()
+        state = self.spoil(self.machine.state.copy())
+        if state is not None and self.arrives():
+            self.deadman.see(Seen(self.now, state.reshape(2, -1)[:, self.task.driven].ravel()))
+        if self.alive:
+            if state is not None and self.arrives():
+                self.supervisor.observe(self.now, Reading(state.tolist()), self.now)
+                self._send()
+            self.locks.hear_listeners(self.listeners, False)
+            self.supervisor.watch(self.now)
+            self._send()
+            self._beat()
+        if self.guarded:
+            if self.now >= self.deadman.due:
+                self.deadman.fire(self.now)
+            self._deliver(self.deadman.command(self.now))
+
+    def _send(self):
+        while command := self.supervisor.next_command(self.now):
+            self.sent.append((self.now, command))
+            self._deliver(command.action if command.trusted else None)
+            if command.purpose == Purpose.STOP:
+                break
+
+    def _beat(self):
+        if self.guarded and (beat := self.supervisor.beat()) and self.arrives():
+            self._deliver(self.deadman.hear(self.now, beat))
+            counts = {"armed": self.deadman.armed, "fired": self.deadman.fired}
+            if self.arrives():
+                answer = Answer(watchdog="dog", planner="p", ready=True, **counts)
+                self.locks.hear_watchdog(self.now, answer)
+
+    def _deliver(self, action):
+        if action is not None and self.linked and self.arrives():
+            names = list(self.task.commanded)
+            self.machine.take([action[names.index(name)] for name in self.locks.controller.joints])
+
+    def commands(self, purpose, since=0.0):
+        return np.array([c.action for t, c in self.sent if c.purpose == purpose and t >= since])
