@@ -96,6 +96,15 @@ def test_a_new_goal_is_reached_without_the_stale_value_network(caplog):
     assert play(planner, [0])[2] == best
 
 
+@pytest.mark.parametrize("goal", [-0.3, -0.2, -0.1, 0.1, 0.2, 0.3])
+def test_a_load_is_held_where_it_costs_least_without_a_value_network(goal):
+    states, _, _ = play(pendulum_planner({"goal": goal}), [(0.0, 0.0), (goal, 0.0)])
+    angles = np.linspace(-0.4, 0.4, 8001)
+    holding = 5 * np.sin(angles)  # the torque that does
+    cheapest = angles[np.argmin((angles - goal) ** 2 + 0.001 * holding**2)]
+    np.testing.assert_allclose(states[-60:, :, 0], cheapest, atol=0.005)
+
+
 def test_a_new_goal_does_not_break_the_rate_limit():
     planner = pendulum_planner({"command_rate": 10})
     last = [planner.act([0.3, 0]) for _ in range(4)][-1]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Floats, Indices
+from lookahead_planner.optimizers import spectral
 from lookahead_planner.optimizers.base import Best, Budget, Optimizer, keep_best
 from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.functions import clip
@@ -40,7 +41,8 @@ class Gradient(Optimizer):
     """Steps shrink over the passes, and the rollout projects each onto the action limits.
 
     With a guide, a row stops as soon as its cheapest plan is near a minimum. In a familiar state
-    the experience network's proposal already is, so the decision takes one pass.
+    the experience network's proposal already is, so the decision takes one pass. Without a
+    guide nothing proposes such a plan, so the last decision's is refined by `spectral` steps.
     """
 
     gradients = True
@@ -54,7 +56,9 @@ class Gradient(Optimizer):
             self.settings.step_size * np.geomspace(1, LAST_STEP, self.iterations)
         ).tolist()
         self._tolerance = self.settings.tolerance if self.rollout.guide else -1.0
-        self._job = (self.rollout.objective, self.batch, self.best, self._adam)
+        secant = spectral.Secant(np.zeros_like(self.best.plans), np.zeros_like(self.best.plans))
+        refine = not self.rollout.guide
+        self._job = (self.rollout.objective, self.batch, self.best, self._adam, secant, refine)
         self._step = bind(_step, *self._job, self._rows, 0, 0.0, 0.0)
 
     def update(self, iteration: int, rows: Indices) -> int:
@@ -68,6 +72,8 @@ def _step(
     batch: Batch,
     best: Best,
     adam: Adam,
+    secant: spectral.Secant,
+    refine: bool,
     rows: Indices,
     iteration: int,
     size: float,
@@ -84,8 +90,13 @@ def _step(
         enough = tolerance * (abs(best.costs[row]) + small)
         if tolerance >= 0 and _promise(objective, batch, row, leader, size) <= enough:
             continue
+        rate = spectral.measure(objective, batch, secant, row) if refine else 0.0
         for column in range(0, batch.plans.shape[3], LANES):
             _descend(objective, batch, adam, row, column, iteration, size)
+        if refine and iteration == 0:
+            spectral.shorten(batch, secant, row)
+        elif rate > 0:
+            spectral.descend(objective, batch, secant, row, rate, size)
         rows[left] = row
         left += 1
     return left
