@@ -2,14 +2,18 @@ import copy
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import random_batch, random_problem
+from builders import pendulum_planner, play, random_batch, random_problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookahead_planner.optimizers import OPTIMIZERS
+from lookahead_planner.rollout import compiler
+from lookahead_planner.rollout.lanes import LANES
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.torch_backend import TorchRollout
 
@@ -99,24 +103,77 @@ def test_threads_do_not_change_the_answer():
         np.testing.assert_array_equal(ours, theirs)
 
 
+def only_plans(batch, count):
+    parts = ("plans", "gradients", "costs", "handover")
+    return batch._replace(**{name: getattr(batch, name)[..., :count].copy() for name in parts})
+
+
+@pytest.mark.parametrize("joints", [1, 2, 3])
+def test_a_plan_gets_the_same_bits_among_few_plans_and_among_many(joints):
+    rng = np.random.default_rng(6)
+    problem = random_problem(rng, joints, [33, 20])
+    rollout, batch = KernelRollout(*problem), random_batch(rng, problem[1], 2, 12, 40)
+    among_many = only_plans(evaluated(rollout, batch), 3)
+    for ours, theirs in zip(evaluated(rollout, only_plans(batch, 3)), among_many, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_proposal_that_overflows_spares_the_plans_that_do_not_take_it():
+    rng = np.random.default_rng(7)
+    world, objective, guide = random_problem(rng, 2, [16])
+    wild = replace(guide, anchor=replace(guide.anchor, action=guide.anchor.action + np.inf))
+    rollout, batch = KernelRollout(world, objective, wild), random_batch(rng, objective, 1, 5, 2)
+    batch.handover[:] = 5, 0
+    alone = evaluated(rollout, only_plans(batch, 1))
+    assert evaluated(rollout, batch).costs[0, 0] == alone.costs[0, 0] < np.inf
+
+
 def answers():
     rng = np.random.default_rng(5)
     problem = random_problem(rng, 3, [33, 20])
     return evaluated(KernelRollout(*problem), random_batch(rng, problem[1], 2, 12, 21))
 
 
-def runs_avx2():
-    return "avx2" in Path("/proc/cpuinfo").read_text()
+def decisions():
+    """Each optimiser's actions in closed loop, with the value network and without it."""
+    return [
+        play(pendulum_planner({"goal": goal}, optimizer=optimizer), [0, 1], 40)[1]
+        for optimizer in OPTIMIZERS
+        for goal in (0, 0.2)
+    ]
 
 
-@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
-def test_kernel_gives_the_same_answers_on_other_processors(cpu, features, tmp_path):
-    if features and not runs_avx2():
-        pytest.skip("this processor has no AVX2")
-    script = "import sys, numpy, test_backends as t; numpy.savez(sys.argv[1], *t.answers())"
+def compiled_for(cpu, features, lanes, arrays):
+    """The arrays that an expression in this file's functions gives on another processor."""
+    script = f"""
+import numpy, lookahead_planner.rollout.lanes
+lookahead_planner.rollout.lanes.LANES = {lanes}
+from test_backends import *
+numpy.savez("arrays", *{arrays})
+"""
     here = Path(__file__).parent
     env = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     env["PYTHONPATH"] = os.pathsep.join([str(here), str(here.parent), *sys.path])
-    subprocess.run([sys.executable, "-c", script, tmp_path / "a"], env=os.environ | env, check=True)
-    for ours, theirs in zip(answers(), np.load(tmp_path / "a.npz").values(), strict=True):
+    subprocess.run([sys.executable, "-c", script], env=os.environ | env, check=True)
+    return np.load("arrays.npz").values()
+
+
+def test_kernel_gives_nearly_the_same_answers_on_a_plain_processor():
+    for ours, theirs in zip(answers(), compiled_for("generic", "", 8, "answers()"), strict=True):
         assert_close(ours, theirs, 1e-4)
+
+
+def test_decisions_are_the_same_at_both_widths_of_lanes():
+    if "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor has no AVX2")
+    other = compiled_for("haswell", "+avx2,+fma", {8: 16, 16: 8}[LANES], "answers(), *decisions()")
+    for ours, theirs in zip([*answers(), *decisions()], other, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_each_width_of_lanes_keeps_its_compiled_code_apart(monkeypatch):
+    folders = set()
+    for lanes in (8, 16):
+        monkeypatch.setattr(compiler, "LANES", lanes)
+        folders.add(compiler._cache_folder())
+    assert len(folders) == 2

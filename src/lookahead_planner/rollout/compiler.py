@@ -10,19 +10,25 @@ from typing import Any
 
 import numba
 
+from lookahead_planner.rollout.lanes import LANES
+
 # Without numba's runtime a function cannot allocate, and counts no references.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def _cache_folder() -> str:
-    """numba notices an edit to a function's own file only, so the folder is named for them all."""
+    """numba notices an edit to a function's own file only, so the folder is named for them all.
+
+    Each width of lanes has its own: two processors that fill one folder at once can overwrite
+    each other's code.
+    """
     package = Path(__file__).parents[1]
     patterns = ("rollout/*.py", "optimizers/*.py", "control/boundary.py", "models/[egm]*.py")
     sources = sorted(path for pattern in patterns for path in package.glob(pattern))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return os.path.join(os.path.expanduser(root), "lookahead_planner", digest[:16])
+    return os.path.join(os.path.expanduser(root), "lookahead_planner", f"{digest[:16]}-{LANES}")
 
 
 _CACHE = _cache_folder()

@@ -17,6 +17,7 @@ from lookahead_planner.rollout.lanes import (
     skip,
     store,
     vectors,
+    where,
     width,
 )
 from lookahead_planner.rollout.layers import Packed, backward, forward
@@ -270,7 +271,7 @@ def follow_experience(
         for i in range(len(objective.states)):
             exact -= guide.gain[a, i] * work.error[i]
         proposed = share * exact + (1 - share) * learned[a]
-        action[a] = chosen * proposed + (1 - chosen) * action[a]
+        action[a] = where(chosen, proposed, action[a])
 
 
 @part

@@ -3,6 +3,7 @@
 Such values take `+ - * /` and unary minus, a plain number stands for itself in every lane, and a
 pointer from `vectors` is indexed like an array of them. LLVM lowers them to AVX-512, AVX2, SSE or
 NEON. A value is `LANES` wide, one register, or twice that: the code above is the same for both.
+A lane's result must not depend on the width, or on what the other lanes hold.
 """
 
 import math
@@ -28,7 +29,8 @@ from numba.extending import (
 from lookahead_planner.arrays import Floats
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 16 if "+avx512f" in _FEATURES else 8
+MOST_LANES = 16
+LANES = MOST_LANES if "+avx512f" in _FEATURES else 8
 
 _INT = ir.IntType(32)
 
@@ -121,6 +123,17 @@ _lanewise(
 )
 _lanewise(sqrt, 1, lambda ll, a: _call(ll, f"llvm.sqrt.v{a.type.count}f32", a.type, a))
 _lanewise(power_of_two, 1, _power_of_two)
+
+
+@intrinsic
+def where(_: Any, flags: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes where `flags` is 1, and `b` where it is 0, even if the other is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.fcmp_ordered(">", values[0], values[0].type(0.0))
+        return builder.select(chosen, *values[1:])
+
+    return (flags(flags, flags, flags), emit) if isinstance(flags, _Lanes) else None
 
 
 @intrinsic

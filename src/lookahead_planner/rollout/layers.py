@@ -8,7 +8,7 @@ import numpy as np
 from lookahead_planner.arrays import Floats, Indices
 from lookahead_planner.models.model import Network
 from lookahead_planner.rollout.compiler import part, routine
-from lookahead_planner.rollout.functions import Pointer, inverse_sigmoid
+from lookahead_planner.rollout.functions import Lanes, Pointer, inverse_sigmoid
 from lookahead_planner.rollout.lanes import (
     LANES,
     above,
@@ -58,7 +58,10 @@ def _blocks(weight: Floats, bias: Floats, lanes: int) -> Floats:
 
 @routine
 def dense(w: Pointer, x: Pointer, inputs: int, y: Pointer, outputs: int) -> None:
-    """`y = w @ x + bias`. Writes whole blocks, so `y` needs room for the last one's padding."""
+    """`y = w @ x + bias`. Writes whole blocks, so `y` needs room for the last one's padding.
+
+    Every width of lanes adds in the same order, so that each rounds alike.
+    """
     keep_as_written()
     block = SUMS * LANES // width(x)
     if block == 8 and outputs <= 4:
@@ -68,6 +71,12 @@ def dense(w: Pointer, x: Pointer, inputs: int, y: Pointer, outputs: int) -> None
             v, w = x[i], skip(w, block)
             a, e, b, f = e + w[0] * v, a, f + w[1] * v, b
             c, g, d, h = g + w[2] * v, c, h + w[3] * v, d
+        y[0], y[1], y[2], y[3] = a + e, b + f, c + g, d + h
+        return
+    if outputs <= 4:
+        # Wide lanes have too few registers for both sets of sums at once.
+        a, b, c, d = _every_other(w, x, 1, inputs, (w[0], w[1], w[2], w[3]))
+        e, f, g, h = _every_other(w, x, 0, inputs, (0.0, 0.0, 0.0, 0.0))
         y[0], y[1], y[2], y[3] = a + e, b + f, c + g, d + h
         return
     for j in range(0, outputs, block):
@@ -83,6 +92,20 @@ def dense(w: Pointer, x: Pointer, inputs: int, y: Pointer, outputs: int) -> None
         y[j], y[j + 1], y[j + 2], y[j + 3] = a, b, c, d
         if block == 8:
             y[j + 4], y[j + 5], y[j + 6], y[j + 7] = e, f, g, h
+
+
+@part
+def _every_other(
+    w: Pointer, x: Pointer, first: int, inputs: int, sums: tuple[float, ...]
+) -> tuple[Lanes, ...]:
+    """Four sums, with the products of every other input added. w: a block of four outputs."""
+    a, b, c, d = sums
+    w = skip(w, 4 * (first + 1))
+    for i in range(first, inputs, 2):
+        v = x[i]
+        a, b, c, d = a + w[0] * v, b + w[1] * v, c + w[2] * v, d + w[3] * v
+        w = skip(w, 8)
+    return a, b, c, d
 
 
 @part

@@ -13,7 +13,7 @@ from lookahead_planner.rollout import kernel
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.rollout.cores import available_cores, spread
 from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch
-from lookahead_planner.rollout.lanes import LANES, aligned
+from lookahead_planner.rollout.lanes import LANES, MOST_LANES, aligned
 from lookahead_planner.rollout.layers import SUMS, Packed
 from lookahead_planner.rollout.objective import Objective
 
@@ -126,7 +126,7 @@ class _Kernel:
             one=widest,
             two=widest,
         )
-        if sum(lengths) * self.lanes > MAX_PLAN_NUMBERS:
+        if sum(lengths) * MOST_LANES * len(self._vector) > MAX_PLAN_NUMBERS:
             raise LookaheadError(f"a horizon of {horizon} is too long for a network this large")
         return aligned(sum(lengths), self._vector), np.cumsum([0, *lengths])
 
