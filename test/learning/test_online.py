@@ -110,6 +110,28 @@ def test_an_arms_model_is_corrected_for_a_payload():
     assert new < old / 2
 
 
+def test_a_linear_model_is_corrected_for_slower_motors_and_saved():
+    task, rng = load_task("arm"), np.random.default_rng(0)
+    planner = Planner.load(task, task.model, learn=True, deadline=math.inf)
+    assert len(planner.model.world.weights) == 1
+
+    def step(state, action):
+        return np.append(state[:7] + 0.6 * action / task.rate, 0.6 * action)
+
+    state = np.zeros(14)
+    for k in range(300):
+        if k % 30 == 0:
+            planner.set_goal(rng.uniform(-1.5, 1.5, 7))
+        action = planner.act(state)
+        planner.observe(state, action, state := step(state, action))
+    planner.save("m")
+    model, action = Planner.load(task, "m").model, rng.uniform(-1, 1, 7)
+    after = step(state, action)
+    assert planner.learner.failures == 0
+    np.testing.assert_allclose(state + model.world(np.append(state, action)), after, atol=0.02)
+    np.testing.assert_allclose(model.steering(np.append(state, after[7:])), action, atol=0.04)
+
+
 def test_it_repeats_for_a_seed():
     runs = [
         learn(Planner.load("swingup", learn=True, seed=s), GymPendulum(0.05), 30) for s in (1, 1, 2)

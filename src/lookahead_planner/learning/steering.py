@@ -23,7 +23,7 @@ def fit_steering(world: Network, visited: Floats, task: Task, track: Track) -> N
     """For a robot with no passive joint. visited: states to be good at, (n, state)."""
     joints = len(task.joints)
     if len(world.weights) == 1:
-        return _inverse(world, joints)
+        return linear_steering(world, joints)
     space, dynamics, states = StateSpace(task.wraps), to_module(world), torch.tensor(visited)
     limits = torch.tensor(list(task.commanded.values())).T
     slowest, fastest = states[:, joints:].aminmax(dim=0)
@@ -45,7 +45,7 @@ def fit_steering(world: Network, visited: Floats, task: Task, track: Track) -> N
     return network.export()
 
 
-def _inverse(world: Network, joints: int) -> Network:
+def linear_steering(world: Network, joints: int) -> Network:
     """A linear model's: the action that gives the wanted velocities in one step."""
     weight, bias = world.weights[0][joints:].astype(float), world.biases[0][joints:]
     inverse = np.linalg.pinv(weight[:, -joints:])

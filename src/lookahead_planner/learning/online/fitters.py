@@ -12,6 +12,7 @@ from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, ridge,
 from lookahead_planner.learning.online.tuning import tuned
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
+from lookahead_planner.learning.steering import linear_steering
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
 from lookahead_planner.models.model import FAR_SHARE, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
@@ -104,13 +105,14 @@ class Growing:
 
 
 class Correcting:
-    """Refits a `Model`'s last layer and, once that has helped, the layers under it.
+    """Refits a `Model`'s last layer and, once that has helped, any layers under it.
 
     Each fit starts from the weights that the model came with, so errors cannot add up.
     """
 
     def __init__(self, task: Task, start: Model, rng: np.random.Generator) -> None:
         self._wraps, self.first, self._rng = task.wraps, start, rng
+        self._linear = len(start.world.weights) == 1
         self.unit = start.far.astype(float) / FAR_SHARE + 1e-9
         self.recover()
 
@@ -123,9 +125,11 @@ class Correcting:
 
     def _last_layer(self, world: Network, steps: Steps) -> tuple[Doubles, Doubles]:
         """What it reads at each step, with a column of ones, and what it misses by."""
-        inputs = self._inputs(steps)
-        trunk = replace(world, weights=world.weights[:-1], biases=world.biases[:-1])
-        x = np.column_stack([basis(trunk, inputs)[:, inputs.shape[1] :], np.ones(len(inputs))])
+        x = self._inputs(steps)
+        if not self._linear:
+            trunk = replace(world, weights=world.weights[:-1], biases=world.biases[:-1])
+            x = basis(trunk, x)[:, x.shape[1] :]
+        x = np.column_stack([x, np.ones(len(x))])
         return x, steps.changes - x @ np.column_stack([world.weights[-1], world.biases[-1]]).T
 
     def judge(self, model: Model, steps: Steps) -> Doubles:
@@ -135,7 +139,7 @@ class Correcting:
     def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
         ages = np.arange(len(steps.ends))[::-1] / task.rate
         weights, judged = 0.5 ** (ages / HALF_LIFE_SECONDS), max(fresh, RECENT)
-        if long and model is not self.first and len(weights) > 2 * judged:
+        if long and not self._linear and model is not self.first and len(weights) > 2 * judged:
             older = Steps(*(column[:-judged] for column in steps))
             examples = self._inputs(older), older.changes.astype(float), weights[:-judged]
             self._base = tuned(self.first.world, *examples, self.unit, self._rng)
@@ -150,6 +154,8 @@ class Correcting:
             (*start.biases[:-1], start.biases[-1] + change[:, -1]),
             start.activation,
         )
+        if self._linear and model.steering:
+            model = replace(model, steering=linear_steering(world, len(task.joints)))
         guide = model.guide
         if guide and model.guide_for(task):
             found = find_anchor(world, Objective.of(task), 10 * guide.anchor.radius.astype(float))
