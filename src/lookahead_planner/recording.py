@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Recording:
     """command_times: (m,), rising. commands: (m, actions), each held until the next.
 
     blind: gaps, resets and contact with a stop. unsure: when the command in force is not known.
-    derived: joints whose velocities were worked out from their positions.
+    derived: joints whose velocities were worked out from their positions. path: the bag's.
     """
 
     samples: list[Samples]
@@ -69,6 +70,7 @@ class Recording:
     blind: Spans
     unsure: Spans
     derived: tuple[str, ...]
+    path: Path
 
     def states(self, times: Doubles) -> Doubles:
         """(..., state) at times of any shape."""

@@ -69,7 +69,7 @@ def make_recording(
     known = times + ~broken * max(1.5 * np.quantile(np.diff(times), 0.95), 1.5 / task.rate)
     following = np.append(times[1:], np.inf)
     unsure = Spans((-np.inf, times[0]), (known[known < following], following[known < following]))
-    return Recording(samples, times, commands, Spans(*blind), unsure, tuple(derived))
+    return Recording(samples, times, commands, Spans(*blind), unsure, tuple(derived), path)
 
 
 def _samples(

@@ -14,6 +14,7 @@ from lookahead_planner.learning.steering import fit_steering
 from lookahead_planner.learning.train import HELD_OUT, Trained, add_guide, describe, plain_model
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
+from lookahead_planner.learning.wrapping import check_angles
 from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.progress import Track, quietly
@@ -34,6 +35,8 @@ def train_on_recordings(
     task: Task, recordings: list[Recording], seed: int = 0, track: Track = quietly
 ) -> Trained:
     """Find the delay, fit the world model, and find out how best to plan with it."""
+    for recording in recordings:
+        check_angles(recording, task)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     delay = estimate_delay(recordings, task, rng)
