@@ -20,9 +20,9 @@ def lookahead(*words, **options):
 
 
 @contextmanager
-def started(*words, stderr=subprocess.PIPE):
-    pipes = {"stdout": subprocess.PIPE, "stderr": stderr, "text": True}
-    with subprocess.Popen([LOOKAHEAD, *map(str, words)], **pipes) as process:
+def started(*words, before=(), **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*before, LOOKAHEAD, *map(str, words)], **pipes | options) as process:
         try:
             yield process
         finally:

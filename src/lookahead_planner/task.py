@@ -255,6 +255,19 @@ class Task(Section):
         """Whether a simulated episode has a goal of its own."""
         return any(joint.start and joint.start.goal for joint in self.joints.values())
 
+    @property
+    def may_swing(self) -> bool:
+        """Whether it may be a pendulum of some kind: one motor, and a joint that goes round."""
+        return len(self.commanded) == 1 and any(j.continuous for j in self.joints.values())
+
+    @property
+    def aims(self) -> list[bool]:
+        """For each joint, whether a robot may set off for its `target` without being sent there."""
+        return [
+            bool(joint.cost.position) and (joint.goal is not None or self.may_swing)
+            for joint in self.joints.values()
+        ]
+
     def with_goal(self, positions: Sequence[float]) -> "Task":
         """The same task with another goal for each joint, which the caller has checked."""
         pairs = zip(self.joints.items(), positions, strict=True)

@@ -37,7 +37,8 @@ def test_the_task_has_the_urdfs_joints_and_limits(flags, lift):
     task = init(urdf(), *flags)
     assert list(task.commanded) == ["yaw", "lift"] and task.commanded["lift"] == lift
     joint = task.joints["lift"]
-    assert (joint.position, joint.velocity, joint.goal) == ((0.2, 1.2), (-3, 3), 0.7)
+    assert (joint.position, joint.velocity, joint.goal) == ((0.2, 1.2), (-3, 3), None)
+    assert joint.start.goal == joint.start.position == (0.4, 1.0)
     assert Path(task.simulation.urdf) == Path("r.urdf").resolve()
 
 

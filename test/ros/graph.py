@@ -1,11 +1,14 @@
 """This process as the rest of a ROS graph."""
 
 import gc
+import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
 import pytest
-from processes import wait_until
+from machines import HERTZ, Machine
+from processes import started, wait_until
 
 rclpy = pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
@@ -13,10 +16,9 @@ from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rosgraph_msgs.msg import Clock  # noqa: E402
 from sensor_msgs.msg import JointState  # noqa: E402
 from std_msgs.msg import Float64MultiArray  # noqa: E402
-from std_srvs.srv import SetBool  # noqa: E402
+from std_srvs.srv import SetBool, Trigger  # noqa: E402, F401
 from trajectory_msgs.msg import JointTrajectory  # noqa: E402, F401
 
-from lookahead_planner.simulators import make_simulator  # noqa: E402
 from lookahead_planner.task_file import load_task  # noqa: E402
 
 
@@ -34,8 +36,8 @@ def ros():
 class Graph:
     nodes: ClassVar[list] = []
 
-    def __init__(self):
-        self.node, self._executor = rclpy.create_node("tester"), SingleThreadedExecutor()
+    def __init__(self, name="tester", **options):
+        self.node, self._executor = rclpy.create_node(name, **options), SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self.nodes.append(self.node)
 
@@ -43,6 +45,16 @@ class Graph:
         heard = []
         self.node.create_subscription(kind, topic, heard.append, 100)
         return heard
+
+    def play_controller(self, topic, take, joints, interface):
+        """Listen as a forward command controller does. With no joints, it says nothing of itself."""
+        if joints:
+            self.node.declare_parameter("joints", list(joints))
+            self.node.declare_parameter("interface_name", interface)
+        quality = rclpy.qos.QoSProfile(
+            depth=10, reliability=rclpy.qos.ReliabilityPolicy.BEST_EFFORT
+        )
+        self.node.create_subscription(Float64MultiArray, topic, take, quality)
 
     def spin(self, seconds=0.02):
         until = time.monotonic() + seconds
@@ -58,48 +70,70 @@ class Graph:
 
 
 class Plant(Graph):
-    """A task's simulator as a free-running robot that holds its last command.
+    """A `Machine` that runs freely, on ROS topics.
 
+    askable: it has its controller's parameters. loss: the share of commands that do not arrive.
     commands: (when heard, numbers). spoil: changes each message, or returns None to drop it.
+    others: plants that move on with it.
     """
 
-    HERTZ = 100
-
-    def __init__(self, task, start, states="joint_states", commands="commands"):
-        super().__init__()
+    def __init__(
+        self, task, start, states="joint_states", commands="commands", askable=True, **controller
+    ):
+        super().__init__(f"robot_{len(self.nodes)}", start_parameter_services=askable)
         self.task, self.commands, self.spoil = load_task(task), [], lambda message: message
-        self.simulator = make_simulator(self.task.model_copy(update={"rate": self.HERTZ}))
-        self.state, self.time, self.slowness, self.motor = self.simulator.reset(0, start), 1, 1, 1
+        self.machine = machine = Machine(self.task, start, **controller)
+        self.time, self.slowness, self.loss, self._rng = 1, 1, 0, random.Random(0)
         self.reports = self.listen(DiagnosticArray, "/diagnostics")
-        self.node.create_subscription(
-            Float64MultiArray,
-            commands,
-            lambda m: self.commands.append((time.monotonic(), m.data)),
-            10,
-        )
+        self.play_controller(commands, self._take, askable and machine.joints, machine.interface)
         sensed = rclpy.qos.qos_profile_sensor_data
         self._states = self.node.create_publisher(JointState, states, sensed)
         self.goals = self.node.create_publisher(JointState, "goal", 10)
-        self.clock, self._next = None, 0
+        self.clock, self._next, self.others, self.planner = None, 0, [], "/planner"
+
+    def _take(self, message):
+        if self._rng.random() >= self.loss:
+            self.commands.append((time.monotonic(), message.data))
+            self.machine.take(message.data)
+
+    def add(self, other):
+        other._executor.remove_node(other.node)
+        self._executor.add_node(other.node)
+        self.others.append(other)
+        return other
 
     def publish_clock(self):
         self.clock = self.node.create_publisher(Clock, "/clock", 10)
 
     @property
+    def state(self):
+        return self.machine.state
+
+    @property
     def command(self):
         return list(self.commands[-1][1]) if self.commands else None
 
+    def _last_status(self):
+        statuses = (report.status[0] for report in reversed(self.reports))
+        return next((status for status in statuses if status.name == self.planner), None)
+
     @property
     def status(self):
-        return self.reports[-1].status[0].message if self.reports else ""
+        return status.message if (status := self._last_status()) else ""
+
+    @property
+    def figures(self):
+        return {v.key: v.value for v in status.values} if (status := self._last_status()) else {}
 
     def step(self):
-        """Until its first command, its brakes hold it."""
-        self._next = max(self._next + self.slowness / self.HERTZ, time.monotonic() + 0.001)
+        self._next = max(self._next + self.slowness / HERTZ, time.monotonic() + 0.001)
         self.spin(self._next - time.monotonic())
-        if self.commands:
-            self.state = self.simulator.step([self.motor * u for u in self.command])[0]
-        self.time += 1 / self.HERTZ
+        for plant in (self, *self.others):
+            plant._move()
+
+    def _move(self):
+        self.machine.move()
+        self.time += 1 / HERTZ
         position, velocity = self.state.reshape(2, -1).tolist()
         message = JointState(name=list(self.task.joints), position=position, velocity=velocity)
         message.header.stamp = rclpy.time.Time(nanoseconds=round(self.time * 1e9)).to_msg()
@@ -108,8 +142,19 @@ class Plant(Graph):
         if message := self.spoil(message):
             self._states.publish(message)
 
+    def aim(self, goal):
+        self.until(self.goals.get_subscription_count)
+        self.goals.publish(JointState(name=list(self.task.joints), position=goal))
+
+    def wait_for(self, process):
+        """Run on until it and its watchdog have ended. Return their log."""
+        with ThreadPoolExecutor(1) as pool:
+            ended = pool.submit(process.communicate, timeout=20)
+            self.until(ended.done)
+        return ended.result()[1]
+
     def run(self, seconds):
-        for _ in range(round(seconds * self.HERTZ)):
+        for _ in range(round(seconds * HERTZ)):
             self.step()
 
     def until(self, condition, seconds=30):
@@ -119,4 +164,11 @@ class Plant(Graph):
             pytest.fail(f"timed out; the planner says: {self.status}")
 
     def enable(self, on=True):
-        return self.call(SetBool, "planner/enable", self.step, data=on)
+        return self.call(SetBool, f"{self.planner}/enable", self.step, data=on)
+
+
+def planner(task, *parameters, enable=True, remap=(), **options):
+    """A planner node's process, as a context manager."""
+    words = [w for p in (f"task:={task}", f"enable:={enable}", *parameters) for w in ("-p", p)]
+    words += [word for rule in remap for word in ("-r", rule)]
+    return started("node", "planner", "--ros-args", *words, **options)

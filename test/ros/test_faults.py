@@ -4,14 +4,13 @@ import math
 import os
 import signal
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from builders import turntable
-from graph import JointState, JointTrajectory, Plant, ros  # noqa: F401
+from graph import JointState, JointTrajectory, Plant, planner, ros  # noqa: F401
 from processes import reported, started
 
 from lookahead_planner.task_file import load_task
@@ -23,15 +22,6 @@ THREE_PERIODS, STOP = 0.15, [0.125]
 HINGE = {"continuous": True, "command": [-2, 2], "velocity": [-9, 9], "stop": STOP[0]}
 
 
-@contextmanager
-def planner(task, *parameters, enable=True):
-    words = [f"task:={task}", f"enable:={enable}", *parameters]
-    with started(
-        "node", "planner", "--ros-args", *(w for p in words for w in ("-p", p))
-    ) as process:
-        yield process
-
-
 @pytest.fixture
 def pendulum():
     keys = {"rate": 20, "model": str(load_task("swingup").model), "joints": {"hinge": HINGE}}
@@ -41,15 +31,16 @@ def pendulum():
 
 def drive(robot):
     """Start from hanging, and go on until commands are coming."""
-    robot.state = robot.simulator.reset(0, np.array([3.0, 0.0]))
+    robot.machine.place([3.0, 0.0])
     robot.step()
     robot.enable()
     count = len(robot.commands)
     robot.until(lambda: len(robot.commands) > count + 2 and robot.command != STOP)
 
 
-def time_to_stop(robot):
+def time_to_stop(robot, cause=lambda: None):
     since, count = time.monotonic(), len(robot.commands)
+    cause()
     robot.until(lambda: robot.command == STOP, 5)
     return next(t for t, command in robot.commands[count:] if list(command) == STOP) - since
 
@@ -91,22 +82,22 @@ def test_the_report_tells_why_a_robot_was_stopped(pendulum, fault, cause):
         pendulum.until(lambda: abs(pendulum.state[1]) > 2)
         stuck = changed(position=pendulum.state[:1].tolist(), velocity=pendulum.state[1:].tolist())
         if fault == "reversed":
-            pendulum.motor = -1
+            pendulum.machine.motor = -1
         else:
             pendulum.spoil = stuck if fault == "stuck" else lambda message: None
         time_to_stop(pendulum)
         pendulum.run(1.2)  # long enough for the fault to be reported a second time
         process.terminate()
-        process.communicate(timeout=30)
+        pendulum.wait_for(process)
     (found,) = reported("b")
-    assert found["causes"] == [cause]
+    assert found["causes"] == [cause] == [stop["kind"] for stop in found["stops"]]
     assert [stop["cause"] in pendulum.status for stop in found["stops"]] == [True]
 
 
 def test_the_report_knows_of_a_refused_goal_and_of_a_planner_that_never_acted(pendulum):
     with started("run", "t.yaml", "--sim", "none", "--bag", "b") as process:
-        pendulum.until(lambda: pendulum.status and pendulum.goals.get_subscription_count() == 2)
-        pendulum.goals.publish(JointState(name=["hinge", "other"], position=[1.0, 2.0]))
+        pendulum.until(lambda: pendulum.status and pendulum.goals.get_subscription_count())
+        pendulum.goals.publish(JointState(name=["other"], position=[2.0]))
         pendulum.run(0.3)
         process.terminate()
         process.communicate(timeout=30)
@@ -124,7 +115,7 @@ def frozen():
 def test_a_reversed_motor_stops_the_robot(pendulum):
     with planner("t.yaml"):
         drive(pendulum)
-        pendulum.motor = -1
+        pendulum.machine.motor = -1
         assert time_to_stop(pendulum) < 2
         pendulum.until(lambda: "far off" in pendulum.status, 2)
     assert "model_error" in [value.key for value in pendulum.reports[-1].status[0].values]
@@ -136,7 +127,7 @@ def test_the_stop_command_comes_in_time_however_the_planner_ends(pendulum, numbe
         drive(pendulum)
         process.send_signal(number)
         assert time_to_stop(pendulum) < THREE_PERIODS
-        log = process.communicate(timeout=10)[1]  # ends only once the watchdog has too
+        log = pendulum.wait_for(process)
     pendulum.run(0.1)
     assert pendulum.command == STOP and "Traceback" not in log
     assert ("planner is silent" in log) == (number == signal.SIGKILL)
@@ -153,10 +144,7 @@ def test_a_planner_that_hangs_is_stopped_for_and_stays_stopped_when_it_wakes(pen
         pendulum.run(0.5)
         assert pendulum.command == STOP and "enabled" not in pendulum.status
         drive(pendulum)
-        started_at = time.monotonic()
-        pendulum.enable(False)
-        pendulum.until(lambda: pendulum.command == STOP)
-        assert pendulum.commands[-1][0] - started_at < THREE_PERIODS
+        assert time_to_stop(pendulum, lambda: pendulum.enable(False)) < THREE_PERIODS
 
 
 def test_the_planner_does_not_drive_without_its_watchdog(pendulum):
@@ -169,11 +157,12 @@ def test_the_planner_does_not_drive_without_its_watchdog(pendulum):
         drive(pendulum)
         process.kill()
         assert time_to_stop(pendulum) < THREE_PERIODS
+        pendulum.wait_for(process)
 
 
 def test_a_watchdog_of_its_own_serves_a_planner_that_has_none(pendulum):
     with started("node", "watchdog"), planner("t.yaml", "watchdog:=false") as process:
-        pendulum.until(lambda: "key='watchdogs', value='1'" in str(pendulum.reports[-1:]))
+        pendulum.until(lambda: pendulum.figures.get("watchdogs") == "1")
         drive(pendulum)
         pendulum.run(0.5)
         process.kill()
@@ -249,7 +238,7 @@ def test_a_position_to_hold_is_never_one_that_would_make_the_robot_jump():
     with planner("t.yaml", "explore:=true"):
         robot.until(lambda: "position 0.25, outside its limits [0.4, 1.2]" in robot.status)
         assert not robot.commands
-        robot.state = robot.simulator.reset(0, np.array([0, 0.7, 0, 0]))
+        robot.machine.place([0, 0.7])
         robot.run(0.3)
         robot.enable()
         robot.until(lambda: len(robot.commands) > 3)
@@ -257,7 +246,7 @@ def test_a_position_to_hold_is_never_one_that_would_make_the_robot_jump():
         robot.until(lambda: "position 5" in robot.status)
         robot.spoil = lambda message: None
         robot.run(0.2)
-        count = len(robot.commands)
         robot.enable()
     robot.run(0.2)
-    assert len(robot.commands) == count and robot.command == pytest.approx([0, 0.7], abs=0.05)
+    sent = np.array([command for _, command in robot.commands])
+    assert np.abs(sent - [0, 0.7]).max() < 0.05

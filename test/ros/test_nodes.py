@@ -27,7 +27,8 @@ class Robot(Graph):
 
     def __init__(self):
         super().__init__()
-        self._commands = self.listen(Float64MultiArray, "commands")
+        self._commands = []
+        self.play_controller("commands", self._commands.append, ["hinge"], "effort")
         self.reports = self.listen(DiagnosticArray, "/diagnostics")
         self.states = self.node.create_publisher(
             JointState, "joint_states", rclpy.qos.qos_profile_sensor_data

@@ -243,3 +243,17 @@ def test_a_recovery_that_goes_wrong_is_stopped(fault):
 def test_a_reading_that_may_wrap_is_named_and_not_recovered():
     rig = Rig(arm(position=[0.5, 4.5]), [-3.0, 1, 1])
     assert "its reading may wrap" in str(rig.enable(recover=True))
+
+
+@pytest.mark.parametrize("interface", ["velocity", "position", "effort"])
+@pytest.mark.parametrize("inside", [0, 0.03])
+def test_an_arm_holds_where_it_is_at_a_limit_too(interface, inside):
+    if interface == "effort":
+        pytest.importorskip("pybullet")
+        keys = load_task("two_link").model_dump(exclude_unset=True)
+        keys["joints"]["shoulder"] |= {"position": [0.8, 2.5], "start": None}
+        rig = Rig(load_task(keys), [0.8 + inside, 0.5])
+    else:
+        rig = Rig(arm(interface), [2.5 - inside, -2.5 + inside, 0])
+    rig.drive(seconds=3)
+    assert rig.mode == Mode.DRIVING and rig.machine.strayed < 0.015

@@ -24,6 +24,8 @@ LINEAR_SHARE = 0.1
 REST = 1e-4
 CONVERGED = 1e-11
 FASTEST_PACE = 5.0
+# A goal at a limit is held this many times as firmly.
+FIRM = 1e4
 
 
 def find_anchor(
@@ -41,17 +43,16 @@ def find_anchor(
     units = np.concatenate([spread, np.maximum(objective.reach, 1e-6)])
     padded = weights + 1e-7 * (np.max(weights * units**2) or 1.0) / units**2
 
-    point = goal.copy()
     try:
-        for _ in range(30):  # Newton's method on: least cost, such that the state stays as it is
-            drift, still = _linearise(network, point, x["wraps"] > 0)
-            system = np.block([[np.diag(2 * padded), still.T], [still, np.zeros((size, size))]])
-            solution = np.linalg.solve(
-                system, np.concatenate([2 * padded * (goal - point), -drift])
+        point, drift, still, multipliers = _cheapest_rest(
+            network, x["wraps"] > 0, goal, padded, units
+        )
+        # To save effort it rests a little beside its goal, which at a limit would be past it.
+        if (past := (point[:size] < x["low"]) | (point[:size] > x["high"])).any():
+            firm = padded * np.where(np.pad(past, (0, len(u))), FIRM, 1)
+            point, drift, still, multipliers = _cheapest_rest(
+                network, x["wraps"] > 0, goal, firm, units
             )
-            point += solution[: len(point)]
-            if (np.abs(solution[: len(point)]) < CONVERGED * units).all():
-                break
         curvature, gain = _riccati(still[:, :size] + np.eye(size), still[:, size:], padded)
     except np.linalg.LinAlgError:
         return None
@@ -65,7 +66,7 @@ def find_anchor(
     unsaturated = (room[:, None] / (np.abs(gain) + 1e-12)).min(0)
     radius = np.minimum(LINEAR_SHARE * spread, unsaturated)
     # The multipliers are the slope of a value that counts its own state's cost; ours does not.
-    slope = solution[len(point) :] - 2 * (weights * (point - goal))[:size]
+    slope = multipliers - 2 * (weights * (point - goal))[:size]
     parts = (state, radius, slope, curvature - np.diag(padded[:size]), action, gain)
     return Anchor(*(part.astype(np.float32) for part in parts)), weights @ (point - goal) ** 2
 
@@ -87,6 +88,24 @@ def goal_guide(model: Model, task: Task) -> Guide | None:
     return Guide(
         None, model.steering, found[0], model.goal_horizon, pace if model.steering else None
     )
+
+
+def _cheapest_rest(
+    network: Network | Ensemble, wraps: Mask, goal: Matrix, weights: Matrix, units: Matrix
+) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+    """Newton's method on: least cost, such that the state stays as it is.
+
+    Returns the state and action, the change there and its derivative, and the multipliers.
+    """
+    point, size = goal.copy(), len(wraps)
+    for _ in range(30):
+        drift, still = _linearise(network, point, wraps)
+        system = np.block([[np.diag(2 * weights), still.T], [still, np.zeros((size, size))]])
+        solution = np.linalg.solve(system, np.concatenate([2 * weights * (goal - point), -drift]))
+        point += solution[: len(point)]
+        if (np.abs(solution[: len(point)]) < CONVERGED * units).all():
+            break
+    return point, drift, still, solution[len(point) :]
 
 
 def _linearise(network: Network | Ensemble, point: Matrix, wraps: Mask) -> tuple[Matrix, Matrix]:

@@ -58,9 +58,9 @@ def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Ta
 
 def unseen_goal(task: Task, seen: Floats) -> str:
     """Words for the first joint whose goal is well outside the data; empty if there is none."""
-    for i, (name, joint) in enumerate(task.joints.items()):
+    for i, ((name, joint), aims) in enumerate(zip(task.joints.items(), task.aims, strict=True)):
         low, high = _trusted(seen[:, i], POSITION_REACH)
-        if joint.cost.position and not (joint.continuous or low <= joint.target <= high):
+        if aims and not (joint.continuous or low <= joint.target <= high):
             return (
                 f"joint '{name}' was seen from {seen[0, i]:.3g} to {seen[1, i]:.3g} only, "
                 f"and its goal is {joint.target:g}"

@@ -79,7 +79,8 @@ def rehearse_goals(
         if settled >= GOALS_SETTLED:
             costs[horizon] = cost
     good = [horizon for horizon, cost in costs.items() if cost <= CLOSE * min(costs.values())]
-    return min(good, default=None), bool(good) and held[0] is tasks[0] and not any(passive)
+    holds_its_own = held[0] is tasks[0] or not any(task.aims)
+    return min(good, default=None), bool(good) and holds_its_own and not any(passive)
 
 
 def _closed_loop(

@@ -39,11 +39,11 @@ def check_variety(episodes: Episodes, task: Task, seen: Floats) -> None:
     for name, spread in zip(task.commanded, np.ptp(actions, axis=0), strict=True):
         if spread <= 1e-6 * np.ptp(task.commanded[name]) and np.ptp(task.commanded[name]):
             raise _thin(f"the command for joint '{name}' never changes")
-    for name, joint, path in zip(task.joints, task.joints.values(), states.T, strict=False):
+    for (name, joint), aims, path in zip(task.joints.items(), task.aims, states.T, strict=False):
         if not np.ptp(path):
             raise _thin(f"joint '{name}' never moves")
         distances = np.sort(np.abs(shortest(path - joint.target, True)))
-        if joint.continuous and joint.cost.position and distances[VISITS] > NEAR:
+        if joint.continuous and aims and distances[VISITS] > NEAR:
             raise _thin(
                 f"joint '{name}' hardly comes within {distances[VISITS]:.2g} rad of its goal"
             )

@@ -50,4 +50,4 @@ class Goals:
 def swings_up(task: Task, model: object) -> bool:
     """Whether it is a pendulum of some kind, whose model was not made to hold just any pose."""
     any_pose = isinstance(model, Model) and not model.guide
-    return len(task.commanded) == 1 and bool(task.wraps.any()) and not any_pose
+    return task.may_swing and not any_pose

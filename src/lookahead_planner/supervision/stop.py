@@ -50,8 +50,7 @@ class Stop:
     ) -> None:
         self._task, self._scales, self._last, self._seen = task, Scales(task), last, seen
         self._delay, self._misfit = delay, misfit
-        # Set while the command is positions, which the controller may take for something else.
-        self._guess = misfit if task.interface == "position" else None
+        self._positions = task.interface == "position"  # the command is meant as such
         self.began = self._next = now + wait
         self.command: Doubles | None = None
         self._start: Doubles | None = None
@@ -65,13 +64,9 @@ class Stop:
 
     def over(self, now: float) -> bool:
         """Whether there is no more need to send it."""
-        if self._holds_a_position and now > self.began + POSITION_SECONDS:
+        if self._positions and now > self.began + POSITION_SECONDS:
             return True
         return self._obeyed and now > self.began + QUICK_SECONDS
-
-    @property
-    def _holds_a_position(self) -> bool:
-        return bool(self._guess) if self._misfit else self._task.interface == "position"
 
     def due(self, now: float) -> Doubles | None:
         """The command, if it is time to send it."""
@@ -87,7 +82,7 @@ class Stop:
         if self.command is not None:
             self._next, self._window, self._obeyed = until, [], False
             self._window_end = until + self._delay + self._window_length
-            if self._holds_a_position:
+            if self._positions:
                 self.began = -math.inf
 
     def see(self, seen: Seen) -> None:
@@ -95,24 +90,36 @@ class Stop:
         self._seen, (position, velocity) = seen, self._scales.split(seen.state)
         if self.command is None:
             return
-        self._start = position if self._start is None else self._start
-        if self._guess:
-            settled = seen.time >= self._window_end
-            if self._guess.refuted(position, self._start, self.command, settled):
-                self.command, self._guess, self._obeyed = 0 * self.command, None, False
-                self.began = self._next = seen.time
+        if self._misfit:
+            self._think_again(self._misfit, seen.time, position, self.command)
         if seen.time >= self._window_end - self._window_length:
             self._window.append(velocity)
         if seen.time >= self._window_end and len(self._window) > 1:
             self._judge(np.array(self._window), self.command)
             self._window, self._window_end = [], seen.time + self._window_length
 
+    def _think_again(self, misfit: Misfit, now: float, position: Doubles, sent: Doubles) -> None:
+        """How the robot takes the command shows more of what its controller is."""
+        self._start = position if self._start is None else self._start
+        if self._positions:
+            if misfit.refuted(position, self._start, sent, now >= self._window_end):
+                self._begin_again(now, 0 * sent)
+                self._misfit = None
+        elif (halt := misfit.halt(now, position, sent)) is not None and halt.any():
+            self._begin_again(now, halt)
+            self._start = position
+
+    def _begin_again(self, now: float, command: Doubles) -> None:
+        self.command, self._positions, self._obeyed = command, bool(command.any()), False
+        self.began = self._next = now
+        self._window, self._window_end = [], now + self._delay + self._window_length
+
     def _judge(self, velocities: Doubles, command: Doubles) -> None:
         """An effort does not show in a velocity: a robot that has none may swing on."""
         top = self._scales.usual_speeds
         noise = 3 * velocities.std(0) / math.sqrt(len(velocities))
         allowed = np.minimum(REST_SHARE * top + noise, MOST_NOISE * top)
-        wanted = command if self._task.interface == "velocity" and not self._guess else 0.0
+        wanted = command if self._task.interface == "velocity" and not self._positions else 0.0
         self._obeyed = bool((np.abs(velocities.mean(0) - wanted) <= allowed).all())
         self.moving = not self._obeyed and self._task.interface != "effort"
 
@@ -120,7 +127,8 @@ class Stop:
         if self._misfit and self._seen:
             self._start = self._scales.split(self._seen.state)[0]
             if (halt := self._misfit.halt(now, self._start, self._last)) is not None:
-                self._guess = self._misfit if halt.any() else None
+                self._positions = bool(halt.any())
+                self._misfit = self._misfit if self._positions else None
                 return halt
         task = self._task
         command = task.stop_command(np.zeros(len(task.joints)))
