@@ -26,6 +26,7 @@ from benchmarks import (
     reports,
     robots,
     speed,
+    stops,
     topics,
 )
 from lookahead_planner.rollout.cores import available_cores
@@ -53,6 +54,8 @@ def main() -> None:
         "latency": topics.latency,
         "soak": topics.soak,
         "startup": topics.startup,
+        "kills": stops.kills,
+        "starts": stops.starts,
     }
     everything = parts | {"tune": control.tune, "tune_robots": robots.tune}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from processes import assert_one_line_error, lookahead, started
+from processes import assert_one_line_error, lookahead, reported, started
 
 from lookahead_planner.task_file import load_task, shipped_tasks
 
@@ -59,3 +59,19 @@ def test_bad_input_gives_one_line(words, message):
     Path("quick.yaml").write_text(QUICK)
     assert_one_line_error(lookahead(*words.split()), message)
     assert Path("mine").read_text() == "mine"
+
+
+def test_an_episode_that_crosses_a_limit_fails_with_the_joint_and_the_amount():
+    pytest.importorskip("rclpy")
+    keys = load_task("swingup").model_dump(mode="json", exclude_unset=True)
+    start = {"position": [0.1, 0.1], "velocity": [-0.75, -0.75]}
+    keys["joints"]["hinge"] |= {"velocity": [-0.5, 0.5], "start": start}
+    Path("t.yaml").write_text(json.dumps(keys))
+    words = "joint 'hinge' has velocity -0.75, outside its limits [-0.5, 0.5] by 0.25"
+    printed = lookahead("eval", "t.yaml", "--seeds", "0:2").stdout
+    assert printed.startswith("0 of 2 episodes") and f"seed 1: {words}" in printed
+    run = json.loads(lookahead("run", "t.yaml", "--lockstep", "--bag", "b", "--json").stdout)
+    assert (run["success"], run["crossed"]) == (False, words) and run["final_error"] < 0.01
+    (found,) = reported("b")
+    assert (found["success"], found["causes"]) == (False, ["limit"])
+    assert words in " ".join(lookahead("report", "b").stdout.split())

@@ -47,7 +47,7 @@ class Graph:
         return heard
 
     def play_controller(self, topic, take, joints, interface):
-        """Listen as a forward command controller does. With no joints, it says nothing of itself."""
+        """Listen as a forward command controller does. With no joints, it has no parameters."""
         if joints:
             self.node.declare_parameter("joints", list(joints))
             self.node.declare_parameter("interface_name", interface)

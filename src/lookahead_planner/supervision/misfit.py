@@ -50,7 +50,7 @@ class Misfit:
         if not heads(sent - self._origin):
             return None
         if self._task.interface == "effort":
-            return position.clip(*scales.limits) if self.suspected else None
+            return np.asarray(position.clip(*scales.limits)) if self.suspected else None
         fast = np.abs(moved) > TOO_FAST * self._largest * (now - self._since)
         return position if fast.any() else None
 

@@ -78,7 +78,7 @@ class Recovery:
         """The next period's. A position starts where the joint is, so outside the limits too."""
         period, self._steps = 1 / self._task.rate, self._steps + 1
         speed = self._speed * min(1, self._steps * period / APPROACH_SECONDS)
-        wanted = (self._gap / APPROACH_SECONDS).clip(-speed, speed)
+        wanted: Doubles = (self._gap / APPROACH_SECONDS).clip(-speed, speed)
         if self._task.interface == "position":
             self._command = self._command + wanted * period
             return self._command
