@@ -17,6 +17,7 @@ ARGUMENTS = {
     "learn": (bool, "false", "Improve the model while running, or learn one from nothing."),
     "out": (str, "", "With learn, a new file to save the model to."),
     "enable": (bool, "false", "Command the robot without waiting for planner/enable."),
+    "trial": (bool, "true", "Try out a controller that cannot be asked."),
     "joint_states": (str, "joint_states", "Topic of the robot's states."),
     "commands": (str, "commands", "Topic of its controller, such as /arm_controller/commands."),
     "namespace": (str, "", "Namespace of the nodes and of relative topics."),

@@ -16,11 +16,11 @@ def generate_launch_description():
     return LaunchDescription(
         [
             *declare(
-                "task model learn out enable joint_states commands namespace use_sim_time bag"
+                "task model learn out enable trial joint_states commands namespace use_sim_time bag"
             ),
             node(
                 "planner",
-                "task model learn out enable use_sim_time",
+                "task model learn out enable trial use_sim_time",
                 {"wait_for": "logger"},
                 **place,
             ),

@@ -64,7 +64,7 @@ def arm(interface="velocity", names=NAMES, path=None, delay=0.0, **keys):
 class Machine:
     """It holds its last command, and its brakes hold it until the first.
 
-    joints, interface: its controller's, if not the task's. motor: multiplies each command.
+    joints, interface: its controller's, if not the task's. motor, offset: change each command.
     blocked: it cannot move. active: a command of the wrong length ends that.
     """
 
@@ -78,6 +78,7 @@ class Machine:
             self.simulator = Servos(self.interface)
         self.place(start)
         self.motor, self.blocked, self.active, self.command = 1, False, True, None
+        self.offset = 0.0
         self._underway = deque([None] * round(delay * HERTZ))
         self.path = [self.position]
 
@@ -110,5 +111,5 @@ class Machine:
         if self.blocked:
             self.place(self.position)
         elif command is not None:
-            self.state = self.simulator.step(self.motor * np.array(command))[0]
+            self.state = self.simulator.step(self.motor * np.array(command) + self.offset)[0]
         self.path.append(self.position)

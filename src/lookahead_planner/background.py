@@ -55,10 +55,10 @@ class BackgroundWriter:
 
 
 @contextmanager
-def never_blocking(descriptor: int) -> Iterator[None]:
+def never_blocking(descriptor: int) -> Iterator[int]:
     """Put a pipe in a descriptor's place, so that writes from C never wait for its reader either.
 
-    Output is dropped while more than a megabyte of it is waiting.
+    Output is dropped while more than a megabyte of it is waiting. Yields where it goes on to.
     """
     real, (source, sink) = os.dup(descriptor), os.pipe()
     os.set_blocking(sink, False)  # ROS logs with the GIL held, which would keep the pipe full
@@ -75,7 +75,7 @@ def never_blocking(descriptor: int) -> Iterator[None]:
     thread = threading.Thread(target=pass_on, daemon=True)
     thread.start()
     try:
-        yield
+        yield real
     finally:
         os.dup2(real, descriptor)
         thread.join()

@@ -85,6 +85,19 @@ def test_the_stop_is_repeated_until_it_gets_through(how):
         assert len(robot.commands) == count
 
 
+def test_a_planner_that_ends_while_its_link_is_down_leaves_the_stop_to_its_watchdog():
+    robot = Plant(arm(path="t.yaml", position=None), POSE)
+    with planner("t.yaml") as process:
+        under_way(robot, [50.0, 0.0, 0.0])
+        robot.loss, robot.spoil = 1, lambda message: None
+        process.terminate()
+        robot.wait_for(process)
+        assert robot.machine.speed > 1
+        robot.loss, robot.spoil = 0, lambda message: message
+        robot.until(lambda: robot.machine.speed == 0, 0.3)
+        robot.until(lambda: not robot.node.count_publishers("commands"), 5)
+
+
 def test_each_watchdog_serves_its_own_planner_in_a_shared_namespace():
     def rules(side):
         return [f"__node:={side}", f"joint_states:={side}_states", f"commands:={side}_commands"]

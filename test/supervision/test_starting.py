@@ -147,7 +147,7 @@ OTHER_COUNTS = [{"joints": [*NAMES, "finger"]}]
     ("interface", "controller"),
     [("velocity", c) for c in [*OTHER_ORDERS, *OTHER_COUNTS]]
     + [("velocity", {"interface": other}) for other in ("position", "effort")]
-    + [("position", c) for c in [*OTHER_COUNTS, {"joints": NAMES[::-1]}]]
+    + [("position", c) for c in [*OTHER_COUNTS, *OTHER_ORDERS]]
     + [("position", {"interface": other}) for other in ("velocity", "effort")],
     ids=str,
 )
@@ -158,8 +158,65 @@ def test_a_trial_catches_a_misfit_harmlessly(interface, controller):
     coasts = controller == {"interface": "effort"}  # a mass runs on by itself
     rig.run(0.2 if coasts else 5)
     assert rig.kind in (Kind.CONTROLLER, Kind.LIMIT) and not len(rig.commands(Purpose.PLAN))
-    assert rig.machine.strayed < (0.2 if coasts else 0.13)
+    assert rig.machine.strayed < (0.3 if coasts else 0.2)
     assert not any(rig.machine.command) if coasts else rig.machine.speed < 1e-6
+
+
+@pytest.mark.parametrize("how", ["disable", "kill"])
+@pytest.mark.parametrize(("noise", "sag"), [(0, 0), (0.005, 0), (0, 0.04), (0, 0.07), (0, -0.07)])
+def test_a_trial_that_is_cut_short_never_flings_a_robot_that_fits(how, noise, sag):
+    names, pose = list("abcdefg"), np.linspace(1, 4, 7)
+    task = arm("position", names, command=[0.5, 4.5], position=[0.5, 4.5])
+    planner = Planner.load(task)
+    for tenths in range(3, 24, 2):
+        rig = Rig(task, pose, planner, askable=False, seed=tenths)
+        rig.machine.offset, rig.spoil = sag, lambda state, rig=rig: rig.rng.normal(state, noise)
+        rig.enable(), rig.run(tenths / 10)
+        rig.disable() if how == "disable" else setattr(rig, "alive", False)
+        rig.run(1)
+        assert rig.machine.strayed < 0.12 + 2 * abs(sag)
+
+
+def test_a_robot_that_is_nudged_in_its_trial_gets_no_positions_for_velocities():
+    rig = Rig(arm(), [2.4, -0.6, 0.4], askable=False)
+    rig.enable()
+    rig.until(lambda: rig.sent)
+    rig.machine.place([2.33, -0.6, 0.4]), rig.run(1)
+    assert rig.kind == Kind.CONTROLLER and not rig.commands(Purpose.STOP).any()
+
+
+def test_a_misfit_is_halted_though_its_states_were_lost_for_a_while():
+    rig = Rig(arm("position"), POSE, askable=False, interface="velocity")
+    rig.enable()
+    rig.until(lambda: rig.machine.command)
+    rig.spoil = lambda state: None
+    rig.run(4)
+    rig.spoil = lambda state: state
+    assert rig.until(lambda: rig.machine.speed == 0) < 0.1
+
+
+def test_a_trial_holds_only_for_the_listeners_that_were_there():
+    rig = Rig(arm(), POSE, askable=False)
+    rig.listeners = [Listener("/arm"), Listener("/plot", True)]
+    rig.drive(), rig.disable(), rig.run(1)
+    rig.listeners = [Listener("/other"), Listener("/plot", True)]
+    rig.step(), rig.enable(), rig.run(0.2)
+    assert rig.mode == Mode.PROBING
+
+
+def test_a_controller_that_the_user_vouches_for_needs_no_trial():
+    rig = Rig(arm(), POSE, askable=False)
+    rig.locks.vouched = True
+    rig.enable(), rig.run(0.1)
+    assert rig.mode == Mode.DRIVING
+
+
+def test_exploring_by_efforts_catches_a_position_controller():
+    task = load_task({"rate": 50, "joints": {name: {"command": [-5, 5]} for name in NAMES}})
+    for interface, mode in (("effort", Mode.DRIVING), ("position", Mode.STOPPED)):
+        rig = Rig(task, POSE, Planner.explorer(task), askable=False, interface=interface)
+        rig.enable(), rig.run(2)
+        assert rig.mode == mode and rig.machine.strayed < 0.2
 
 
 def test_a_watchdog_halts_a_misfit_too():

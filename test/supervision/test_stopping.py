@@ -1,6 +1,7 @@
 """A robot stops, whatever ends its run and whatever is lost on the way."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -53,14 +54,15 @@ def test_a_robot_stops_at_any_moment_though_a_third_of_all_messages_are_lost(how
 
 
 @pytest.mark.parametrize("how", ["disable", "kill"])
-def test_the_stop_is_repeated_until_the_states_show_it_obeyed(how):
+@pytest.mark.parametrize("blind", [False, True], ids=["commands lost", "states too"])
+def test_the_stop_is_repeated_until_the_states_show_it_obeyed(how, blind):
     rig = Rig(arm(position=None), POSE)
     rig.drive([50, 0, 0])
-    rig.linked = False
+    rig.linked, rig.spoil = False, lambda state: None if blind else state
     end(rig, how)
     rig.run(8)
     assert rig.machine.speed > 1
-    rig.linked = True
+    rig.linked, rig.spoil = True, lambda state: state
     assert rig.until(lambda: rig.machine.speed == 0) < 0.12
     rig.run(0.6)
     assert not rig.supervisor.stop and rig.deadman.idle
@@ -100,6 +102,39 @@ def test_a_position_is_not_sent_on_to_a_robot_that_may_have_been_moved():
     assert rig.machine.command is None
 
 
+def test_a_planner_that_wakes_sends_no_position_from_before_its_pause():
+    rig = Rig(arm("position"), POSE)
+    rig.drive()
+    rig.alive = False
+    rig.run(5), rig.machine.place(FAR)
+    rig.machine.command, rig.alive, rig.spoil = None, True, lambda state: None
+    rig.run(0.08)
+    rig.spoil = lambda state: state
+    rig.run(1)
+    assert rig.machine.position == pytest.approx(FAR)
+
+
+def test_a_second_listener_that_does_not_fit_does_not_cancel_the_stop():
+    rig = Rig(arm(), POSE)
+    rig.drive(FAR)
+    rig.listeners = [*rig.listeners, Listener("/monitor", True, (*NAMES, "finger"))]
+    rig.run(0.1)
+    assert rig.mode == Mode.DRIVING
+    rig.listeners = [*rig.listeners, Listener("/other", True, ("finger",), ("effort",))]
+    rig.run(0.05)
+    assert rig.kind == Kind.CONTROLLER and rig.machine.speed == 0
+
+
+@pytest.mark.parametrize("interface", ["velocity", "position"])
+def test_a_blocked_arm_that_learns_from_nothing_is_stopped(interface):
+    task = arm(interface, ["waist"], position=None, velocity=None, goal=30)
+    task = task.model_copy(update={"model": None})
+    rig = Rig(task, [0.0], Planner.load(task, learn=True))
+    rig.drive(seconds=1)
+    rig.machine.blocked = True
+    rig.until(lambda: rig.kind == Kind.BLOCKED, 1.5)
+
+
 def test_a_rival_stops_the_planner_which_gives_way_and_stops_the_robot_after_it():
     rig = Rig(arm(), POSE)
     rig.drive(FAR)
@@ -137,6 +172,19 @@ def test_learning_never_hides_a_fault_nor_learns_it(fault, seconds):
     assert rig.until(lambda: rig.mode == Mode.STOPPED) < 1.5
     assert rig.kind in (Kind.MODEL, Kind.BLOCKED) and rig.machine.command == [0]
     assert len(learned) < sound_steps
+
+
+def test_a_reversed_motor_that_has_been_learned_at_rest_is_still_a_fault():
+    task = load_task("swingup")
+    rig = Rig(task, [0.0], Planner.load(task, task.model, learn=True))
+    rig.drive(seconds=0.2)
+    world = rig.planner.model.world
+    weights = world.weights[0] * np.float32([1, 1, 1, -1]), *world.weights[1:]
+    rig.planner.learner.model = replace(rig.planner.model, world=replace(world, weights=weights))
+    rig.planner.observe([0, 0], [0], [0, 0])
+    rig.machine.motor = -1
+    assert rig.until(lambda: rig.mode == Mode.STOPPED) < 1.1 and rig.machine.strayed < 0.02
+    assert "learning finds that joint 'hinge'" in str(rig.supervisor.fault)
 
 
 @pytest.mark.parametrize("fault", ["blocked", "reversed"])
@@ -240,7 +288,9 @@ def test_no_order_of_events_moves_a_robot_that_is_disabled_or_has_had_a_fault(
             count = count if event == "hang" else len(rig.sent)
             rig.alive, rig.guarded, rig.spoil = True, True, lambda state: state
             allowed = allowed and not moving
+        place = rig.machine.position
         rig.run(steps / 100)
+        assert allowed or np.abs(rig.machine.position - place).max() < 0.15, event
         for _, command in rig.sent[count:]:
             assert allowed or command.purpose == Purpose.STOP, event
             low, high = np.transpose(list(rig.task.commanded.values()))

@@ -30,9 +30,10 @@ class BaseNode(Node):
     """`finished` ends the process's spinning; `close` is then called while topics still work.
 
     simulated: it is part of a simulated run, whose topics are kept apart from any robot's.
+    detached: it lets go of the terminal or pipe that it logs to.
     """
 
-    finished = simulated = False
+    finished = simulated = detached = False
 
     def read_parameters(self, defaults: Options) -> Options:
         """Declare each option as a read-only parameter, and return the values that were set."""

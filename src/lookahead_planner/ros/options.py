@@ -27,6 +27,11 @@ class PlannerOptions(NodeOptions):
     watchdog: bool = Field(
         default=True, description="For a robot, start a watchdog on this host and wait for it."
     )
+    trial: bool = Field(
+        default=True,
+        description="Try out a controller that cannot be asked. Unset it only if you have checked "
+        "the controller's interface and order.",
+    )
     explore: bool = Field(default=False, description="Collect data, with no model.")
     learn: bool = Field(
         default=False, description="Improve the model while running, or learn one from nothing."

@@ -67,9 +67,7 @@ class PlannerNode(BaseNode):
         self._robot: RobotTies | None = None
         if plant == Plant.ROBOT:
             self.create_service(Trigger, self.service("recover"), self._on_recover, **side_by_side)
-            self._robot = RobotTies(
-                self, supervisor, self._actions, task, planner.delay, options.watchdog
-            )
+            self._robot = RobotTies(self, supervisor, self._actions, task, planner.delay, options)
         self.when_heard(options.wait_for, [self._actions, self._plans, self._goals], self._listen)
         if options.enable:
             supervisor.enable(monotonic())
@@ -248,7 +246,8 @@ class PlannerNode(BaseNode):
             sleep(0.005)
             self._watch(catch_up=True)
         if self._robot:
-            stopped = not (supervisor.stop and supervisor.stop.moving)
+            stop = supervisor.stop
+            stopped = not (stop and (stop.moving or stop.blind(monotonic())))
             if stopped:
                 supervisor.stop = None
                 self._robot.beat()

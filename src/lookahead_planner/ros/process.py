@@ -1,6 +1,7 @@
 """Run nodes in this process until one finishes, one fails, or a signal comes."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ class Process:
         except Exception as error:
             raise LookaheadError(f"cannot start ROS: {' '.join(str(error).split())}") from None
         self.signal = 0
+        self._outlets: list[int] = []
         self._nodes: list[BaseNode] = []
         self._executor, self._output = SingleThreadedExecutor(), ExitStack()
 
@@ -65,13 +67,18 @@ class Process:
         """Handle messages and timers until it is time to stop."""
         self.catch_signals()
         for descriptor in (1, 2):  # a log line must not hold up control
-            self._output.enter_context(never_blocking(descriptor))
+            self._outlets.append(self._output.enter_context(never_blocking(descriptor)))
         if self._nodes:  # a signal is noticed only once the executor wakes
-            self._nodes[0].every(0.05, lambda: None)
+            self._nodes[0].every(0.05, self._wake)
         sys.setswitchinterval(0.0005)  # the most that writing or fitting may hold a callback up
         gc.freeze()  # a full collection over numba's objects would outlast a control period
         while not self.signal and not any(node.finished for node in self._nodes):
             self._executor.spin_once()
+
+    def _wake(self) -> None:
+        while self._outlets and self._nodes[0].detached:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._outlets.pop())
 
     def _on_signal(self, number: int, frame: Any) -> None:
         self.signal = self.signal or number

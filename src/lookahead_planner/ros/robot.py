@@ -8,6 +8,7 @@ from lookahead_planner.ros.heartbeat import Heartbeat
 from lookahead_planner.ros.links import CommandWriter
 from lookahead_planner.ros.listeners import Listeners
 from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.supervision.beats import Contract, stopping_task
 from lookahead_planner.supervision.controller import Controller
 from lookahead_planner.supervision.supervisor import Command, Purpose, Supervisor
@@ -19,7 +20,7 @@ ECHOES = 50
 
 
 class RobotTies:
-    """publisher: of the commands. delay: the model's. watchdog: start one on this host."""
+    """publisher: of the commands. delay: the model's."""
 
     def __init__(
         self,
@@ -28,13 +29,14 @@ class RobotTies:
         publisher: Any,
         task: Task,
         delay: float,
-        watchdog: bool,
+        options: PlannerOptions,
     ) -> None:
         assert supervisor.interlocks
         self._node, self._supervisor, self._publisher = node, supervisor, publisher
         self._task, self._delay, self._interlocks = task, delay, supervisor.interlocks
         self._sender = f"run_{os.urandom(6).hex()}"
-        self.heartbeat = Heartbeat(node, self._interlocks, self._sender, watchdog)
+        self.heartbeat = Heartbeat(node, self._interlocks, self._sender, options.watchdog)
+        self._interlocks.vouched = not options.trial
         # A publisher in the graph may be idle or long dead. Only its messages show a rival.
         self._echoes = node.queue_for(topics.COMMANDS, topics.subscribed(False, ECHOES))
         self._listeners = Listeners(node, publisher)

@@ -26,7 +26,7 @@ POLL_SECONDS, ANSWER_EVERY = 0.004, 0.1
 ALERT_SHARE = 0.3
 # A planner that has rested and been silent for this long is forgotten.
 FORGET_SECONDS = 5.0
-CLOSING_SECONDS = 1.0
+CLOSING_SECONDS, DETACH_SECONDS = 1.0, 4.0
 
 
 class _Ward:
@@ -60,6 +60,7 @@ class WatchdogNode(BaseNode):
     def __init__(self, defaults: WatchdogOptions) -> None:
         super().__init__("watchdog")
         self._options = self.read_parameters(defaults)
+        self._orphaned_at = math.inf
         self._wards: dict[str, _Ward] = {}
         self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
         self._alarms = self.publish_on(topics.ALARM, 1)
@@ -127,7 +128,11 @@ class WatchdogNode(BaseNode):
                 self.destroy_subscription(self._wards.pop(name).states)
         self._listeners.update(now)
         orphaned = self._options.parent not in (0, os.getppid())
-        self.finished = orphaned and all(ward.deadman.idle for ward in self._wards.values())
+        idle = all(ward.deadman.idle for ward in self._wards.values())
+        self.finished = orphaned and (idle or not (self._listeners.known or self._listeners.asking))
+        self._orphaned_at = min(self._orphaned_at, now) if orphaned else math.inf
+        # Whoever waits for the planner's output to end need not wait for a robot that is silent.
+        self.detached = now > self._orphaned_at + DETACH_SECONDS
 
     def _guard(self, ward: _Ward, now: float) -> None:
         deadman = ward.deadman

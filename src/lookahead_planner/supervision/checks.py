@@ -20,6 +20,8 @@ STUCK_DISTANCE = 0.1
 # A joint is blocked if this share of its full effort, for this long, gives this share of a
 # harmless move or less.
 FULL_SHARE, BLOCKED_SECONDS, STILL_SHARE = 0.9, 0.75, 1 / 3
+# Under other commands it has to have been sent this many harmless moves away.
+SENT_AWAY = 2
 
 
 class ModelCheck:
@@ -118,19 +120,19 @@ class Stuck:
 
 
 class Blocked:
-    """Notices, with no model, a joint that stays where it is under its full effort.
+    """Notices, with no model, a joint that stays where it is, however hard it is pushed.
 
     limits: the commands that the planner keeps to, (2, actions).
     """
 
     def __init__(self, task: Task, limits: Doubles) -> None:
         self._names, self._scales = list(task.commanded), Scales(task)
-        self._low, self._high = FULL_SHARE * limits
+        self._task, (self._low, self._high) = task, FULL_SHARE * limits
         self._patience = max(PATIENCE_STEPS, round(BLOCKED_SECONDS * task.rate))
         self.restart()
 
     def restart(self) -> None:
-        self._place, self._pushes = np.zeros((2, len(self._names)))
+        self._place, self._pushes, self._sent = np.zeros((3, len(self._names)))
 
     def fault(self, state: Sequence[float], command: Doubles) -> Fault | None:
         """Take in a state and the command sent for it."""
@@ -138,9 +140,13 @@ class Blocked:
         moved = np.abs(self._scales.moved(position, self._place))
         still = moved <= STILL_SHARE * self._scales.harmless
         full = (command < self._low) | (command > self._high)
+        if self._task.interface != "effort":
+            self._sent = still * self._sent + command / self._task.rate
+            away = self._sent if self._task.interface == "velocity" else command - position
+            full = np.abs(away) > SENT_AWAY * self._scales.harmless
         self._place = np.where(still, self._place, position)
         self._pushes = np.where(still, self._pushes + np.where(full, 1, -1), 0).clip(0)
         if self._pushes.max() < self._patience:
             return None
         name = self._names[int(self._pushes.argmax())]
-        return Fault(Kind.BLOCKED, f"joint '{name}' does not move at full effort; is it blocked?")
+        return Fault(Kind.BLOCKED, f"joint '{name}' does not move when pushed; is it blocked?")

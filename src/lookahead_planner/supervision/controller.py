@@ -32,9 +32,15 @@ class Controller(NamedTuple):
     nodes: tuple[str, ...]
 
 
+def likely_controllers(listeners: Sequence[Listener]) -> Sequence[Listener]:
+    """Beside one that says all that a controller does, the others are taken for monitors."""
+    return [each for each in listeners if each.joints and each.interfaces] or listeners
+
+
 def fitting_controller(task: Task, listeners: Sequence[Listener]) -> Controller:
     """Raise if any listener would take the task's commands for something else."""
     wanted = tuple(task.commanded)
+    listeners = likely_controllers(listeners)
     for listener in listeners:
         if listener.interfaces not in ((), (task.interface,)):
             raise Fault(

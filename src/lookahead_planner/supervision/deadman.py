@@ -9,7 +9,7 @@ from lookahead_planner.supervision.beats import Beat, Contract, Phase
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.stop import Seen, Stop
 
-# It gives up on a stop after this long if the states cannot tell, and after that long in any case.
+# It gives up on a stop after this long if states come but cannot tell, and after that long anyhow.
 UNSURE_SECONDS, LONGEST_SECONDS = 3.0, 60.0
 
 
@@ -20,7 +20,8 @@ class Deadman:
     """
 
     def __init__(self, contract: Contract) -> None:
-        self.contract, self.due, self.heard = contract, math.inf, -math.inf
+        self.contract, self.due = contract, math.inf
+        self.heard = self._unsure_since = -math.inf
         self.armed = self.fired = self._relayed = 0
         self.stop: Stop | None = None
         self.seen: Seen | None = None
@@ -40,7 +41,7 @@ class Deadman:
             self._misfit = None
         elif driving and beat.start != self.armed and self.seen:
             positions = np.array(self.seen.state[: len(beat.command)])
-            self._misfit = Misfit(self.contract.task, now, positions)
+            self._misfit = Misfit(self.contract.task, positions)
         self._beat, self.stop = beat, None
         self.due = math.inf if beat.phase == Phase.RESTING else now + self.contract.task.stale_after
         if driving:
@@ -60,6 +61,7 @@ class Deadman:
         """Begin the stop. Return whether that is news, and not the planner's own carried on."""
         assert self._beat
         contract, last, self.due = self.contract, np.array(self._beat.command), math.inf
+        self._unsure_since = now
         self.stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)
         if self._beat.phase == Phase.STOPPING:
             self.stop.command = last
@@ -70,7 +72,9 @@ class Deadman:
     def command(self, now: float) -> Doubles | None:
         """The stop command, if it is time to send it."""
         if stop := self.stop:
-            patience = LONGEST_SECONDS if stop.moving else UNSURE_SECONDS
-            if stop.over(now) or now > stop.began + patience:
+            if stop.moving or stop.blind(now):
+                self._unsure_since = now
+            given_up = now > min(self._unsure_since + UNSURE_SECONDS, stop.began + LONGEST_SECONDS)
+            if stop.over(now) or given_up:
                 self.stop = None
         return self.stop.due(now) if self.stop else None

@@ -7,7 +7,7 @@ import numpy as np
 from lookahead_planner.control.interface import with_goal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.model import Model
-from lookahead_planner.task import Task
+from lookahead_planner.task import Joint, Task
 
 
 class Goals:
@@ -39,12 +39,16 @@ class Goals:
         """Driving begins from this state."""
         for (name, joint), position in zip(self._task.joints.items(), state, strict=False):
             if self._hold and joint.goal is None:
-                self._own[name] = float(np.clip(position, *joint.position or (-np.inf, np.inf)))
+                self._own[name] = _nearest(joint, position)
 
     def stay(self, state: Sequence[float]) -> None:
         """Go nowhere from this state, whatever the task states, until a goal is sent."""
         for (name, joint), position in zip(self._task.joints.items(), state, strict=False):
-            self._sent[name] = float(np.clip(position, *joint.position or (-np.inf, np.inf)))
+            self._sent[name] = _nearest(joint, position)
+
+
+def _nearest(joint: Joint, position: float) -> float:
+    return float(np.clip(position, *joint.position or (-np.inf, np.inf)))
 
 
 def swings_up(task: Task, model: object) -> bool:

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.beats import Answer
-from lookahead_planner.supervision.controller import Controller, Listener, fitting_controller
+from lookahead_planner.supervision.controller import (
+    Controller,
+    Listener,
+    fitting_controller,
+    likely_controllers,
+)
 from lookahead_planner.task import Task
 
 # Something else counts as commanding the robot, and a watchdog as there, for this long after it
@@ -19,32 +24,45 @@ class Interlocks:
 
     controller: the last that fitted. asking: some listener has yet to say what it is.
     own: the name of the watchdog that has to be there, if one has.
+    vouched: the user has checked the controller, so one that cannot be asked needs no trial.
     """
 
     def __init__(self, task: Task, now: float) -> None:
         self._task, self._listening_since = task, now
         self.controller: Controller | None = None
         self.misfit: Fault | None = None
+        self.vouched = False
         self.asking, self.own, self._own_ended, self._tried = False, "", False, False
         self._listeners: Sequence[Listener] = ()
+        self._takers: Sequence[Listener] = ()
+        self._begun_with: Controller | None = None
         self._rival_until = self._rival_stop_until = -math.inf
         self._watchdogs: dict[str, tuple[float, Answer]] = {}
 
     @property
     def trusted(self) -> bool:
         """Whether the controller is known to fit, by its own account or by a trial."""
-        return bool(self.controller and (self.controller.known or self._tried))
+        return bool(self.controller and (self.controller.known or self._tried or self.vouched))
 
     def trust(self) -> None:
+        """Until the listeners change."""
         self._tried = True
+
+    def begin(self) -> None:
+        """A start begins, with the controller as it now is."""
+        self._begun_with = self.controller
+        self._takers = likely_controllers(self._listeners)
+
+    def replaced(self) -> bool:
+        """Whether none that may have driven the robot since then is left, and a misfit listens."""
+        return bool(self.misfit) and not any(each in self._listeners for each in self._takers)
 
     def hear_listeners(self, listeners: Sequence[Listener], asking: bool) -> None:
         """All that have said what they are, or have failed to."""
         self.asking = asking
         if listeners == self._listeners:
             return
-        self._listeners, self.misfit = listeners, None
-        self._tried = self._tried and bool(listeners)
+        self._listeners, self.misfit, self._tried = listeners, None, False
         try:
             if listeners:
                 self.controller = fitting_controller(self._task, listeners)
@@ -94,14 +112,14 @@ class Interlocks:
     def armed(self, now: float, start: int) -> bool:
         return all(answer.armed == start for answer in self.watchdogs(now).values())
 
-    def fault(self, now: float, start: int, controller: Controller | None) -> Fault | None:
-        """Why a robot must not be driven on. controller: the one that this start began with."""
+    def fault(self, now: float, start: int) -> Fault | None:
+        """Why a robot must not be driven on."""
         if refusal := self.refusal(now):
             return refusal
         if now < self._rival_stop_until:
             return _rival()
-        assert self.controller and controller
-        if not self._listeners or self.controller[:2] != controller[:2]:
+        assert self.controller and self._begun_with
+        if not self._listeners or self.controller[:2] != self._begun_with[:2]:
             return Fault(Kind.CONTROLLER, "the controller has gone, or is another one now")
         answers = self.watchdogs(now)
         if any(answer.fired == start for answer in answers.values()):

@@ -10,15 +10,28 @@ ROUNDS = 3
 NUDGE = 0.01  # of a command's range
 
 
+def effects(task: Task, check: ModelCheck, state: Doubles, command: Doubles) -> Doubles:
+    """(actions, actions): in a check's model, what a nudge of each command does to the velocity of
+    each driven joint.
+    """
+    rows, nudges = len(task.joints) + np.array(task.driven), _nudges(task)
+    nudged = [check.change(state, command + nudge) for nudge in np.diag(nudges)]
+    return np.asarray((nudged - check.change(state, command))[:, rows])
+
+
 def efforts_for(task: Task, check: ModelCheck, state: Doubles, accelerations: Doubles) -> Doubles:
     """Those that come nearest, in a check's model, to these accelerations of the driven joints."""
     limits, efforts = np.transpose(list(task.commanded.values())), task.idle_command(state)
-    rows, nudges = len(task.joints) + np.array(task.driven), NUDGE * np.ptp(limits, axis=0)
     for _ in range(ROUNDS):
-        change = check.change(state, efforts)[rows]
-        effects = [check.change(state, efforts + nudge)[rows] - change for nudge in np.diag(nudges)]
-        if not np.isfinite(effects).all():
+        short = (
+            accelerations / task.rate - check.change(state, efforts).reshape(2, -1)[1, task.driven]
+        )
+        slopes = effects(task, check, state, efforts).T
+        if not np.isfinite(slopes).all():
             break
-        steps = np.linalg.lstsq(np.transpose(effects), accelerations / task.rate - change, None)[0]
-        efforts = (efforts + steps * nudges).clip(*limits)
+        efforts = (efforts + np.linalg.lstsq(slopes, short, None)[0] * _nudges(task)).clip(*limits)
     return efforts
+
+
+def _nudges(task: Task) -> Doubles:
+    return np.asarray(NUDGE * np.ptp(list(task.commanded.values()), axis=1))

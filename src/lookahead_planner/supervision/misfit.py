@@ -1,72 +1,122 @@
 """Halt a robot whose controller turns out to take the commands for something else."""
 
+import itertools
+from collections import deque
+from collections.abc import Iterator
+
 import numpy as np
 
-from lookahead_planner.arrays import Doubles
+from lookahead_planner.arrays import Doubles, Indices
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.task import Task
 
-# A joint that is this many times faster than a velocity command does not take it as one.
-TOO_FAST = 3.0
+# A joint takes its command for a velocity if it has this share of it, or has gone this many
+# harmless moves.
+SPEED_SHARE, FAR = 0.5, 4
+# It takes zero for a position if it is this many times as fast as any velocity that it was sent,
+# and has this share of its top speed.
+TOO_FAST, TOP_SHARE = 3.0, 0.1
+# A joint has set off too if it has gone this share of the way of the one that leads.
+FOLLOWING = 0.1
+# For more joints than this, only the reversed and alphabetical orders are tried.
+MOST_SHUFFLED = 12
 
 
 class Misfit:
     """Follows a robot from before its first command, and tells from its motion what would halt it.
 
-    Zero is the one command under which no controller drives on for ever. A position controller,
-    though, takes it for a place to go to.
+    There are two answers. Zero is the one command under which no controller drives on for ever,
+    but a position controller takes it for a place to go to; that one needs the robot's positions.
+    Each is given up only for motion that it could not have caused in a controller that it suits.
 
-    suspected: the robot has done what its model or its limits rule out. Under efforts, no motion is
-        a sign of a misfit without that.
+    positions: the stop is meant as such. suspected: a robot under efforts has done what its model
+    or its limits rule out; without that, no motion is a sign of anything.
     """
 
-    def __init__(self, task: Task, now: float, position: Doubles) -> None:
-        self._task, self._scales = task, Scales(task)
-        self._origin, self._since, self._largest, self.suspected = position, now, 0.0, False
+    def __init__(self, task: Task, position: Doubles) -> None:
+        self._task, self._scales, self._origin = task, Scales(task), position
+        self.positions, self.suspected = task.interface == "position", False
+        self._largest, self._may_guess, self._doubted = 0.0, True, False
+        self._path = deque[tuple[float, Doubles]](maxlen=3)
 
     def note(self, sent: Doubles) -> None:
-        """A command has gone out."""
+        """A command other than a stop has gone out."""
         self._largest = max(self._largest, float(np.abs(sent).max()))
 
-    def halt(self, now: float, position: Doubles, sent: Doubles) -> Doubles | None:
-        """The command that would; None if the usual one will do. sent: the last that went out."""
-        scales = self._scales
-        moved = scales.moved(position, self._origin)
-        moving = np.abs(moved) > scales.harmless / 2
-        if not moving.any():
-            return None
+    def follow(self, time: float, position: Doubles) -> Doubles:
+        """Take in a state. Return the velocities over the last two, whatever the sensors say."""
+        self._path.append((time, position))
+        then, before = self._path[0]
+        return self._scales.moved(position, before) / max(time - then, 1e-3)
 
-        def heads(way: Doubles) -> bool:
-            return bool((moved * way > 0)[moving].all())
+    def better_stop(self, time: float, position: Doubles, sent: Doubles) -> Doubles | None:
+        """Take in a state. Return a stop to send in place of this one, if the state shows one.
 
-        if self._task.interface == "position":
-            if heads(sent):
-                return np.zeros(len(sent))
-            for order in self._likely_orders():
-                taken = sent[np.argsort(order)] - self._origin
-                if heads(taken) and (np.abs(taken) > scales.harmless)[moving].all():
-                    return position[order]
-            return None
-        if not heads(sent - self._origin):
-            return None
-        if self._task.interface == "effort":
-            return np.asarray(position.clip(*scales.limits)) if self.suspected else None
-        fast = np.abs(moved) > TOO_FAST * self._largest * (now - self._since)
-        return position if fast.any() else None
-
-    def refuted(self, position: Doubles, start: Doubles, command: Doubles, settled: bool) -> bool:
-        """Whether a robot that was at `start` does not take a command for positions.
-
-        settled: it has had the time to get there.
+        The state before must have shown one too, so that a sensor's glitch changes nothing.
         """
-        moved = self._scales.moved(position, start)
-        moving = np.abs(moved) > self._scales.harmless
-        if moving.any() and (moved * command > 0)[moving].all():
-            return True
-        away = np.abs(self._scales.moved(position, command)) > 2 * self._scales.harmless
-        return settled and self._task.interface != "position" and bool(away.any())
+        velocity, better = self.follow(time, position), None
+        if runs_on := self.positions and self._runs_on(position, velocity, sent):
+            better = np.zeros(len(sent))
+        elif self._may_guess and self.positions:
+            better = self._reordered(position, sent)
+        elif self._may_guess and self._goes_to(position, velocity, sent):
+            effort = self._task.interface == "effort"
+            better = position.clip(*self._scales.limits) if effort else position
+        confirmed, self._doubted = self._doubted and better is not None, better is not None
+        if not confirmed:
+            return None
+        self.positions, self._origin, self._doubted = not runs_on, position, False
+        self._may_guess = self._may_guess and runs_on
+        return better
 
-    def _likely_orders(self) -> list[np.ndarray]:
+    def give_up_a_guess(self) -> bool:
+        """Return whether the stop was positions for other commands, and is now to be zero."""
+        guessed = self.positions and self._task.interface != "position"
+        self.positions = self.positions and not guessed
+        return guessed
+
+    def _runs_on(self, position: Doubles, velocity: Doubles, sent: Doubles) -> bool:
+        """In whatever order a controller takes positions, no joint goes beyond all of them."""
+        scales, way = self._scales, np.sign(sent)
+        beyond = np.where(way > 0, position - sent.max(), sent.min() - position) / scales.harmless
+        fast = velocity * way > SPEED_SHARE * np.minimum(np.abs(sent), scales.usual_speeds)
+        return bool(((velocity * way > 0) & (beyond > np.where(fast, 1, FAR))).any())
+
+    def _goes_to(self, position: Doubles, velocity: Doubles, sent: Doubles) -> bool:
+        """Whether the robot takes velocities or efforts for a place to go to."""
+        scales, interface = self._scales, self._task.interface
+        least = TOO_FAST * self._largest * (interface == "velocity")
+        fast = np.abs(velocity) > np.maximum(least, TOP_SHARE * scales.usual_speeds)
+        convincing = self.suspected if interface == "effort" else fast.any()
+        return bool(convincing and self._heads_for(sent, position, 0.5, 0.5))
+
+    def _reordered(self, position: Doubles, sent: Doubles) -> Doubles | None:
+        """The robot's positions in another order, if it takes them in that one."""
+        if (np.abs(position - sent) > self._scales.harmless).sum() < 2:
+            return None
+        for order in self._likely_orders():
+            if self._heads_for(sent[np.argsort(order)], position, 1.0, 2):
+                return position[order]
+        return None
+
+    def _heads_for(self, place: Doubles, position: Doubles, share: float, lead: float) -> bool:
+        """Whether this share of the joints that are not there have set off, and none goes astray.
+
+        lead: the harmless moves that one of them must have gone.
+        """
+        harmless, way = self._scales.harmless, place - self._origin
+        moved = self._scales.moved(position, self._origin) / harmless
+        away = np.abs(way) > harmless
+        gone = np.where(away, moved * np.sign(way), 0)
+        astray = np.where(away, gone < -0.5, np.abs(moved) > 1)
+        following = (gone > FOLLOWING * gone.max()).sum() >= share * away.sum()
+        return bool(gone.max() > lead and following and not astray.any())
+
+    def _likely_orders(self) -> Iterator[Indices]:
         """For each, the task's joint that each number of a command goes to."""
-        names = list(self._task.commanded)
-        return [np.arange(len(names))[::-1], np.argsort(names)]
+        joints = np.arange(len(self._task.commanded))
+        yield from (joints[::-1], np.argsort(list(self._task.commanded)))
+        if len(joints) <= MOST_SHUFFLED:
+            for a, b in itertools.combinations(joints, 2):
+                yield np.where(joints == a, b, np.where(joints == b, a, joints))
+            yield from (np.roll(joints, shift) for shift in joints[1:])

@@ -1,20 +1,24 @@
 """Judge each step that was driven, by a model that learning cannot talk round."""
 
+import math
 from collections import deque
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.faults import Fault
+from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.checks import Blocked, ModelCheck
+from lookahead_planner.supervision.inverse import effects
 from lookahead_planner.task import Task
 
 # A model that starts from nothing judges the robot once it has been right for this many steps,
 # and then as it was this many seconds ago.
 PROVEN_STEPS, LAG_SECONDS = 100, 2.0
+# A motor has failed if learning leaves it under this share of its effect, in so many comparisons.
+WEAKEST, COMPARISONS, COMPARE_EVERY = 0.25, 5, 0.2
 
 
 class Monitor:
@@ -25,6 +29,7 @@ class Monitor:
     def __init__(self, task: Task, planner: Planner, robot: bool) -> None:
         self._task, self._planner, self._robot = task, planner, robot
         self.current = self.judge = self._lagging = self._blocked = None
+        self._weak = np.zeros(len(task.commanded))
         model, learner = planner.model, planner.learner
         if not (task.joints and isinstance(model, Model | Ensemble)):
             return
@@ -36,7 +41,7 @@ class Monitor:
             self._models = deque([model], round(LAG_SECONDS * task.rate) + 1)
         else:
             self.judge = ModelCheck(task, model, planner.delay) if learner else self.current
-        if task.interface == "effort":
+        if task.interface == "effort" or self._lagging:
             self._blocked = Blocked(task, np.transpose(list(planner.task.commanded.values())))
 
     def restart(self) -> None:
@@ -56,7 +61,27 @@ class Monitor:
         if self._lagging:
             self._follow(self._lagging, model)
         blocked = self._blocked.fault(state, command) if self._blocked else None
-        return (self.judge.fault() if self.judge else None) or blocked
+        if not self.judge:
+            return blocked
+        return (
+            self.judge.fault() or blocked or self._compare(self.current, self.judge, state, command)
+        )
+
+    def _compare(
+        self, current: ModelCheck, judge: ModelCheck, state: list[float], command: Doubles
+    ) -> Fault | None:
+        """At rest, a failed motor can be learned from misses that are too small to count."""
+        stride = math.ceil(COMPARE_EVERY * self._task.rate)
+        if self._lagging or current.model is judge.model or self._planner.decisions % stride:
+            return None
+        now, then = (effects(self._task, c, np.array(state), command) for c in (current, judge))
+        weak = (now * then).sum(1) < WEAKEST * (then * then).sum(1)
+        self._weak = (self._weak + np.where(weak, 1, -1)).clip(0, COMPARISONS)
+        if self._weak.max() < COMPARISONS:
+            return None
+        name = list(self._task.commanded)[int(self._weak.argmax())]
+        words = f"learning finds that joint '{name}' no longer follows its commands"
+        return Fault(Kind.MODEL, f"{words}; is it blocked, or its motor reversed?")
 
     def _follow(self, lagging: ModelCheck, model: Model | Ensemble) -> None:
         self._right = self._right + 1 if lagging.error <= 1 else 0

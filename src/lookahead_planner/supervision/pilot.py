@@ -13,6 +13,7 @@ from lookahead_planner.supervision.goals import Goals, swings_up
 from lookahead_planner.supervision.inverse import efforts_for
 from lookahead_planner.supervision.monitor import Monitor
 from lookahead_planner.supervision.probe import misfit
+from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.supervision.states import Reading
 from lookahead_planner.task import Task
 
@@ -40,7 +41,7 @@ class Pilot:
         self._ramp: ramp.Ramp | None = None
         self._step: tuple[Reading, float | None, Any] | None = None
         self.goal: list[float] | None = None
-        self._trial_steps = 0
+        self._trial_steps, self._start = 0, list[float]()
 
     @property
     def follows_goals(self) -> bool:
@@ -52,6 +53,8 @@ class Pilot:
 
     def begin(self, state: Any, trial: bool = False) -> None:
         """Start from this state."""
+        self.restart()
+        self._start = state
         self._trial_steps = round(TRIAL_SECONDS * self._task.rate) + 1 if trial else 0
         if self.follows_goals:
             self.goals.begin(state)
@@ -63,13 +66,17 @@ class Pilot:
             seconds = TRIAL_SECONDS if trial else ramp.SECONDS
             self._ramp = ramp.Ramp(task, task.idle_command(state), holding, seconds)
 
-    def restart(self) -> None:
-        """The next state does not follow from the last command."""
+    def end(self) -> None:
+        """Neither judge nor learn the last steps."""
         self._step = None
-        self._planner.reset()
-        self.monitor.restart()
         if self._feed:
             self._feed.restart()
+
+    def restart(self) -> None:
+        """The next state does not follow from the last command."""
+        self.end()
+        self._planner.reset()
+        self.monitor.restart()
 
     def send_goal(self, names: list[str], positions: list[float]) -> None:
         if not self.follows_goals:
@@ -102,10 +109,20 @@ class Pilot:
         if fault := self.monitor.fault(time, reading.state, action):
             raise fault
         if self.on_trial:
-            judge = self.monitor.judge
-            if judge and (judge.misses >= TRIAL_MISSES or judge.error > TRIAL_ERROR):
-                raise misfit(self._task, f"{judge.worst} was not as the model expected")
+            self._try(reading.state)
             self._trial_steps -= 1
         if self._feed:
             counted = (self._planner.decisions - 1) / self._task.rate
             self._feed.add(time or reading.stamp or counted, reading, action)
+
+    def _try(self, state: list[float]) -> None:
+        """Raise if a controller on trial does not take efforts as it should."""
+        judge = self.monitor.judge
+        if judge and (judge.misses >= TRIAL_MISSES or judge.error > TRIAL_ERROR):
+            raise misfit(self._task, f"{judge.worst} was not as the model expected")
+        if self._explores:  # its first efforts are too small to move a robot that is at rest
+            scales = Scales(self._task)
+            (start, speed), position = scales.split(self._start), scales.split(state)[0]
+            coasted = np.abs(speed).max() * TRIAL_SECONDS
+            if (np.abs(scales.moved(position, start)) > scales.harmless + coasted).any():
+                raise misfit(self._task, "the robot moved under next to no effort")

@@ -57,6 +57,7 @@ class Probe:
             Round(still, HALT_SECONDS),
         ]
         self._round, self._noise, self._speeds = 0, still, still
+        self._readings: list[Doubles] = []
         self._command = first_command(task, state)
 
     @property
@@ -72,14 +73,15 @@ class Probe:
         )
         distance, harmless = np.abs(moved), self._scales.harmless
         if not self._round:
-            self._refuse(distance > harmless, "was not at rest")
-            self._noise = np.maximum(self._noise, ABOVE_NOISE * distance)
+            self._listen(moved, lasted >= seconds)
         step = np.maximum(STEP_SHARE * harmless, self._noise)
         room = np.maximum(harmless, ROOM_FOR_STEPS * step)
         self._refuse(distance > room, "moved as it was not asked to")
         short = (ways != 0) & (ways * moved < step)
         self._refuse(short & (lasted > LONGEST_SECONDS), "did not move as asked")
-        self._speeds = short * ways * step / STEP_SECONDS
+        # A drive may ignore a velocity that is too small.
+        urge = max(1, lasted / STEP_SECONDS) if self._task.interface == "velocity" else 1
+        self._speeds = short * ways * step * urge / STEP_SECONDS
         if lasted >= seconds and not short.any():
             self._origin, self._since, self._round = position, now, self._round + 1
             if self.done:
@@ -95,6 +97,15 @@ class Probe:
         else:
             self._command = self._scales.within_limits(self._speeds, self._command, period)
         return self._command
+
+    def _listen(self, moved: Doubles, last: bool) -> None:
+        """Measure the noise and, from the trend under it, see that the robot is at rest."""
+        self._readings.append(moved)
+        self._noise = np.maximum(self._noise, ABOVE_NOISE * np.abs(moved))
+        if last and len(self._readings) > 1:
+            early, late = np.array_split(np.array(self._readings), 2)
+            trend = np.abs(late.mean(0) - early.mean(0))
+            self._refuse(trend > self._scales.harmless / 2, "was not at rest")
 
     def _refuse(self, joints: Mask, what: str) -> None:
         if joints.any():

@@ -33,7 +33,7 @@ class Seen(NamedTuple):
 class Stop:
     """last: the last command that went out. seen: the last state that can be believed, if any.
 
-    delay: seconds from a command to its effect. wait: seconds to wait for a better state first.
+    delay: seconds from a command to its effect. wait: for a state that comes this much later.
     misfit: for a controller that has not been shown to fit.
     command: None until it first goes out. moving: the states show that it is not being obeyed.
     """
@@ -49,28 +49,42 @@ class Stop:
         misfit: Misfit | None = None,
     ) -> None:
         self._task, self._scales, self._last, self._seen = task, Scales(task), last, seen
-        self._delay, self._misfit = delay, misfit
-        self._positions = task.interface == "position"  # the command is meant as such
-        self.began = self._next = now + wait
+        self._delay, self._waits, self._misfit = delay, wait > 0, misfit
+        self._window_length = max(WINDOW_SECONDS, WINDOW_PERIODS / task.rate)
         self.command: Doubles | None = None
-        self._start: Doubles | None = None
+        self._begin(now + wait)
+
+    def _begin(self, now: float) -> None:
+        self.began = self._next = now
         self._window: list[Doubles] = []
-        self._window_end = self.began + delay + self._window_length
+        self._window_end = now + self._delay + self._window_length
         self._obeyed = self.moving = False
 
     @property
-    def _window_length(self) -> float:
-        return max(WINDOW_SECONDS, WINDOW_PERIODS / self._task.rate)
+    def _positions(self) -> bool:
+        return self._misfit.positions if self._misfit else self._task.interface == "position"
 
     def over(self, now: float) -> bool:
-        """Whether there is no more need to send it."""
-        if self._positions and now > self.began + POSITION_SECONDS:
+        """Whether there is no more need to send it, or to watch how it is taken."""
+        if self._expired(now) and not self._misfit:
             return True
         return self._obeyed and now > self.began + QUICK_SECONDS
 
+    def blind(self, now: float) -> bool:
+        """Whether states have stopped coming, so that the robot may be doing anything."""
+        return self._seen is None or now - self._seen.time > self._task.stale_after
+
+    def _expired(self, now: float) -> bool:
+        return self._positions and now > self.began + POSITION_SECONDS
+
     def due(self, now: float) -> Doubles | None:
         """The command, if it is time to send it."""
-        if now < self._next:
+        unconfirmed = self.blind(now) or self._expired(now)
+        if self._misfit and unconfirmed and self._misfit.give_up_a_guess():
+            self.command = 0 * self._last
+            self._begin(now)
+        waiting = self._waits and not (self._seen and self._seen.time >= self.began)
+        if now < self._next or waiting or self._expired(now):
             return None
         if self.command is None:
             self.command = self._choose(now)
@@ -80,10 +94,9 @@ class Stop:
     def give_way(self, until: float) -> None:
         """Something else commands the robot. To alternate with it would only shake the robot."""
         if self.command is not None:
-            self._next, self._window, self._obeyed = until, [], False
-            self._window_end = until + self._delay + self._window_length
+            self._begin(until)
             if self._positions:
-                self.began = -math.inf
+                self.began, self._misfit = -math.inf, None
 
     def see(self, seen: Seen) -> None:
         """Take in a state."""
@@ -99,20 +112,13 @@ class Stop:
             self._window, self._window_end = [], seen.time + self._window_length
 
     def _think_again(self, misfit: Misfit, now: float, position: Doubles, sent: Doubles) -> None:
-        """How the robot takes the command shows more of what its controller is."""
-        self._start = position if self._start is None else self._start
-        if self._positions:
-            if misfit.refuted(position, self._start, sent, now >= self._window_end):
-                self._begin_again(now, 0 * sent)
-                self._misfit = None
-        elif (halt := misfit.halt(now, position, sent)) is not None and halt.any():
-            self._begin_again(now, halt)
-            self._start = position
-
-    def _begin_again(self, now: float, command: Doubles) -> None:
-        self.command, self._positions, self._obeyed = command, bool(command.any()), False
-        self.began = self._next = now
-        self._window, self._window_end = [], now + self._delay + self._window_length
+        better = misfit.better_stop(now, position, sent)
+        elsewhere = np.abs(position - sent) > 2 * self._scales.harmless
+        if better is None and now >= self._window_end and elsewhere.any():
+            better = 0 * sent if misfit.give_up_a_guess() else None
+        if better is not None:
+            self.command = better
+            self._begin(now)
 
     def _judge(self, velocities: Doubles, command: Doubles) -> None:
         """An effort does not show in a velocity: a robot that has none may swing on."""
@@ -124,12 +130,6 @@ class Stop:
         self.moving = not self._obeyed and self._task.interface != "effort"
 
     def _choose(self, now: float) -> Doubles:
-        if self._misfit and self._seen:
-            self._start = self._scales.split(self._seen.state)[0]
-            if (halt := self._misfit.halt(now, self._start, self._last)) is not None:
-                self._positions = bool(halt.any())
-                self._misfit = self._misfit if self._positions else None
-                return halt
         task = self._task
         command = task.stop_command(np.zeros(len(task.joints)))
         if task.interface != "position":

@@ -10,14 +10,13 @@ from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.beats import Beat, Phase
 from lookahead_planner.supervision.checks import Stuck
-from lookahead_planner.supervision.controller import Controller
 from lookahead_planner.supervision.freshness import Freshness
 from lookahead_planner.supervision.interlocks import Interlocks
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.pilot import Pilot
 from lookahead_planner.supervision.probe import Probe
 from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
-from lookahead_planner.supervision.scales import Scales, first_command
+from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
 from lookahead_planner.task import MAX_DELAY, Task
@@ -84,7 +83,6 @@ class Supervisor:
         self.mode, self.stops = Mode.DISABLED, 0
         self.fault: Fault | None = None
         self.stop: Stop | None = None
-        self.controller: Controller | None = None
         self._newest: Seen | None = None
         self._believed: Seen | None = None
         self._manoeuvre: Probe | Recovery | None = None
@@ -114,7 +112,8 @@ class Supervisor:
         if recover and not (self._newest and self._task.crossed(self._newest.state, starting=True)):
             return Fault(Kind.LIMIT, "no joint is known to be past a limit, so none is driven back")
         if self.mode in ARMED:
-            return None
+            busy = self._recover and not recover
+            return Fault(Kind.LIMIT, "it is still being driven back inside") if busy else None
         self._recover = recover
         refusal = self.interlocks.refusal(now) if self.interlocks else None
         if self._newest and now - self._newest.time < self._task.stale_after:
@@ -144,7 +143,7 @@ class Supervisor:
             self._misfit.suspected = fault.kind in (Kind.CONTROLLER, Kind.LIMIT)
         self._halt(now, fault.kind == Kind.TIMING)
         self.mode, self.fault = (Mode.WAITING if passes else Mode.STOPPED), fault
-        if not passes and self.plant != Plant.SIMULATION:
+        if self.plant == Plant.ROBOT or not (passes or self.plant == Plant.SIMULATION):
             self.pilot.goals.drop()
 
     def send_goal(self, names: list[str], positions: list[float]) -> None:
@@ -203,10 +202,9 @@ class Supervisor:
             self._review()
         except LookaheadError as error:
             self.fail(now, error)
-        misled = self.interlocks and self.interlocks.misfit  # it would take a stop for a move
-        if self.stop and (misled or self.stop.over(now)):
+        if self.stop and self.stop.over(now):
             self.stop = None
-        action = self.stop.due(now) if self.stop else None
+        action = self.stop.due(now) if self.stop and not self._replaced else None
         if self.plant != Plant.ROBOT:
             self.stop = None
         return None if action is None else Command(action, Purpose.STOP)
@@ -219,21 +217,27 @@ class Supervisor:
             phase, command = Phase.DRIVING, self._last
             if command is None:
                 phase, command = Phase.ARMING, first_command(self._task, self._believed.state)
-        elif self.stop:
+        elif self.stop and not self._replaced:
             if self.stop.command is None:
                 return None
             phase, command = Phase.STOPPING, self.stop.command
         return Beat(phase, self._starts, self._sent, not self._misfit, command.tolist())
+
+    @property
+    def _replaced(self) -> bool:
+        """The robot's controller is now one that would take the stop for something else."""
+        return bool(self.interlocks and self.interlocks.replaced())
 
     def _inspect(self, now: float, state: list[float]) -> None:
         """Raise if a robot must not be driven from this state."""
         self._newest = seen = Seen(now, state)
         if self.stop:
             self.stop.see(seen)
+        elif self._misfit:
+            self._misfit.follow(now, np.array(state)[self._task.driven])
         stuck = self._stuck.fault(self.freshness.time(now), state)
         fault = (self._limit_fault(state) or stuck) if self.enabled else None
-        # On a trial, a wild state is more likely the controller's doing than the sensor's.
-        if self._believed is None or self._misfit or not (fault or self._stuck.repeating):
+        if self._believed is None or not (fault or self._stuck.repeating):
             self._believed = seen
         if fault:
             raise fault
@@ -257,7 +261,7 @@ class Supervisor:
         if self.mode == Mode.WAITING:
             return self.interlocks.refusal(now)
         held_up = self.freshness.held_up(now)
-        return held_up or self.interlocks.fault(now, self._starts, self.controller)
+        return held_up or self.interlocks.fault(now, self._starts)
 
     def _start(self, now: float, state: Any) -> bool:
         """Come nearer to moving the robot. Return whether it may now be moved."""
@@ -267,11 +271,12 @@ class Supervisor:
             if self.mode == Mode.WAITING:
                 if locks.refusal(now) or locks.awaited(now):
                     return False
-                self.mode, self.controller, self._misfit = Mode.ARMING, locks.controller, None
+                locks.begin()
+                self.mode, self._misfit = Mode.ARMING, None
                 self._starts += 1
                 self.freshness.watch(now)
                 if not locks.trusted:
-                    self._misfit = Misfit(self._task, now, Scales(self._task).split(state)[0])
+                    self._misfit = Misfit(self._task, np.array(state)[self._task.driven])
             if not locks.armed(now, self._starts):
                 return False
         self.fault = None
@@ -318,8 +323,7 @@ class Supervisor:
     def _halt(self, now: float, after_pause: bool = False) -> None:
         """Begin a stop, if any command has gone out since the last one."""
         last, self._last, self._ready, self._manoeuvre = self._last, None, None, None
-        if self.mode in MOVING:
-            self.pilot.restart()
+        self.pilot.end()
         if last is None or not self._task.joints:
             return
         unsure = after_pause and self._task.interface == "position"
