@@ -177,6 +177,16 @@ def test_a_trial_that_is_cut_short_never_flings_a_robot_that_fits(how, noise, sa
         assert rig.machine.strayed < 0.12 + 2 * abs(sag)
 
 
+def test_noise_in_a_trial_never_has_positions_sent_for_velocities():
+    task = arm(names=list("abcdefg"))
+    planner = Planner.load(task)
+    for tenths in range(3, 30):
+        rig = Rig(task, np.linspace(0.5, 2, 7), planner, askable=False, seed=tenths)
+        rig.spoil = lambda state, rig=rig: rig.rng.normal(state, 0.008)
+        rig.enable(), rig.run(tenths / 10), rig.disable(), rig.run(1)
+        assert not rig.commands(Purpose.STOP).any()
+
+
 def test_a_robot_that_is_nudged_in_its_trial_gets_no_positions_for_velocities():
     rig = Rig(arm(), [2.4, -0.6, 0.4], askable=False)
     rig.enable()

@@ -44,6 +44,11 @@ class Interlocks:
         """Whether the controller is known to fit, by its own account or by a trial."""
         return bool(self.controller and (self.controller.known or self._tried or self.vouched))
 
+    @property
+    def answered(self) -> bool:
+        """Whether there are listeners, and each has said what it is, or failed to."""
+        return bool(self._listeners) and not self.asking
+
     def trust(self) -> None:
         """Until the listeners change."""
         self._tried = True
@@ -99,7 +104,7 @@ class Interlocks:
 
     def awaited(self, now: float) -> str:
         """What has yet to happen before the watchdogs may be armed; empty if nothing has."""
-        if self.asking or not self._listeners:
+        if not self.answered:
             return "the controller to answer" if self.asking else "a controller"
         if now < max(self._rival_stop_until, self._listening_since + self._task.stale_after):
             return "the commands topic to be quiet"

@@ -13,9 +13,8 @@ from lookahead_planner.task import Task
 # A joint takes its command for a velocity if it has this share of it, or has gone this many
 # harmless moves.
 SPEED_SHARE, FAR = 0.5, 4
-# It takes zero for a position if it is this many times as fast as any velocity that it was sent,
-# and has this share of its top speed.
-TOO_FAST, TOP_SHARE = 3.0, 0.1
+# It takes zero for a position if it goes well beyond where it was sent, at this share of top speed.
+TOP_SHARE = 0.1
 # A joint has set off too if it has gone this share of the way of the one that leads.
 FOLLOWING = 0.1
 # For more joints than this, only the reversed and alphabetical orders are tried.
@@ -36,12 +35,12 @@ class Misfit:
     def __init__(self, task: Task, position: Doubles) -> None:
         self._task, self._scales, self._origin = task, Scales(task), position
         self.positions, self.suspected = task.interface == "position", False
-        self._largest, self._may_guess, self._doubted = 0.0, True, False
+        self._asked, self._may_guess, self._doubted = 0.0, True, False
         self._path = deque[tuple[float, Doubles]](maxlen=3)
 
     def note(self, sent: Doubles) -> None:
         """A command other than a stop has gone out."""
-        self._largest = max(self._largest, float(np.abs(sent).max()))
+        self._asked += float(np.abs(sent).max()) / self._task.rate  # as a distance
 
     def follow(self, time: float, position: Doubles) -> Doubles:
         """Take in a state. Return the velocities over the last two, whatever the sensors say."""
@@ -84,11 +83,11 @@ class Misfit:
 
     def _goes_to(self, position: Doubles, velocity: Doubles, sent: Doubles) -> bool:
         """Whether the robot takes velocities or efforts for a place to go to."""
-        scales, interface = self._scales, self._task.interface
-        least = TOO_FAST * self._largest * (interface == "velocity")
-        fast = np.abs(velocity) > np.maximum(least, TOP_SHARE * scales.usual_speeds)
-        convincing = self.suspected if interface == "effort" else fast.any()
-        return bool(convincing and self._heads_for(sent, position, 0.5, 0.5))
+        if self._task.interface == "effort":
+            return self.suspected and self._heads_for(sent, position, 0.5, 0.25)
+        fast = (np.abs(velocity) > TOP_SHARE * self._scales.usual_speeds).any()
+        lead = 1 + 2 * self._asked / self._scales.harmless.min()
+        return bool(fast and self._heads_for(sent, position, 0.5, lead))
 
     def _reordered(self, position: Doubles, sent: Doubles) -> Doubles | None:
         """The robot's positions in another order, if it takes them in that one."""

@@ -99,7 +99,7 @@ class Supervisor:
     @property
     def informed(self) -> bool:
         """Whether it has heard enough to tell if the robot may be enabled."""
-        return not self.interlocks or bool(self._newest and not self.interlocks.asking)
+        return not self.interlocks or bool(self._newest and self.interlocks.answered)
 
     def awaited(self, now: float) -> str:
         """What an enabled robot is waiting for, besides states; empty if nothing."""
