@@ -90,6 +90,7 @@ def test_the_report_tells_why_a_robot_was_stopped(pendulum, fault, cause):
         process.terminate()
         pendulum.wait_for(process)
     (found,) = reported("b")
+    assert found["steps"] == sum(list(command) != STOP for _, command in pendulum.commands)
     assert found["causes"] == [cause] == [stop["kind"] for stop in found["stops"]]
     assert [stop["cause"] in pendulum.status for stop in found["stops"]] == [True]
 

@@ -43,10 +43,11 @@ class Arrays:
     """A `Taker` for one topic's arrays of numbers. lengths: how many messages had each.
 
     joints: the order to put commands in, where they say which joints they are for.
+    stops: when those came that say they are stop commands.
     """
 
     def __init__(self, bag: Bag, dtype: Any = np.float32, joints: Sequence[str] = ()) -> None:
-        self._joints = joints
+        self._joints, self.stops = joints, list[float]()
         self._bag, self._dtype, self.lengths = bag, dtype, Counter[int]()
         self._times: list[Doubles] = []
         self._parts: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
@@ -55,16 +56,17 @@ class Arrays:
         before = self.lengths.total()
         self._times.append(times)
         for rows, sample, (values,), _ in alike(self._bag, messages, ARRAY, "data"):
-            values = values[:, self._order(sample, values.shape[1])]
+            with suppress(ValidationError, IndexError):  # only our own have a label
+                label = Label.model_validate_json(sample.layout.dim[0].label)
+                values = values[:, self._order(label, values.shape[1])]
+                self.stops += times[rows].tolist() if label.stop else []
             self.lengths[values.shape[1]] += len(rows)
             self._parts.append((before + rows, _tame(values).astype(self._dtype)))
 
-    def _order(self, sample: Any, width: int) -> Any:
-        """A robot's commands go out in its controller's order, which their label gives."""
-        with suppress(ValidationError, IndexError):
-            sent = Label.model_validate_json(sample.layout.dim[0].label).joints
-            if len(sent) == width and sorted(sent) == sorted(self._joints):
-                return [sent.index(name) for name in self._joints]
+    def _order(self, label: Label, width: int) -> Any:
+        """A robot's commands go out in its controller's order."""
+        if len(label.joints) == width and sorted(label.joints) == sorted(self._joints):
+            return [label.joints.index(name) for name in self._joints]
         return slice(None)
 
     @property

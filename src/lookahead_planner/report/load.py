@@ -94,7 +94,7 @@ def _joints(
     if not streams.names:
         said = f" (the planner said: {extras.status})" * bool(extras.status)
         raise LookaheadError(f"{bag.path} has no joint states{said}; {bag.listing()}")
-    notes, sent = [], None
+    notes, sent, stops = [], None, []
     try:
         chosen = choose_states(bag, streams, task.joints if task else sorted(streams.names))
     except LookaheadError as error:  # two robots of one kind, perhaps
@@ -104,7 +104,9 @@ def _joints(
         chosen = [(first, list(first.joints))]
         notes.append(f"{error}. This is {first.topic}.")
     try:
-        sent = Series(*choose_commands(bag, streams, task).table())
+        commands = choose_commands(bag, streams, task)
+        sent, stops = Series(*commands.table()), commands.stops
+        del commands
     except LookaheadError as error:
         several = any(arrays.lengths for arrays in streams.commands.values())
         none = "There are no commands" + ", so a step is a state" * (not about)
@@ -114,6 +116,7 @@ def _joints(
     period = 1 / task.rate if task else _interval(main.stamps)
     clock = Clock(main.received, main.stamps, period)
     steps = sent.times if sent else main.received[: 0 if about else None]
+    steps = steps[~np.isin(steps, stops)] if stops else steps
     run = Run(bag.path, about, task, clock, steps, notes=notes)
     where = {name: (s, s.joints.index(name)) for s, joints in chosen for name in joints}
     for name in task.joints if task else sorted(where):
