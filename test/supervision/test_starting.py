@@ -115,10 +115,11 @@ def test_a_controller_that_does_not_fit_gets_nothing_and_not_even_a_stop(control
     assert rig.machine.command is None and rig.machine.active
 
 
-def test_a_controller_that_is_swapped_under_way_gets_no_stop_that_it_would_misread():
+@pytest.mark.parametrize("said", [(tuple(NAMES), ("velocity",)), ()], ids=["a misfit", "unknown"])
+def test_a_controller_that_is_swapped_under_way_gets_no_stop_that_it_may_misread(said):
     rig = Rig(arm("position"), POSE)
     rig.drive()
-    rig.listeners = [Listener("/arm", True, tuple(NAMES), ("velocity",))]
+    rig.listeners = [Listener("/arm", True, *said)]
     rig.step()
     rig.machine.command = None
     rig.run(1)

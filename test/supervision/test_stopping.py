@@ -174,6 +174,12 @@ def test_learning_never_hides_a_fault_nor_learns_it(fault, seconds):
     assert len(learned) < sound_steps
 
 
+def test_holding_a_goal_at_nearly_full_effort_is_no_fault():
+    rig = Rig(load_task("swingup").with_goal([np.pi - 0.395]), [np.pi - 0.395])
+    rig.drive(seconds=4)
+    assert rig.mode == Mode.DRIVING and np.abs(rig.commands(Purpose.PLAN)[-30:]).min() > 1.8
+
+
 def test_a_reversed_motor_that_has_been_learned_at_rest_is_still_a_fault():
     task = load_task("swingup")
     rig = Rig(task, [0.0], Planner.load(task, task.model, learn=True))

@@ -94,19 +94,26 @@ def _crossing(run: Run) -> Crossing | None:
     """
     if not (run.task and run.task.joints and run.commands and len(run.steps)):
         return None
-    extremes = np.full((2, 2, len(run.task.joints)), 0.0)
-    for i, (name, joint) in enumerate(run.task.joints.items()):
-        for k, (series, limits) in enumerate(
-            [(run.positions[name], joint.position), (run.velocities.get(name), joint.velocity)]
-        ):
-            extremes[:, k, i] = np.mean(limits or 0.0)
-            if series and limits:
-                since = series.times - Series(run.steps, run.steps).at(series.times)
-                driven = run.asked("simulated") | (since < run.task.stale_after)
-                values = series.values[driven & np.isfinite(series.values)]
-                if len(values):
-                    extremes[:, k, i] = values.min(), values.max()
-    return worst_crossing(*(run.task.crossed(state.ravel()) for state in extremes))
+    joints = run.task.joints
+    columns = [(run.positions.get(name), joint.position) for name, joint in joints.items()]
+    columns += [(run.velocities.get(name), joint.velocity) for name, joint in joints.items()]
+    states = np.transpose([_extremes(run, run.task.stale_after, *column) for column in columns])
+    return worst_crossing(*map(run.task.crossed, states))
+
+
+def _extremes(
+    run: Run, timeout: float, series: Series | None, limits: tuple[float, float] | None
+) -> tuple[float, float]:
+    """The limits, widened to any of the series' values under control that lie outside them."""
+    low, high = limits or (0.0, 0.0)
+    if not (series and limits):
+        return low, high
+    rows = np.flatnonzero((series.values < low) | (series.values > high))
+    if not run.asked("simulated"):
+        times = series.times[rows]
+        rows = rows[times - Series(run.steps, run.steps).at(times) < timeout]
+    values = series.values[rows].astype(float)
+    return values.min(initial=low), values.max(initial=high)
 
 
 def _saturated(run: Run) -> float | None:

@@ -46,9 +46,7 @@ class _Ward:
 
     def read_states(self, now: float) -> None:
         for message, info in self._node.taken(self.states):
-            age = (
-                time.time() - info["received_timestamp"] / 1e9 if info["received_timestamp"] else 0
-            )
+            age = (time.time_ns() - (info["received_timestamp"] or time.time_ns())) / 1e9
             with suppress(LookaheadError):  # a stop does without a broken state
                 if reading := self._link.read(message, came := now - max(age, 0)):
                     self.deadman.see(Seen(came, reading.state))
@@ -128,8 +126,7 @@ class WatchdogNode(BaseNode):
                 self.destroy_subscription(self._wards.pop(name).states)
         self._listeners.update(now)
         orphaned = self._options.parent not in (0, os.getppid())
-        idle = all(ward.deadman.idle for ward in self._wards.values())
-        self.finished = orphaned and (idle or not (self._listeners.known or self._listeners.asking))
+        self.finished = orphaned and all(ward.deadman.idle for ward in self._wards.values())
         self._orphaned_at = min(self._orphaned_at, now) if orphaned else math.inf
         # Whoever waits for the planner's output to end need not wait for a robot that is silent.
         self.detached = now > self._orphaned_at + DETACH_SECONDS
@@ -148,6 +145,8 @@ class WatchdogNode(BaseNode):
             self.get_logger().error("the planner is silent, so the stop command is being sent")
         if stop and stop.moving and not deadman.stop:
             self.get_logger().error("the robot does not obey the stop command")
+        if not (self._listeners.known or self._listeners.asking):
+            deadman.stop = None  # the next controller here may take it for something else
 
     def close(self) -> None:
         """A robot is not left driving with no watchdog."""

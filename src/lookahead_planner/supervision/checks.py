@@ -134,8 +134,8 @@ class Blocked:
     def restart(self) -> None:
         self._place, self._pushes, self._sent = np.zeros((3, len(self._names)))
 
-    def fault(self, state: Sequence[float], command: Doubles) -> Fault | None:
-        """Take in a state and the command sent for it."""
+    def fault(self, state: Sequence[float], command: Doubles, aimed: Task) -> Fault | None:
+        """Take in a state and the command sent for it. aimed: the task with the goal in force."""
         position = self._scales.split(state)[0]
         moved = np.abs(self._scales.moved(position, self._place))
         still = moved <= STILL_SHARE * self._scales.harmless
@@ -146,7 +146,8 @@ class Blocked:
             full = np.abs(away) > SENT_AWAY * self._scales.harmless
         self._place = np.where(still, self._place, position)
         self._pushes = np.where(still, self._pushes + np.where(full, 1, -1), 0).clip(0)
-        if self._pushes.max() < self._patience:
-            return None
-        name = self._names[int(self._pushes.argmax())]
-        return Fault(Kind.BLOCKED, f"joint '{name}' does not move when pushed; is it blocked?")
+        for i in np.flatnonzero(self._pushes >= self._patience):
+            joint = aimed.joints[name := self._names[i]]
+            if abs(joint.offset(position[i], joint.target)) > joint.tolerance:  # or it holds a load
+                return Fault(Kind.BLOCKED, f"joint '{name}' does not move; is it blocked?")
+        return None

@@ -59,8 +59,11 @@ class Interlocks:
         self._takers = likely_controllers(self._listeners)
 
     def replaced(self) -> bool:
-        """Whether none that may have driven the robot since then is left, and a misfit listens."""
-        return bool(self.misfit) and not any(each in self._listeners for each in self._takers)
+        """Whether what took the commands then has given way to something not known to fit."""
+        if any(each in self._listeners for each in self._takers):
+            return False
+        unknown = bool(self._listeners) and not (self.controller and self.controller.known)
+        return self.asking or unknown or bool(self.misfit)
 
     def hear_listeners(self, listeners: Sequence[Listener], asking: bool) -> None:
         """All that have said what they are, or have failed to."""

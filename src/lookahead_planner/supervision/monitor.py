@@ -27,7 +27,7 @@ class Monitor:
     """
 
     def __init__(self, task: Task, planner: Planner, robot: bool) -> None:
-        self._task, self._planner, self._robot = task, planner, robot
+        self._task, self._planner = task, planner
         self.current = self.judge = self._lagging = self._blocked = None
         self._weak = np.zeros(len(task.commanded))
         model, learner = planner.model, planner.learner
@@ -60,7 +60,8 @@ class Monitor:
                 check.observe(time, state, command)
         if self._lagging:
             self._follow(self._lagging, model)
-        blocked = self._blocked.fault(state, command) if self._blocked else None
+        aimed = self._planner.task
+        blocked = self._blocked.fault(state, command, aimed) if self._blocked else None
         if not self.judge:
             return blocked
         return (

@@ -225,7 +225,7 @@ class Supervisor:
 
     @property
     def _replaced(self) -> bool:
-        """The robot's controller is now one that would take the stop for something else."""
+        """The robot's controller is now one that may take the stop for something else."""
         return bool(self.interlocks and self.interlocks.replaced())
 
     def _inspect(self, now: float, state: list[float]) -> None:
