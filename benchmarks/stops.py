@@ -51,6 +51,7 @@ class Observer:
         self._goals = self.node.create_publisher(
             JointState, "goal", rclpy.qos.QoSProfile(depth=1, durability=1)
         )
+        self._enable = self.node.create_client(SetBool, "planner/enable")
         self.position, self.moving, self.rested_at, self.driven = None, False, 0.0, False
         self.fault = ""
 
@@ -81,10 +82,11 @@ class Observer:
         self.driven, self.fault = False, ""
 
     def enable(self) -> None:
-        client = self.node.create_client(SetBool, "planner/enable")
-        self.wait(30, client.service_is_ready)
-        self.wait(10, client.call_async(SetBool.Request(data=True)).done)
-        self.node.destroy_client(client)
+        """DDS shows a killed planner's service for 20 s, so a first call may reach only that."""
+        for _ in range(30):
+            if self.wait(2, self._enable.call_async(SetBool.Request(data=True)).done):
+                return
+        raise SystemExit("the planner does not answer")
 
 
 def planner(commands: str, *words: str) -> AbstractContextManager:
