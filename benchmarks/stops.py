@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
+import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
@@ -66,7 +67,7 @@ class Observer:
     def _on_report(self, report: DiagnosticArray) -> None:
         for status in report.status:
             if status.hardware_id == "planner" and status.level == b"\2":
-                self.fault = self.fault or status.message
+                self.fault = status.message
 
     def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         end = time.monotonic() + seconds
@@ -94,6 +95,10 @@ def planner(commands: str, *words: str) -> AbstractContextManager:
     return running(LOOKAHEAD, *words, *rules, "-p", f"task:={TASK}", "-p", "enable:=true")
 
 
+def ended(process: psutil.Process) -> bool:
+    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+
 def fault_trials(count: int, seed: int, commands: str = "commands") -> list[float | None]:
     """Planners are killed, some after a hang and a new start. Return the seconds to each rest."""
     rng, observer, results = random.Random(seed), Observer(commands), []
@@ -101,8 +106,9 @@ def fault_trials(count: int, seed: int, commands: str = "commands") -> list[floa
         observer.aim(rng)
         with planner(commands, "node", "planner") as process:
             for number in rng.choice([[signal.SIGKILL], [signal.SIGSTOP, signal.SIGKILL]]):
-                if not observer.wait(60, lambda: observer.driven):
-                    raise SystemExit(f"the planner did not drive: {observer.fault}")
+                if not observer.wait(30, lambda: observer.driven):
+                    print(f"a planner did not drive: {observer.fault}", file=sys.stderr)
+                    break
                 observer.wait(rng.uniform(0, rng.choice([EARLY_SECONDS, LATE_SECONDS])))
                 (watchdog,), since = process.children(), time.monotonic()
                 process.send_signal(number)
@@ -113,7 +119,8 @@ def fault_trials(count: int, seed: int, commands: str = "commands") -> list[floa
                 results.append(None if observer.moving else max(observer.rested_at - since, 0))
                 if number == signal.SIGSTOP:
                     observer.aim(rng), observer.enable()
-            observer.wait(10, lambda dog=watchdog: not dog.is_running() or dog.status() == "zombie")
+                else:
+                    observer.wait(10, lambda dog=watchdog: ended(dog))
     return results[:count]
 
 

@@ -119,7 +119,7 @@ def test_a_controller_that_does_not_fit_gets_nothing_and_not_even_a_stop(control
 def test_a_controller_that_is_swapped_under_way_gets_no_stop_that_it_may_misread(said):
     rig = Rig(arm("position"), POSE)
     rig.drive()
-    rig.listeners = [Listener("/arm", True, *said)]
+    rig.listeners = [Listener("/arm", True, *said, endpoint=b"new")]
     rig.step()
     rig.machine.command = None
     rig.run(1)
@@ -213,6 +213,17 @@ def test_a_trial_holds_only_for_the_listeners_that_were_there():
     rig.listeners = [Listener("/other"), Listener("/plot", True)]
     rig.step(), rig.enable(), rig.run(0.2)
     assert rig.mode == Mode.PROBING
+
+
+@pytest.mark.parametrize("said", [(tuple(NAMES), ("velocity",)), ()], ids=["all", "nothing"])
+def test_an_answer_that_comes_late_neither_stops_the_robot_nor_costs_it_its_stop(said):
+    rig = Rig(arm(), POSE)
+    rig.listeners = [Listener("with no name")]
+    rig.step(), rig.enable(), rig.aim(FAR), rig.run(0.6)
+    rig.listeners = [Listener("/arm", True, *said)]
+    rig.until(lambda: rig.machine.speed > 1)
+    rig.disable(), rig.run(0.03)
+    assert rig.machine.speed == 0 and rig.supervisor.stops == 0
 
 
 def test_a_controller_that_the_user_vouches_for_needs_no_trial():

@@ -120,7 +120,7 @@ def test_a_second_listener_that_does_not_fit_does_not_cancel_the_stop():
     rig.listeners = [*rig.listeners, Listener("/monitor", True, (*NAMES, "finger"))]
     rig.run(0.1)
     assert rig.mode == Mode.DRIVING
-    rig.listeners = [*rig.listeners, Listener("/other", True, ("finger",), ("effort",))]
+    rig.listeners = [*rig.listeners, Listener("/other", True, ("finger",), ("effort",), b"other")]
     rig.run(0.05)
     assert rig.kind == Kind.CONTROLLER and rig.machine.speed == 0
 
@@ -284,7 +284,7 @@ def test_no_order_of_events_moves_a_robot_that_is_disabled_or_has_had_a_fault(
             supervisor.hear_rival(rig.now, stop=False), rig.step()
             allowed = False
         elif event == "misfit":
-            rig.listeners = [Listener("/arm", True, tuple(NAMES), ("effort",))]
+            rig.listeners = [*fitting, Listener("/other", True, tuple(NAMES), ("effort",), b"new")]
             rig.locks.hear_listeners(rig.listeners, False), rig.step()
             rig.listeners, allowed = fitting, False
         elif event != "wait":

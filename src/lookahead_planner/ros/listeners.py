@@ -1,5 +1,6 @@
 """Ask the nodes that listen to the commands what they are, by the standard parameter service."""
 
+from dataclasses import replace
 from typing import Any
 
 from rcl_interfaces.srv import GetParameters
@@ -13,7 +14,7 @@ JOINTS, INTERFACES = (
     ("joints", "joint"),
     ("interface_name", "command_interfaces", "interface_names"),
 )
-ASK_EVERY = 0.25
+ASK_EVERY, MOST_UNANSWERED = 0.25, 100
 # A node cannot be asked if it has not answered in this time: with no service, or with one.
 NO_SERVICE_SECONDS, NO_ANSWER_SECONDS = 2.0, 10.0
 # The graph is read this often, and whenever the number of listeners has changed.
@@ -62,18 +63,31 @@ class Question:
         missing = [key for key in JOINTS + INTERFACES if key not in self._values]
         if not missing:
             self.close()
-            said = [
-                next(filter(None, map(self._values.get, keys)), ()) for keys in (JOINTS, INTERFACES)
-            ]
-            return Listener(self._name, True, *said)
-        ready, waited = self._client.service_is_ready(), now - self._since
-        if ready and now >= self._next and waited < NO_ANSWER_SECONDS:
+            return Listener(self._name, True, self._first(JOINTS), self._first(INTERFACES))
+        if self._client.service_is_ready() and now >= self._next:
             self._next = now + ASK_EVERY
             for key in missing:
                 request = GetParameters.Request(names=[key])
                 self._asked.append((key, self._client.call_async(request)))
-        given_up = waited > (NO_ANSWER_SECONDS if ready else NO_SERVICE_SECONDS)
+            while len(self._asked) > MOST_UNANSWERED:
+                self._client.remove_pending_request(self._asked.pop(0)[1])
+        waited = now - self._since
+        given_up = waited > NO_ANSWER_SECONDS or (
+            waited > NO_SERVICE_SECONDS and not self._offered()
+        )
         return Listener(self._name) if given_up else None
+
+    def _first(self, keys: tuple[str, ...]) -> tuple[str, ...]:
+        return next(filter(None, map(self._values.get, keys)), ())
+
+    def _offered(self) -> bool:
+        """Whether the node has the service, which shows long before a lossy link can call it."""
+        namespace, _, name = self._name.rpartition("/")
+        try:
+            services = self._node.get_service_names_and_types_by_node(name, namespace or "/")
+        except RuntimeError:  # it has just gone
+            return False
+        return any(service == self._client.srv_name for service, _ in services)
 
     def close(self) -> None:
         self._asked = []
@@ -86,7 +100,7 @@ class Listeners:
     def __init__(self, node: BaseNode, publisher: Any) -> None:
         self._node, self._publisher = node, publisher
         self._questions: dict[bytes, Question] = {}
-        self._unnamed: dict[bytes, float] = {}
+        self._first_seen: dict[bytes, float] = {}
         self._count, self._next = -1, 0.0
         self.known: list[Listener] = []
         self.asking = True
@@ -100,14 +114,19 @@ class Listeners:
         present = {bytes(info.endpoint_gid): info for info in infos if info.topic_type == kind}
         for gone in self._questions.keys() - present.keys():
             self._questions.pop(gone).close()
-        self._unnamed = {key: self._unnamed.get(key, now) for key in present}
+        self._first_seen = {key: self._first_seen.get(key, now) for key in present}
         for key, info in present.items():
+            waited = now - self._first_seen[key]
             if info.node_name == UNNAMED:  # a node's name comes after its topics, or never
-                waited = now - self._unnamed[key]
-                found.append(Listener("with no name") if waited > NO_SERVICE_SECONDS else None)
+                found.append(Listener("with no name") if waited > NO_ANSWER_SECONDS else None)
                 continue
             if key not in self._questions:
                 self._questions[key] = Question(self._node, full_name(info), now)
-            found.append(self._questions[key].listener(now))
-        self.known, self.asking = sorted(filter(None, found), key=str), None in found
+            answer = self._questions[key].listener(now)
+            # One that was given up on stays in the list while it is asked again.
+            listed = any(each.endpoint == key for each in self.known)
+            found.append(answer or (Listener(full_name(info)) if listed else None))
+        pairs = zip(found, present, strict=True)
+        self.known = sorted((replace(each, endpoint=key) for each, key in pairs if each), key=str)
+        self.asking = None in found
         self._count, self._next = count, now + (LOOK_SOON if self.asking else LOOK_EVERY)

@@ -12,13 +12,15 @@ from lookahead_planner.task import Task
 class Listener:
     """A node that gets the commands. answered: it can be asked for parameters at all.
 
-    joints, interfaces: empty if it does not say.
+    joints, interfaces: empty if it does not say. endpoint: its subscription's own id, which stays
+    the same when a slow network brings its name or its answer late.
     """
 
     name: str
     answered: bool = False
     joints: tuple[str, ...] = ()
     interfaces: tuple[str, ...] = ()
+    endpoint: bytes = b""
 
 
 class Controller(NamedTuple):

@@ -34,7 +34,7 @@ class Interlocks:
         self.vouched = False
         self.asking, self.own, self._own_ended, self._tried = False, "", False, False
         self._listeners: Sequence[Listener] = ()
-        self._takers: Sequence[Listener] = ()
+        self._takers: set[bytes] = set()
         self._begun_with: Controller | None = None
         self._rival_until = self._rival_stop_until = -math.inf
         self._watchdogs: dict[str, tuple[float, Answer]] = {}
@@ -56,11 +56,16 @@ class Interlocks:
     def begin(self) -> None:
         """A start begins, with the controller as it now is."""
         self._begun_with = self.controller
-        self._takers = likely_controllers(self._listeners)
+        self._takers = {each.endpoint for each in likely_controllers(self._listeners)}
+
+    @property
+    def _still_there(self) -> bool:
+        """Whether any that may have taken the commands at the start still listens."""
+        return any(each.endpoint in self._takers for each in self._listeners)
 
     def replaced(self) -> bool:
         """Whether what took the commands then has given way to something not known to fit."""
-        if any(each in self._listeners for each in self._takers):
+        if self._still_there:
             return False
         unknown = bool(self._listeners) and not (self.controller and self.controller.known)
         return self.asking or unknown or bool(self.misfit)
@@ -127,7 +132,7 @@ class Interlocks:
         if now < self._rival_stop_until:
             return _rival()
         assert self.controller and self._begun_with
-        if not self._listeners or self.controller[:2] != self._begun_with[:2]:
+        if not self._still_there or self.controller.joints != self._begun_with.joints:
             return Fault(Kind.CONTROLLER, "the controller has gone, or is another one now")
         answers = self.watchdogs(now)
         if any(answer.fired == start for answer in answers.values()):
