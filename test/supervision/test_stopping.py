@@ -146,6 +146,16 @@ def test_a_rival_stops_the_planner_which_gives_way_and_stops_the_robot_after_it(
     assert rig.until(lambda: rig.machine.speed == 0) < 0.6
 
 
+@pytest.mark.parametrize("hundredths", range(5))
+def test_a_stuck_reading_is_blamed_on_the_sensor_though_the_model_misses_first(hundredths):
+    rig = Rig(arm(), POSE)
+    rig.drive(FAR, 0.6 + hundredths / 100)
+    stuck = rig.machine.state.copy()
+    rig.spoil = lambda state: stuck
+    rig.until(lambda: rig.kind, 0.6)
+    assert rig.kind == Kind.SENSOR
+
+
 def test_a_planner_that_was_held_up_does_not_blame_the_sensor():
     for pause in (0.09, 0.11, 0.35):
         rig = Rig(arm(), POSE)

@@ -98,24 +98,28 @@ class Stuck:
     """Notices a driver that has lost its joint, and sends the last reading on with new stamps.
 
     repeating: some joint's last reading was the one before it, though not at rest.
+    suspicion: it has been for half as long as makes a fault.
     """
 
     def __init__(self, task: Task) -> None:
         self._names, self.repeating = list(task.joints), False
+        self.suspicion: Fault | None = None
         self._since = [(math.nan, math.nan, 0.0)] * len(self._names)
 
     def fault(self, now: float, state: Sequence[float]) -> Fault | None:
         """Take in a state."""
-        self.repeating, found = False, None
+        self.repeating, self.suspicion, found = False, None, None
         for i, (position, velocity, since) in enumerate(self._since):
             reading = state[i], state[i + len(self._names)]
             if reading != (position, velocity):
                 self._since[i] = (*reading, now)
             elif velocity:
                 self.repeating, lasted = True, now - since
-                if lasted > PATIENCE_SECONDS and lasted * abs(velocity) > STUCK_DISTANCE:
+                share = min(lasted / PATIENCE_SECONDS, lasted * abs(velocity) / STUCK_DISTANCE)
+                if share > 0.5:
                     words = f"joint '{self._names[i]}' is stuck at a velocity of {velocity:.3g}"
-                    found = Fault(Kind.SENSOR, f"the reading of {words}")
+                    self.suspicion = Fault(Kind.SENSOR, f"the reading of {words}")
+                    found = self.suspicion if share > 1 else found
         return found
 
 

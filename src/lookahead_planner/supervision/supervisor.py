@@ -200,8 +200,8 @@ class Supervisor:
             return command
         try:
             self._review()
-        except LookaheadError as error:
-            self.fail(now, error)
+        except LookaheadError as error:  # no model can predict a reading that is stuck
+            self.fail(now, self._stuck.suspicion or error)
         if self.stop and self.stop.over(now):
             self.stop = None
         action = self.stop.due(now) if self.stop and not self._replaced else None
