@@ -12,7 +12,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from benchmarks.timing import Row
 from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 # Everything that `lookahead train` does before it fits, with torch loaded as it is there.
 READ = """
@@ -20,7 +20,7 @@ import resource, sys, time, numpy, pathlib
 started = time.perf_counter()
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.learning.from_bags import estimate_delay, resample
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 task = load_task("arm").model_copy(update={"rate": float(sys.argv[2])})
 recordings, rng = [load_recording(pathlib.Path(sys.argv[1]), task)], numpy.random.default_rng(0)
 steps = resample(recordings, task, estimate_delay(recordings, task, rng), rng).lengths.sum()

@@ -16,8 +16,8 @@ from benchmarks import pendulum
 from benchmarks.peer import peer
 from benchmarks.timing import Row, Timed, duration
 from lookahead_planner import Planner
-from lookahead_planner.models.file import load_model
-from lookahead_planner.task_file import load_task
+from lookahead_planner.model_file.file import load_model
+from lookahead_planner.tasks.file import load_task
 
 SEEDS = range(100)
 TUNING_SEEDS = range(1000, 1100)

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.reports import measure
 from benchmarks.timing import Row, duration
 from lookahead_planner import Planner
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 
 def chain(path: Path, joints: int) -> Path:

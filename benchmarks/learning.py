@@ -15,7 +15,7 @@ from lookahead_planner import Planner
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.online.practice import practise
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 TRAINING_SEEDS = 1 << 20
 UPRIGHT = math.radians(10)

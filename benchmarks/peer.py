@@ -10,7 +10,7 @@ from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 
 def peer(

@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.timing import Row
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.writer import BagWriter
-from lookahead_planner.models.file import load_model, save_model
-from lookahead_planner.task_file import load_task
+from lookahead_planner.model_file.file import load_model, save_model
+from lookahead_planner.tasks.file import load_task
 
 LOOKAHEAD = Path(sys.executable).with_name("lookahead")
 RATE, SPIKE = 500, 77.125

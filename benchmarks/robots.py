@@ -16,8 +16,8 @@ from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.from_bags import train_on_recordings
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task import Task
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import Task
 
 SEEDS, TUNING_SEEDS = range(50), range(1000, 1006)
 # What `tune` finds: samples, horizon, noise in half command ranges, temperature.

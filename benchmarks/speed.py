@@ -17,8 +17,8 @@ from lookahead_planner.optimizers.gradient import Gradient
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.settings import Settings
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.settings import Settings
 
 SAMPLES, HORIZON = 500, 15
 SMALL, LARGE = (32, 32), (512, 512)

@@ -25,7 +25,7 @@ from std_srvs.srv import SetBool
 
 from benchmarks.timing import Row
 from benchmarks.topics import LOOKAHEAD, ros, running
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 TASK = "arm"
 FAULTS, STARTS, LOSS = 200, 200, 10

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from lookahead_planner.environments import make_environment
 from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.models.ensemble import Steps
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.environments import make_environment
+from lookahead_planner.tasks.file import load_task
 
 TASK = load_task("PendulumAngle-v0")
 EPISODES, LENGTH, WARM_UP, UPDATES, AHEAD = 40, 50, 10, 3000, (1, 10, 25)

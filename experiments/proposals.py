@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks import pendulum
 from experiments.variants import Controller, Weighted
-from lookahead_planner.models.file import load_model
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.optimizers import CrossEntropy, Gradient, PathIntegral
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.settings import Settings
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.settings import Settings
 
 TASK = load_task("swingup")
 MODEL = load_model(TASK.model, TASK)

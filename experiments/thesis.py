@@ -9,7 +9,7 @@ from experiments import thesis_system as system
 from experiments.sheet import spread
 from experiments.thesis_system import WEIGHTINGS, observe, play
 from experiments.variants import Controller, Descent, beginning
-from lookahead_planner.models.file import load_model
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.models.model import features
 
 # By plan length: the rollouts, then each strategy's mean and standard deviation.

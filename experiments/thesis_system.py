@@ -15,7 +15,7 @@ from lookahead_planner.learning.transitions import FIRST_SEED
 from lookahead_planner.models.model import Network
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum
 
 TASK = load_task("swingup")

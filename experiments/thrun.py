@@ -10,14 +10,14 @@ import torch
 from experiments.sheet import spread
 from experiments.variants import Controller, Descent
 from lookahead_planner.control.ensemble import objective_of
-from lookahead_planner.environments import make_environment
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.learning.transitions import FIRST_SEED
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.environments import make_environment
+from lookahead_planner.tasks.file import load_task
 
 TASK = load_task("RollingBall-v0")
 SIZE, ACTIONS, EPISODE = 9, 2, 60

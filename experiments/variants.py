@@ -6,7 +6,7 @@ from lookahead_planner.optimizers import Gradient
 from lookahead_planner.optimizers.base import Budget, Optimizer
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.settings import Settings
+from lookahead_planner.tasks.settings import Settings
 
 RATE = 20
 

@@ -10,7 +10,7 @@ from lookahead_planner import Planner
 from lookahead_planner.models.model import Anchor, Guide, Network
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim.gym_pendulum import GymPendulum
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lookahead_planner.models.file import save_model
+from lookahead_planner.model_file.file import save_model
 from lookahead_planner.models.model import Model, Network, describe_purpose, describe_robot
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 HERTZ = 100
 LAG, TOP_SPEED = 0.04, 3.0

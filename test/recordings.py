@@ -8,7 +8,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 EPOCH = 1_800_000_000
 JOINT_STATE, ARRAY = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"

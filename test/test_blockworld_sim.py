@@ -9,7 +9,7 @@ from benchmarks.blocks_exact import shortest
 from blockworld_sim import BlockWorld, layouts, rules
 from blockworld_sim.gantry import Gantry
 from lookahead_planner import LookaheadError
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
 
 LEFT, DOWN, RIGHT, UP, CARRY = range(5)
 

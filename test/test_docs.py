@@ -16,7 +16,7 @@ from processes import lookahead, started
 
 from lookahead_planner import settings, task
 from lookahead_planner.ros import options
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

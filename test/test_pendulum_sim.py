@@ -6,7 +6,7 @@ from builders import final_degrees, pendulum_planner, play
 from lookahead_planner import LookaheadError
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum, PyBulletPendulum
 
 

@@ -8,8 +8,8 @@ import pytest
 from builders import final_degrees, pendulum_planner, play
 
 from lookahead_planner import LookaheadError, Planner, PlanningError
-from lookahead_planner.models.file import load_model
-from lookahead_planner.task_file import load_task
+from lookahead_planner.model_file.file import load_model
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim.gym_pendulum import GymPendulum
 
 # Mean return of value iteration on the true equations, seeds 0 to 99; see benchmarks/pendulum.py.

@@ -9,7 +9,7 @@ import pytest
 from lookahead_planner import Planner
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task, shipped_tasks
+from lookahead_planner.tasks.file import load_task, shipped_tasks
 
 # Mean of seeds 0 to 19.
 RETURNS = {

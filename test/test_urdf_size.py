@@ -8,7 +8,7 @@ from processes import assert_one_line_error, lookahead
 
 from lookahead_planner import LookaheadError
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 TASK = "{rate: 20, joints: {j0: {command: [-1, 1]}}, simulation: {urdf: r.urdf}}"
 

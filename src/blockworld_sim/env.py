@@ -10,8 +10,8 @@ from blockworld_sim.drawing import Window, draw
 from blockworld_sim.rewards import REWARDS
 from blockworld_sim.rules import Cells
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.task_file import validate
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.file import validate
+from lookahead_planner.tasks.grid import Grid
 
 
 class BlockWorld(gymnasium.Env[Cells, Any]):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockworld_sim.rules import BLOCK, EMPTY, HAND, Cells
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
 
 Layout = tuple[Cells, Cells]
 

@@ -9,7 +9,7 @@ from blockworld_sim import layouts, rules
 from blockworld_sim.env import BlockWorld
 from blockworld_sim.gantry import Gantry
 from blockworld_sim.rules import Cells
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 
 class Blocks:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.rollout.objective import MARGIN, Objective
 from lookahead_planner.simulators import GridSimulator, Simulator, State
-from lookahead_planner.task import Crossing, Joint, Start, Task, worst_crossing
+from lookahead_planner.tasks.environments import Ending
+from lookahead_planner.tasks.robot import Crossing, Joint, Start, Task, worst_crossing
 
 SETTLED_STEPS = 20
 # For an environment with no time limit of its own.

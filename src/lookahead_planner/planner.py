@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from lookahead_planner.blocks.control import GridControl
+from lookahead_planner.blocks.model import GridModel
 from lookahead_planner.control.ensemble import EnsembleControl
-from lookahead_planner.control.explore import ExploreControl
-from lookahead_planner.control.grid import GridControl
 from lookahead_planner.control.interface import Control, Plan, numbers
 from lookahead_planner.control.joints import JointControl
 from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.exploration.explorer import Explorer
 from lookahead_planner.files import check_destination
+from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.file import load_model, save_model
-from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import Model
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
-from lookahead_planner.task_file import SHIPPED, TaskSource, load_task, validate
+from lookahead_planner.tasks.file import SHIPPED, TaskSource, load_task, validate
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from lookahead_planner.learning.online.learner import Learner
@@ -57,7 +57,7 @@ class Planner:
         self.learner = _learner(task, model, bool(parts)) if learn else None
         blank, model = model is None, self.learner.model if self.learner else model
         if model is None:
-            self._control = ExploreControl(task, task.planner.seed)
+            self._control = Explorer(task, task.planner.seed)
         elif isinstance(model, Ensemble) and not parts:
             self._control = EnsembleControl(task, model, learn, blank)
         elif task.spaces or isinstance(model, Ensemble):

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.environments import SIMULATORS, make_environment
 from lookahead_planner.errors import LookaheadError, suggest
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.environments import SIMULATORS, make_environment
+from lookahead_planner.tasks.robot import Task
 
 ANY_URDF = "urdf"
 State = Doubles

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lookahead_planner.simulators import State
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim.bullet import check_open
 from pendulum_sim.urdf_robot import UrdfRobot
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.simulators import State
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 from lookahead_planner.urdf import locate, moving_joints, read_urdf
 from pendulum_sim.bullet import check_open, connect, disconnect
 from pendulum_sim.urdf_loader import load_body

@@ -13,7 +13,7 @@ from lookahead_planner.arrays import shortest
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.selection import Topics
 from lookahead_planner.learning.resampling import estimate_delay, resample
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 PARTS = [("/joint_states", ["hinge"]), ("/joint_states", ["slide", "wheel"])]
 FORMS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from processes import assert_one_line_error, lookahead, reported, started
 
-from lookahead_planner.task_file import load_task, shipped_tasks
+from lookahead_planner.tasks.file import load_task, shipped_tasks
 
 QUICK = """
 rate: 20

@@ -7,7 +7,7 @@ import yaml
 from builders import urdf
 from processes import assert_one_line_error, lookahead
 
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 CONTROL = """<ros2_control name="c" type="system">
   <joint name="yaw"><command_interface name="position"/>

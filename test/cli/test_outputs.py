@@ -22,8 +22,8 @@ from lookahead_planner.bags import writer
 from lookahead_planner.bags.kinds import TEXT, Topic
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.repair import repair_bag
-from lookahead_planner.models.file import file_hash
-from lookahead_planner.task_file import SHIPPED
+from lookahead_planner.model_file.file import file_hash
+from lookahead_planner.tasks.file import SHIPPED
 
 # The command line, with a statement that runs each time that one function has returned.
 HOOKED = """

@@ -15,10 +15,10 @@ from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.from_bags import train_on_recordings
-from lookahead_planner.models.file import load_model, save_model
-from lookahead_planner.settings import Training
+from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.settings import Training
 
 torch.set_num_threads(1)
 QUICK = Training(updates=1500, rounds=0)

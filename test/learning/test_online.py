@@ -17,7 +17,7 @@ from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.online import replay
 from lookahead_planner.learning.online.practice import practise
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum
 
 torch.set_num_threads(1)

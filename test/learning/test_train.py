@@ -8,10 +8,10 @@ from builders import CART, Cart, final_degrees, play
 from lookahead_planner import Planner
 from lookahead_planner.control.anchor import find_anchor
 from lookahead_planner.learning.train import train
-from lookahead_planner.models.file import load_model
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim.gym_pendulum import GymPendulum
 
 SWINGUP = load_task("swingup")

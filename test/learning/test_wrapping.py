@@ -12,7 +12,7 @@ from lookahead_planner import LookaheadError
 from lookahead_planner.bags.load import make_recording
 from lookahead_planner.bags.streams import States
 from lookahead_planner.learning.wrapping import check_angles
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 TURN = 2 * np.pi
 TIMES = np.arange(6000) / 100

@@ -12,7 +12,7 @@ from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.models.model import Model
 from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.optimizers.sampling import coloured_noise
-from lookahead_planner.settings import Settings
+from lookahead_planner.tasks.settings import Settings
 
 HANGING = (math.pi, 0.0)
 STARTS = [HANGING, 0, 3, 7]

@@ -19,7 +19,7 @@ from std_msgs.msg import Float64MultiArray  # noqa: E402
 from std_srvs.srv import SetBool, Trigger  # noqa: E402, F401
 from trajectory_msgs.msg import JointTrajectory  # noqa: E402, F401
 
-from lookahead_planner.task_file import load_task  # noqa: E402
+from lookahead_planner.tasks.file import load_task  # noqa: E402
 
 
 @pytest.fixture(autouse=True)

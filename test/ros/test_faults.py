@@ -13,7 +13,7 @@ from builders import turntable
 from graph import JointState, JointTrajectory, Plant, planner, ros  # noqa: F401
 from processes import reported, started
 
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 pytestmark = pytest.mark.realtime
 

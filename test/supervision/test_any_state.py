@@ -7,7 +7,7 @@ import pytest
 
 from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.supervision.states import StateReader
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 ODD = [math.nan, math.inf, -math.inf, 1e300, -1e38, 1e20, 1e6, 5e-324, -0.0]
 

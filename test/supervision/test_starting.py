@@ -10,7 +10,7 @@ from rig import Mode, Purpose, Rig
 from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.faults import Kind
 from lookahead_planner.supervision.controller import Listener
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 FAR = [-1.0, 1.5, 2.0]
 both = pytest.mark.parametrize("interface", ["velocity", "position"])

@@ -6,7 +6,7 @@ import pytest
 from lookahead_planner import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.states import Pace, StateReader
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 TASK = load_task({"rate": 20, "joints": {"a": {"command": [-1, 1]}, "b": {}}})
 

@@ -12,13 +12,13 @@ from rig import Mode, Purpose, Rig
 
 from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.models.file import load_model
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.supervision.beats import Beat
 from lookahead_planner.supervision.checks import ModelCheck
 from lookahead_planner.supervision.controller import Listener
 from lookahead_planner.supervision.states import Reading
 from lookahead_planner.supervision.supervisor import Plant, Supervisor
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum
 
 FAR = [-2.0, 2.0, 2.3]

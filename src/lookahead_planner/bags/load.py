@@ -13,7 +13,7 @@ from lookahead_planner.bags.selection import Topics, candidates, choose_commands
 from lookahead_planner.bags.streams import States, read_streams
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import DERIVING_SHARE, INSTANT, Recording, Samples, Spans
-from lookahead_planner.task import SLACK, Joint, Task
+from lookahead_planner.tasks.robot import SLACK, Joint, Task
 
 FEWEST_MESSAGES = 10
 # States are kept this many to a control period; more would add nothing but memory.

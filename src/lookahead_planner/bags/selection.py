@@ -7,7 +7,7 @@ from lookahead_planner.bags.kinds import ARRAY
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays, States, Streams
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 MAX_NAMES_SHOWN = 30
 NEVER = ("goal", "heartbeat", "observation", "decisions")

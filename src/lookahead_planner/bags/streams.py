@@ -18,7 +18,7 @@ from lookahead_planner.bags.description import Label
 from lookahead_planner.bags.kinds import ARRAY, INTEGER, JOINT_STATE
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.task import MAX_JOINTS, Task
+from lookahead_planner.tasks.robot import MAX_JOINTS, Task
 
 MAX_NUMBERS = 1_000_000_000
 HUGE = 1e30

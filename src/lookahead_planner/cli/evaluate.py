@@ -14,7 +14,7 @@ from lookahead_planner.cli import terminal
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 log = logging.getLogger(__name__)
 

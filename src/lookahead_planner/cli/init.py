@@ -10,7 +10,7 @@ import typer
 import yaml
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 from lookahead_planner.urdf import INTERFACES, Range, UrdfJoint, locate, moving_joints, read_urdf
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lookahead_planner.task import Task
-from lookahead_planner.task_file import task_path
+from lookahead_planner.tasks.file import task_path
+from lookahead_planner.tasks.robot import Task
 from lookahead_planner.urdf import locate
 
 

@@ -19,7 +19,7 @@ from lookahead_planner.files import (
     whole_file,
     write_under_free_name,
 )
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 if TYPE_CHECKING:
     from lookahead_planner.report.review import Review

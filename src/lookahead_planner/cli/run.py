@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lookahead_planner.cli import terminal
-from lookahead_planner.control.explore import usual_steps
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.exploration.explorer import usual_steps
 from lookahead_planner.ros.install import keep_on_this_host, require_ros
 from lookahead_planner.ros.options import LoggerOptions, PlannerOptions, SimulatorOptions
-from lookahead_planner.task import MAX_STEPS
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import MAX_STEPS
 
 if TYPE_CHECKING:
     from lookahead_planner.ros.planner_node import PlannerNode

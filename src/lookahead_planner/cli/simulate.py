@@ -8,8 +8,8 @@ from lookahead_planner.cli import terminal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros.install import keep_on_this_host, require_ros
 from lookahead_planner.ros.options import SimulatorOptions
-from lookahead_planner.task import MAX_STEPS
-from lookahead_planner.task_file import load_task, validate
+from lookahead_planner.tasks.file import load_task, validate
+from lookahead_planner.tasks.robot import MAX_STEPS
 
 
 def simulate(

@@ -9,10 +9,10 @@ import typer
 from lookahead_planner.cli import inputs, terminal
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.files import check_destination, expand_home, protect_inputs
-from lookahead_planner.settings import Training
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task import Task
-from lookahead_planner.task_file import load_task, validate
+from lookahead_planner.tasks.file import load_task, validate
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Training
 
 
 def train(
@@ -40,7 +40,7 @@ def train(
     ] = False,
 ) -> None:
     """Learn a model from bags, or from the task's simulator, and save it."""
-    from lookahead_planner.models.file import save_model
+    from lookahead_planner.model_file.file import save_model
 
     wanted = load_task(task)
     bags = [expand_home(bag) for bag in bags or ()]

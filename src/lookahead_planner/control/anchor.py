@@ -14,7 +14,7 @@ from lookahead_planner.arrays import Mask
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Anchor, Guide, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 Matrix = NDArray[Any]
 

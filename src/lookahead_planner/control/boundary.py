@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask
-from lookahead_planner.control.delay import Underway
+from lookahead_planner.control.delay import DelayBuffer
 from lookahead_planner.control.interface import NO_PLAN, Plan
 from lookahead_planner.control.trim import Trim
 from lookahead_planner.errors import LookaheadError, PlanningError
@@ -16,7 +16,7 @@ from lookahead_planner.optimizers.base import Best, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 Search = Callable[[float], bool]
 
@@ -36,7 +36,7 @@ class Boundary:
         self._last = np.zeros((self.rows, len(joints)))
         self._states = np.zeros(optimizer.batch.states.shape)
         self._fresh: Mask | None = np.ones(self.rows, bool)
-        self._underway = Underway(delay * task.rate, *self._last.shape) if delay else None
+        self._underway = DelayBuffer(delay * task.rate, *self._last.shape) if delay else None
         guide, self._trim = optimizer.rollout.guide, None
         if guide and guide.pace is not None and task.interface == "effort":
             self._trim = Trim(task, guide.anchor, guide.pace, self.rows)
@@ -103,7 +103,7 @@ class Boundary:
             states = self._look_ahead(self._underway, table).reshape(states.shape)
         self._states = states
 
-    def _look_ahead(self, underway: Underway, table: Doubles) -> Doubles:
+    def _look_ahead(self, underway: DelayBuffer, table: Doubles) -> Doubles:
         """Move the batch's states on by the delay, and return them in the user's own angles."""
         batch, ahead = self._optimizer.batch, table.copy()
         for row, actions in enumerate(underway.acting()[:, 1:].astype(np.float32)):

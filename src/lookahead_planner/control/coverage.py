@@ -9,7 +9,7 @@ from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Model
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 log = logging.getLogger(__name__)
 

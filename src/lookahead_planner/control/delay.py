@@ -7,7 +7,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Mask
 
 
-class Underway:
+class DelayBuffer:
     """The last commands of some rows. A delay of part of a step mixes two of them in each step."""
 
     def __init__(self, steps: float, rows: int, actions: int) -> None:

@@ -19,8 +19,8 @@ from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout, View
 from lookahead_planner.rollout.ensemble_kernel import Attitude
 from lookahead_planner.rollout.objective import STATE_TERM, Objective
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 log = logging.getLogger(__name__)
 

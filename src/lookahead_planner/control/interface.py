@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
 

@@ -16,8 +16,8 @@ from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.rollout.interface import Rollout
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from lookahead_planner.rollout.torch_backend import Step

@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
 from lookahead_planner.models.model import Anchor
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 SECONDS = 0.6
 # Near is this share of the distance that top speed covers in one time constant of the approach.

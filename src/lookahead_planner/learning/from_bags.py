@@ -19,7 +19,7 @@ from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 JUDGED_AHEAD = 10
 # The model is not taken to know the furthest and the fastest of its states.

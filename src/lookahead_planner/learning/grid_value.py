@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss, softplus
 
+from lookahead_planner.blocks.model import AGENT, FEATURES, Cells, GridModel
+from lookahead_planner.blocks.rollout import GridRollout, Grids
+from lookahead_planner.blocks.search import BeamSearch
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.learning.grid_world import Walks
-from lookahead_planner.models.grid import AGENT, FEATURES, Cells, GridModel
-from lookahead_planner.optimizers.search import BeamSearch
 from lookahead_planner.progress import Track
-from lookahead_planner.rollout.grid import GridRollout, Grids
 
 HIDDEN = (48, 48)
 SEARCH_STEPS = 10_000

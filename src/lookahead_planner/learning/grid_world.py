@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from lookahead_planner.blocks import model as grid
+from lookahead_planner.blocks.model import AGENT, MAX_RADIUS, Cells, GridModel, Offsets
+from lookahead_planner.blocks.rollout import GridRollout
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
-from lookahead_planner.models import grid
-from lookahead_planner.models.grid import AGENT, MAX_RADIUS, Cells, GridModel, Offsets
 from lookahead_planner.models.model import Network
 from lookahead_planner.progress import Track
-from lookahead_planner.rollout.grid import GridRollout
 from lookahead_planner.simulators import GridSimulator
 
 WALK_STEPS = 40

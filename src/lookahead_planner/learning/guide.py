@@ -16,8 +16,8 @@ from lookahead_planner.optimizers.gradient import Gradient
 from lookahead_planner.progress import Track
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 STATES = 6000
 UPDATES = 500

@@ -14,8 +14,8 @@ from lookahead_planner.planner import Planner
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 HORIZONS = (5, 10, 20)
 SECONDS = 10

@@ -5,7 +5,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.recording import Recording
-from lookahead_planner.task import MAX_DELAY, Task
+from lookahead_planner.tasks.robot import MAX_DELAY, Task
 
 STEPS = 30
 MAX_EPISODES = 10_000

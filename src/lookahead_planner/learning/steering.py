@@ -10,7 +10,7 @@ from lookahead_planner.learning.fitting import Normalised, cosine, descent, spre
 from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, to_module
 from lookahead_planner.progress import Track
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 UPDATES = 4000
 BATCH = 512

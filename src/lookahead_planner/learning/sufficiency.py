@@ -7,7 +7,7 @@ from lookahead_planner.control.coverage import unseen_goal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.models.model import Network, features
-from lookahead_planner.task import MAX_DELAY, Task
+from lookahead_planner.tasks.robot import MAX_DELAY, Task
 
 FEWEST_STEPS, STEPS_PER_NUMBER = 300, 50
 # A wrapping angle has to come this close to its goal, this often.

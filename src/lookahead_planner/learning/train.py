@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from lookahead_planner.arrays import Floats, shortest
+from lookahead_planner.blocks.model import GridModel
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning import grid_world
 from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
@@ -15,7 +16,6 @@ from lookahead_planner.learning.guide import fit_guide
 from lookahead_planner.learning.rehearsal import rehearse
 from lookahead_planner.learning.transitions import Episodes, collect
 from lookahead_planner.learning.world import fit_world, prediction_errors
-from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import (
     FAR_SHARE,
     Model,
@@ -27,8 +27,8 @@ from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.simulators import GridSimulator, Simulator
-from lookahead_planner.task import Task
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
+from lookahead_planner.tasks.robot import Task
 
 log = logging.getLogger(__name__)
 

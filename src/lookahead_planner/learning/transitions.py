@@ -9,7 +9,7 @@ from lookahead_planner.arrays import Floats, Mask
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.progress import Track
 from lookahead_planner.simulators import Simulator
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 TRANSITIONS = 60_000
 EPISODE_SECONDS = 2.5

@@ -12,7 +12,7 @@ from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
 from lookahead_planner.progress import Track
-from lookahead_planner.settings import Training
+from lookahead_planner.tasks.settings import Training
 
 BATCH = 512
 LEARNING_RATE = 0.05

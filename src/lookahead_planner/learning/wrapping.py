@@ -10,7 +10,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import Recording
-from lookahead_planner.task import SLACK, Task
+from lookahead_planner.tasks.robot import SLACK, Task
 
 Limits = tuple[float, float]
 

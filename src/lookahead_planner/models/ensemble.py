@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles, Floats, Mask
 from lookahead_planner.models.model import Network, describe_purpose, features
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 MEMBERS = 8
 # After the state's change: the step's cost, the log-odds that it ends the episode, its cost if so.

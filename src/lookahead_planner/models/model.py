@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles, Floats, Mask
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # A prediction is far off if it misses by this share of what a step usually changes.
 FAR_SHARE = 0.5

@@ -11,7 +11,7 @@ from lookahead_planner.arrays import Floats, Indices, Mask
 from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.cores import spread
 from lookahead_planner.rollout.interface import Batch, Rollout
-from lookahead_planner.settings import Settings
+from lookahead_planner.tasks.settings import Settings
 
 # With no value network, a plan looks a second ahead, within these numbers of steps.
 UNGUIDED_STEPS = (10, 100)

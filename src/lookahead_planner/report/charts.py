@@ -9,7 +9,7 @@ from lookahead_planner.report.outcome import blocks_of
 from lookahead_planner.report.review import Review
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.report.verdict import OFF
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
 
 # Numbers for all the bags of a page. With plotly's 5 MB, they keep it under 10 MB.
 CURVE_POINTS, FRAME_NUMBERS, PLAN_NUMBERS, GRID_CELLS = 110_000, 60_000, 110_000, 700_000

@@ -13,7 +13,7 @@ from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays
 from lookahead_planner.faults import Kind
 from lookahead_planner.report.run import NOTHING, Series, Stop
-from lookahead_planner.task import MAX_NUMBER, Joint, Task
+from lookahead_planner.tasks.robot import MAX_NUMBER, Joint, Task
 
 MAX_PLANS = 4000
 ERROR = 2

@@ -17,14 +17,14 @@ from lookahead_planner.bags.load import make_recording
 from lookahead_planner.bags.reader import Bag, open_bag
 from lookahead_planner.bags.selection import Topics, candidates, choose_commands, choose_states
 from lookahead_planner.bags.streams import States, Streams, read_streams
-from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import INSTANT
 from lookahead_planner.report.extras import Extras, find
 from lookahead_planner.report.run import Forecast, Run, Series, Stop
 from lookahead_planner.report.staleness import stale_spans
-from lookahead_planner.task import Task
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.environments import Ending
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import Task
 
 # A plan's state is looked for among this many that came before the plan.
 RECENT_STATES = 1000

@@ -7,8 +7,8 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.episodes import settled_steps
 from lookahead_planner.report.run import Run, Series
-from lookahead_planner.task import Crossing, worst_crossing
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
+from lookahead_planner.tasks.robot import Crossing, worst_crossing
 
 AT_LIMIT = 1e-4  # of a command's range
 

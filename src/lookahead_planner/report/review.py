@@ -8,13 +8,13 @@ import numpy as np
 
 from lookahead_planner.bags.selection import Topics
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.file import task_of_model
+from lookahead_planner.model_file.file import task_of_model
 from lookahead_planner.report.load import load_run
 from lookahead_planner.report.outcome import Outcome, outcome_of
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.report.scoring import Score, own_model, score_models, score_plans
 from lookahead_planner.report.verdict import Verdict, duration, judge, late_decisions, sentence
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 OWN = "the run's model"
 SHOWN_AHEAD = 10

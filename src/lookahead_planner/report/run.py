@@ -13,7 +13,7 @@ from lookahead_planner.bags.clocks import Clock
 from lookahead_planner.bags.description import Description
 from lookahead_planner.faults import Kind
 from lookahead_planner.recording import Recording
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 
 class Series(NamedTuple):

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.blocks.model import GridModel, read_cells
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.resampling import step_starts
-from lookahead_planner.models.contents import AnyModel
+from lookahead_planner.model_file.contents import AnyModel
+from lookahead_planner.model_file.file import MAX_BYTES, file_hash, load_model
 from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.file import MAX_BYTES, file_hash, load_model
-from lookahead_planner.models.grid import GridModel, read_cells
 from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.recording import Recording
 from lookahead_planner.report.run import Run, Series
-from lookahead_planner.task import Task
-from lookahead_planner.task_file import SHIPPED
+from lookahead_planner.tasks.file import SHIPPED
+from lookahead_planner.tasks.robot import Task
 
 AHEAD, STARTS = 25, 2000
 
@@ -153,7 +153,7 @@ def _unroll(label: str, model: Model | Ensemble, task: Task, depth: int, *stretc
 
 def _grid_errors(run: Run, model: GridModel) -> Doubles:
     """The share of predicted grids that are wrong anywhere."""
-    from lookahead_planner.rollout.grid import GridRollout
+    from lookahead_planner.blocks.rollout import GridRollout
 
     rows, inside = _windows(run, 0)
     seen = run.images.rows(run.steps[rows])

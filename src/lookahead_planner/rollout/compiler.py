@@ -24,7 +24,13 @@ def _cache_folder() -> str:
     each other's code.
     """
     package = Path(__file__).parents[1]
-    patterns = ("rollout/*.py", "optimizers/*.py", "control/boundary.py", "models/[egm]*.py")
+    patterns = (
+        "rollout/*.py",
+        "optimizers/*.py",
+        "control/boundary.py",
+        "models/*.py",
+        "blocks/*.py",
+    )
     sources = sorted(path for pattern in patterns for path in package.glob(pattern))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"

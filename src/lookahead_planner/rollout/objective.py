@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Floats, shortest
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # A limit's penalty starts this share of the range inside it, which leaves room for model error.
 MARGIN = 0.025

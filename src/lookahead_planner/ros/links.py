@@ -12,11 +12,11 @@ from std_msgs.msg import Float64MultiArray, Int32, MultiArrayDimension
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lookahead_planner.bags.description import Label
-from lookahead_planner.environments import Ending
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.supervision.states import Reading, StateReader
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.environments import Ending
+from lookahead_planner.tasks.robot import Task
 
 MAX_NAMES_SHOWN = 20
 

@@ -11,8 +11,8 @@ from rclpy.node import Node
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.settings import Section
-from lookahead_planner.task_file import validate
+from lookahead_planner.tasks.file import validate
+from lookahead_planner.tasks.settings import Section
 
 Options = TypeVar("Options", bound=Section)
 

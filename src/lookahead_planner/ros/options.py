@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from lookahead_planner.bags.kinds import SPLIT_MEGABYTES
-from lookahead_planner.settings import Section
-from lookahead_planner.task import MAX_STEPS
+from lookahead_planner.tasks.robot import MAX_STEPS
+from lookahead_planner.tasks.settings import Section
 
 
 class NodeOptions(Section):

@@ -20,7 +20,7 @@ from lookahead_planner.ros.reporter import Reporter
 from lookahead_planner.ros.robot import RobotTies
 from lookahead_planner.ros.startup import describe, make_planner
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 PLANS_PER_SECOND = 25
 WATCHES_PER_TIMEOUT = 12

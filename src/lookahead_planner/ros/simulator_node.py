@@ -18,7 +18,7 @@ from lookahead_planner.ros.links import EnvironmentLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import SimulatorOptions
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 REPEAT_SECONDS = 2.0
 READ_ONLY = ParameterDescriptor(read_only=True)

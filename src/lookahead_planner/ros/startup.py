@@ -9,10 +9,10 @@ from pathlib import Path
 from lookahead_planner.bags.description import Description
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.files import check_destination
-from lookahead_planner.models.file import file_hash
+from lookahead_planner.model_file.file import file_hash
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.options import PlannerOptions
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 
 def make_planner(task: Task, options: PlannerOptions) -> Planner:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # The keys of a joint that a stop depends on.
 STOP_KEYS = {"command", "command_rate", "stop", "continuous", "position", "velocity"}

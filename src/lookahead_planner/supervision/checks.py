@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.control.delay import Underway
+from lookahead_planner.control.delay import DelayBuffer
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # Predictions have to be far off for this long, and for this many steps, to stop the robot.
 PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
@@ -32,7 +32,7 @@ class ModelCheck:
 
     def __init__(self, task: Task, model: Model | Ensemble, delay: float = 0.0) -> None:
         self._task, self.model, self._wraps = task, model, task.wraps
-        self._underway = Underway(delay * task.rate, 1, len(task.commanded))
+        self._underway = DelayBuffer(delay * task.rate, 1, len(task.commanded))
         self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
         self.restart()
 

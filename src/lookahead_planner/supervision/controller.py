@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from lookahead_planner.control.interface import with_goal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.model import Model
-from lookahead_planner.task import Joint, Task
+from lookahead_planner.tasks.robot import Joint, Task
 
 
 class Goals:

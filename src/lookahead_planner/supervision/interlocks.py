@@ -11,7 +11,7 @@ from lookahead_planner.supervision.controller import (
     fitting_controller,
     likely_controllers,
 )
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # Something else counts as commanding the robot, and a watchdog as there, for this long after it
 # was last heard, or for the task's time-out if that is longer.

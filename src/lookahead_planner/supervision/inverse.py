@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.checks import ModelCheck
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 ROUNDS = 3
 NUDGE = 0.01  # of a command's range

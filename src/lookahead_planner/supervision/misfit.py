@@ -8,7 +8,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Indices
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # A joint takes its command for a velocity if it has this share of it, or has gone this many
 # harmless moves.

@@ -12,7 +12,7 @@ from lookahead_planner.models.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.checks import Blocked, ModelCheck
 from lookahead_planner.supervision.inverse import effects
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # A model that starts from nothing judges the robot once it has been right for this many steps,
 # and then as it was this many seconds ago.

@@ -15,7 +15,7 @@ from lookahead_planner.supervision.monitor import Monitor
 from lookahead_planner.supervision.probe import misfit
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.supervision.states import Reading
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # Longer than any check takes to find a fault that shows in every step.
 QUARANTINE_SECONDS = BLOCKED_SECONDS + 0.25

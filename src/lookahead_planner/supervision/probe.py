@@ -8,7 +8,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.scales import Scales, first_command
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # It first watches the robot at rest, and then under a command to stay so, for this long each.
 WATCH_SECONDS = 0.25

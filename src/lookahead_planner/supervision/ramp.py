@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 SECONDS = 0.5
 # Commands are at rest below this share of the top speed.

@@ -10,7 +10,7 @@ from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.checks import ModelCheck
 from lookahead_planner.supervision.inverse import efforts_for
 from lookahead_planner.supervision.scales import Scales, first_command
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # Shares of a joint's travel: to aim inside its limit, and the most that it may be outside.
 DEPTH, FURTHEST = 0.03, 0.5

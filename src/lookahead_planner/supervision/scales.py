@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # A move is harmless up to this distance, and up to this share of the joint's travel.
 HARMLESS, HARMLESS_SHARE = 0.06, 0.02

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.recording import DERIVING_SHARE
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 MAX_HISTORY = 10_000
 # Stamps that are this many seconds apart, and come side by side, are from two clocks.

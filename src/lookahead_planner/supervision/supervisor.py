@@ -19,7 +19,7 @@ from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
 from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
-from lookahead_planner.task import MAX_DELAY, Task
+from lookahead_planner.tasks.robot import MAX_DELAY, Task
 
 # After a pause, the states that come first may be from before it.
 CATCH_UP_SECONDS = 0.05

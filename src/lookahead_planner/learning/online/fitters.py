@@ -16,7 +16,7 @@ from lookahead_planner.learning.steering import linear_steering
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
 from lookahead_planner.models.model import FAR_SHARE, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
 UPDATES, ROUNDS = (150, 1.0), (2, 0.01)

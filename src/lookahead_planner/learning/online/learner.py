@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import shortest
-from lookahead_planner.control.delay import Underway
+from lookahead_planner.control.delay import DelayBuffer
 from lookahead_planner.control.ensemble import objective_of
 from lookahead_planner.control.interface import numbers
 from lookahead_planner.errors import LookaheadError
@@ -18,7 +18,7 @@ from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, 
 from lookahead_planner.learning.online.replay import Replay, pick
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps
 from lookahead_planner.models.model import Model
-from lookahead_planner.task import MAX_NUMBER, Task
+from lookahead_planner.tasks.robot import MAX_NUMBER, Task
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Learner:
         self.successor: Ensemble | None = getattr(self._fitter, "blank", None)
         self.from_nothing, actions = start is None, len(self._objective.actions)
         self._replay = Replay(len(self._wraps), actions)
-        self._underway = Underway(delay * task.rate, 1, actions)
+        self._underway = DelayBuffer(delay * task.rate, 1, actions)
         for step in zip(*known or (), strict=True):
             self._replay.add(*step)
         # Steps that still count, and those since the last fit and since the last long one.

@@ -1,9 +1,9 @@
 """Let a planner learn in its simulator, with no ROS."""
 
-from lookahead_planner.environments import Ending
 from lookahead_planner.episodes import Episode, GymEpisode
 from lookahead_planner.planner import Planner
 from lookahead_planner.progress import Track, quietly
+from lookahead_planner.tasks.environments import Ending
 
 STEPS = 10_000
 

@@ -5,7 +5,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.control.ensemble import DISCOUNT
 from lookahead_planner.models.ensemble import Steps
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 # The cost of being at the edge of the data, in large costs of one step.
 PULL = 0.3

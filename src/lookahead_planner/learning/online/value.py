@@ -13,8 +13,8 @@ from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import describe_purpose, features
 from lookahead_planner.optimizers.cem import CrossEntropy
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
-from lookahead_planner.settings import Settings
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Settings
 
 HIDDEN = (64, 64)
 STATES, UPDATES, BATCH, LEARNING_RATE = 1000, 100, 128, 0.01

@@ -28,7 +28,7 @@ from lookahead_planner.models.model import (
     features,
 )
 from lookahead_planner.models.modules import dense_layers
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.robot import Task
 
 HIDDEN = (64, 64)
 BATCH, LEARNING_RATE, DECAY = 128, 0.01, 0.01

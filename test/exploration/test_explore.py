@@ -5,7 +5,7 @@ from builders import turntable
 from lookahead_planner import Planner, PlanningError
 from lookahead_planner.episodes import from_rest, start_episode
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.task_file import load_task
+from lookahead_planner.tasks.file import load_task
 
 pytest.importorskip("pybullet")
 

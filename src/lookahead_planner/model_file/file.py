@@ -11,9 +11,9 @@ from safetensors.numpy import save
 from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import whole_file
-from lookahead_planner.models import contents
-from lookahead_planner.models.contents import AnyModel
-from lookahead_planner.task import Cost, Task
+from lookahead_planner.model_file import contents
+from lookahead_planner.model_file.contents import AnyModel
+from lookahead_planner.tasks.robot import Cost, Task
 
 FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30

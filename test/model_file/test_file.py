@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from lookahead_planner import LookaheadError
-from lookahead_planner.models.file import load_model, save_model
-from lookahead_planner.task_file import load_task
+from lookahead_planner.model_file.file import load_model, save_model
+from lookahead_planner.tasks.file import load_task
 
 TASK = load_task("swingup")
 MODEL = load_model(TASK.model, TASK)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lookahead_planner.arrays import Floats
-from lookahead_planner.models import grid
+from lookahead_planner.blocks import model as grid
+from lookahead_planner.blocks.model import GridModel
 from lookahead_planner.models.ensemble import MAX_DEPTH, MEMBERS, OUTCOMES, Ensemble, Steps
-from lookahead_planner.models.grid import GridModel
 from lookahead_planner.models.model import (
     FAR_SHARE,
     Anchor,
@@ -22,9 +22,9 @@ from lookahead_planner.models.model import (
     describe_robot,
     features,
 )
-from lookahead_planner.settings import MAX_HORIZON
-from lookahead_planner.task import MAX_DELAY, Task
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
+from lookahead_planner.tasks.robot import MAX_DELAY, Task
+from lookahead_planner.tasks.settings import MAX_HORIZON
 
 Tensors = dict[str, Floats]
 Facts = dict[str, Any]

@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from lookahead_planner.arrays import Indices
-from lookahead_planner.models.grid import Cells
-from lookahead_planner.rollout.grid import GridRollout, Grids, at_goal
+from lookahead_planner.blocks.model import Cells
+from lookahead_planner.blocks.rollout import GridRollout, Grids, at_goal
 
 
 class BeamSearch:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from lookahead_planner.settings import AnyCase, Section, fault
+from lookahead_planner.tasks.settings import AnyCase, Section, fault
 
 MIN_CELLS, MAX_CELLS = 3, 40
 

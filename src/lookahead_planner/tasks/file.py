@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from lookahead_planner.environments import ID, spaces_of
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.files import expand_home
-from lookahead_planner.settings import Section
-from lookahead_planner.task import Task
+from lookahead_planner.tasks.environments import ID, spaces_of
+from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.settings import Section
 
 SHIPPED = Path(__file__).parent / "config"
 MAX_BYTES = 256 * 1024

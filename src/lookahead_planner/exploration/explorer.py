@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.interface import checked_states
-from lookahead_planner.control.servo import Servo
-from lookahead_planner.control.stall import Stall
-from lookahead_planner.control.wander import Wander
 from lookahead_planner.errors import LookaheadError, PlanningError
-from lookahead_planner.task import Task
+from lookahead_planner.exploration.excitation import Excitation
+from lookahead_planner.exploration.servo import Servo
+from lookahead_planner.exploration.stall import Stall
+from lookahead_planner.tasks.robot import Task
 
 SECONDS = 180
 FASTEST_RATE = 50
@@ -27,8 +27,8 @@ def usual_steps(task: Task) -> int:
     return math.ceil(SECONDS * task.rate)
 
 
-class ExploreControl:
-    """A `Control` that sends `Wander`'s velocities as they are, summed, or through a `Servo`."""
+class Explorer:
+    """A `Control` that sends `Excitation`'s velocities as they are, summed, or through a `Servo`."""
 
     passes = 0
 
@@ -83,34 +83,36 @@ class ExploreControl:
 
     def _begin(self, state: Doubles) -> None:
         self._last = self.task.idle_command(state[0])
-        self._wander = Wander(self.task, state[0], self._period, self._rng)
+        self._excitation = Excitation(self.task, state[0], self._period, self._rng)
         self._servo = None
         if self.task.interface == "effort":
-            self._servo = Servo(np.ptp(self._limits, axis=0) / 2, self._wander.top, self._period)
-        self._stall = Stall(self.task, self._wander.top, self._period)
+            self._servo = Servo(
+                np.ptp(self._limits, axis=0) / 2, self._excitation.top, self._period
+            )
+        self._stall = Stall(self.task, self._excitation.top, self._period)
         self._before, self._strain = state[1, self._driven], np.zeros(len(self._driven))
 
     def _aim(self, state: Doubles) -> Doubles:
         """The command to reach by the next call."""
-        wander, (position, velocity) = self._wander, state[:, self._driven]
+        excitation, (position, velocity) = self._excitation, state[:, self._driven]
         self._stall.check(position, velocity, self._last)
-        wander.watch(state, bolder=not (self._servo and self._servo.growing))
+        excitation.watch(state, bolder=not (self._servo and self._servo.growing))
         if self._servo:
             return self._effort(self._servo, position, velocity)
         if self.task.interface == "velocity":
-            return wander.velocity(position, velocity, SWEEP_SECONDS)
-        return self._last + self._period * wander.velocity(self._last, velocity, 0.0)
+            return excitation.velocity(position, velocity, SWEEP_SECONDS)
+        return self._last + self._period * excitation.velocity(self._last, velocity, 0.0)
 
     def _effort(self, servo: Servo, position: Doubles, velocity: Doubles) -> Doubles:
-        wander = self._wander
-        wanted = wander.velocity(position, velocity, SWEEP_SECONDS + servo.delay)
+        excitation = self._excitation
+        wanted = excitation.velocity(position, velocity, SWEEP_SECONDS + servo.delay)
         effort = servo.effort(position, velocity, wanted, self._last)
         limited = effort.clip(*self._limits) != effort
         self._strain += min(1, self._period / STRAIN_SECONDS) * (limited - self._strain)
-        wander.weak = self._strain > STRAINED
+        excitation.weak = self._strain > STRAINED
         # A motor too weak to lift its joint still gets it over the top by pushing with each swing.
         lag = SWEEP_SECONDS / 2 + servo.delay
         soon, self._before = velocity + lag * (velocity - self._before) / self._period, velocity
-        push = np.sign(soon) * (1 + wander.shake) * np.abs(self._limits).max(0)
-        slow = soon.clip(*wander.speeds * (1.1 + wander.pace / 4)) == soon
-        return np.where(wander.pumping & slow, push, effort)
+        push = np.sign(soon) * (1 + excitation.shake) * np.abs(self._limits).max(0)
+        slow = soon.clip(*excitation.speeds * (1.1 + excitation.pace / 4)) == soon
+        return np.where(excitation.pumping & slow, push, effort)

@@ -1,7 +1,7 @@
 """A task says what is wanted: joints with their limits, goal and cost, or a grid of blocks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
 from lookahead_planner.arrays import Doubles, Mask
-from lookahead_planner.environments import Spaces, spaces_of
-from lookahead_planner.settings import AnyCase, Section, Settings, Training, fault
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.environments import Spaces, spaces_of
+from lookahead_planner.tasks.grid import Grid
+from lookahead_planner.tasks.settings import AnyCase, Section, Settings, Training, fault
 
 MAX_JOINTS = 256
 MAX_STEPS = 1_000_000_000
@@ -32,6 +32,7 @@ def _ordered(limits: tuple[float, float]) -> tuple[float, float]:
 
 Number = Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 Weight = Annotated[float, Field(ge=0, le=MAX_NUMBER)]
+Positive = Annotated[float, Field(gt=0, le=MAX_NUMBER)]
 Limits = Annotated[tuple[Number, Number], AfterValidator(_ordered)]
 
 
@@ -75,8 +76,8 @@ class Joint(Section):
     command: Limits | None = Field(
         default=None, description="Lowest and highest command. A joint with none is passive."
     )
-    command_rate: float | None = Field(
-        default=None, gt=0, le=MAX_NUMBER, description="Largest change of the command per second."
+    command_rate: Positive | None = Field(
+        default=None, description="Largest change of the command per second."
     )
     stop: Number | None = Field(
         default=None, description="The stop command, in place of zero or holding position."
@@ -84,6 +85,8 @@ class Joint(Section):
     continuous: bool = Field(default=False, description="The angle wraps.")
     position: Limits | None = Field(default=None, description="Position limits.")
     velocity: Limits | None = Field(default=None, description="Velocity limits.")
+    acceleration: Positive | None = Field(default=None, description="Largest acceleration.")
+    jerk: Positive | None = Field(default=None, description="Largest change of that per second.")
     goal: Number | None = Field(
         default=None,
         description="Position to reach. If left out, [a robot holds where it is](#no-goal).",
@@ -171,6 +174,9 @@ class Task(Section):
     )
     joints: dict[str, Joint] = Field(
         default={}, max_length=MAX_JOINTS, description="The joints, by name."
+    )
+    terms: dict[str, Weight] = Field(
+        default={}, description="Weights of [your own cost terms](python.md#your-own-terms)."
     )
     grid: Grid | None = Field(default=None, description="A block world, in place of `joints`.")
     environment: str | None = Field(
@@ -267,6 +273,21 @@ class Task(Section):
             bool(joint.cost.position) and (joint.goal is not None or self.may_swing)
             for joint in self.joints.values()
         ]
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Every weight of the cost: each joint's as `JOINT.TERM`, then those of `terms`."""
+        own = {f"{n}.{key}": w for n, joint in self.joints.items() for key, w in joint.cost}
+        return own | self.terms
+
+    def with_weights(self, weights: Mapping[str, float]) -> "Task":
+        """The same task with some other `weights`, which the caller has checked."""
+        joints = {}
+        for name, joint in self.joints.items():
+            cost = {key: weights.get(f"{name}.{key}", weight) for key, weight in joint.cost}
+            joints[name] = joint.model_copy(update={"cost": joint.cost.model_copy(update=cost)})
+        terms = {name: weights.get(name, weight) for name, weight in self.terms.items()}
+        return self.model_copy(update={"joints": joints, "terms": terms})
 
     def with_goal(self, positions: Sequence[float]) -> "Task":
         """The same task with another goal for each joint, which the caller has checked."""

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Floats, Indices, Mask
-from lookahead_planner.models.grid import AGENT, FEATURES, FIRST_THING, Cells, GridModel, one_hot
-from lookahead_planner.rollout import columns
+from lookahead_planner.blocks import columns
+from lookahead_planner.blocks.dense import Dense
+from lookahead_planner.blocks.model import AGENT, FEATURES, FIRST_THING, Cells, GridModel, one_hot
 from lookahead_planner.rollout.compiler import bind
-from lookahead_planner.rollout.dense import Dense
 
 
 class Grids(NamedTuple):

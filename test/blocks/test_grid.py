@@ -12,8 +12,8 @@ from blockworld_sim.simulator import Blocks
 from lookahead_planner import LookaheadError, Planner, PlanningError
 from lookahead_planner.learning.grid_world import count_errors, walk
 from lookahead_planner.learning.train import train
-from lookahead_planner.models.file import load_model
-from lookahead_planner.task_file import load_task
+from lookahead_planner.model_file.file import load_model
+from lookahead_planner.tasks.file import load_task
 
 TASK = load_task("blockworld")
 IMAGE, TARGET = map(rules.picture, layouts.paper_layout())

@@ -1,7 +1,7 @@
 import pytest
 
 from lookahead_planner import LookaheadError
-from lookahead_planner.task_file import MAX_BYTES, load_task
+from lookahead_planner.tasks.file import MAX_BYTES, load_task
 
 CLEAN = """\
 rate: 20

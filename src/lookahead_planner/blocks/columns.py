@@ -7,7 +7,7 @@ The features only measure the two pictures. What they cost in steps is learned.
 import numpy as np
 
 from lookahead_planner.arrays import Floats, Indices
-from lookahead_planner.models.grid import FIRST_THING, Cells
+from lookahead_planner.blocks.model import FIRST_THING, Cells
 from lookahead_planner.rollout.compiler import compiled, part
 
 # Rows of the scratch table, which has an entry for each column.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.task import Joint, Task
+from lookahead_planner.tasks.robot import Joint, Task
 
 WARM_UP_SECONDS, LEAST_VIGOUR = 15.0, 0.05
 # Shares of a joint's range that it stays clear of, and of its velocity limit that it aims for.
@@ -22,7 +22,7 @@ SHAKE_SECONDS, SHAKE = 0.15, 0.4
 CATCH = 1.5
 
 
-class Wander:
+class Excitation:
     """For the commanded joints, from these positions on. period: seconds between two calls.
 
     travel, speeds: (2, joints), the positions and velocities to stay between.

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookahead_planner.blocks.model import AGENT, FIRST_THING, Cells, GridModel, read_cells
+from lookahead_planner.blocks.rollout import GridRollout, Grids, at_goal
+from lookahead_planner.blocks.search import BeamSearch
 from lookahead_planner.control.interface import Plan, numbers
 from lookahead_planner.errors import LookaheadError, PlanningError
-from lookahead_planner.models.grid import AGENT, FIRST_THING, Cells, GridModel, read_cells
-from lookahead_planner.optimizers.search import BeamSearch
-from lookahead_planner.rollout.grid import GridRollout, Grids, at_goal
-from lookahead_planner.task import Task
-from lookahead_planner.task_grid import Grid
+from lookahead_planner.tasks.grid import Grid
+from lookahead_planner.tasks.robot import Task
 
 STATES_PER_CELL = 3000
 WIDENING = 4

@@ -1,0 +1,1 @@
+"""The block world: its model, search and control."""

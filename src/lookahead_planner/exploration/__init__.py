@@ -1,0 +1,1 @@
+"""Moving a robot with no model, to collect data."""

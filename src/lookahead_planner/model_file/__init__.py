@@ -1,0 +1,1 @@
+"""Model files: their contents, and their older formats."""
