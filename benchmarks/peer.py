@@ -10,7 +10,7 @@ from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 
 def peer(
@@ -46,7 +46,7 @@ def peer(
 
 
 def task_peer(
-    world: Network, task: Task, samples: int, horizon: int, noise: float, temperature: float
+    world: Network, task: RobotTask, samples: int, horizon: int, noise: float, temperature: float
 ) -> Callable:
     """`act` for one episode of any task, with the cost and the limits' penalties that we use."""
     objective = Objective.of(task)

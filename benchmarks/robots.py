@@ -17,7 +17,7 @@ from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.from_bags import train_on_recordings
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 SEEDS, TUNING_SEEDS = range(50), range(1000, 1006)
 # What `tune` finds: samples, horizon, noise in half command ranges, temperature.
@@ -72,7 +72,7 @@ class Result:
         )
 
 
-def play(task: Task, seeds: range, begin: Callable) -> Result:
+def play(task: RobotTask, seeds: range, begin: Callable) -> Result:
     """begin: given an episode's goal, or None, returns the function from a state to an action."""
     simulator, episodes, timed = make_simulator(task), [], Timed(lambda act, state: act(state))
     for seed in seeds:
@@ -86,7 +86,7 @@ def play(task: Task, seeds: range, begin: Callable) -> Result:
     return Result(episodes, timed)
 
 
-def ours(task: Task, planner: Planner) -> Result:
+def ours(task: RobotTask, planner: Planner) -> Result:
     def begin(goal):
         planner.reset()
         if goal is not None:

@@ -14,20 +14,20 @@ from builders import urdf
 from PIL import Image
 from processes import lookahead, started
 
-from lookahead_planner import settings, task
 from lookahead_planner.ros import options
+from lookahead_planner.tasks import grid, joint, keys, robot, settings
 from lookahead_planner.tasks.file import load_task
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
 SECTIONS = [
-    task.Task,
-    task.Joint,
-    task.Cost,
-    task.Start,
-    task.Simulation,
-    task.Grid,
+    keys.TaskFile,
+    joint.Joint,
+    joint.Cost,
+    joint.Start,
+    robot.Simulation,
+    grid.Grid,
     settings.Settings,
     settings.Training,
 ]

@@ -9,7 +9,7 @@ from blockworld_sim import layouts, rules
 from blockworld_sim.env import BlockWorld
 from blockworld_sim.gantry import Gantry
 from blockworld_sim.rules import Cells
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.grid import GridTask
 
 
 class Blocks:
@@ -53,13 +53,13 @@ class Blocks:
         self.env.close()
 
 
-def _keys(task: Task) -> dict[str, Any]:
-    return task.grid.model_dump() if task.grid else {}
+def _keys(task: GridTask) -> dict[str, Any]:
+    return task.grid.model_dump()
 
 
-def gym_engine(task: Task, gui: bool = False) -> Blocks:
+def gym_engine(task: GridTask, gui: bool = False) -> Blocks:
     return Blocks(BlockWorld(render_mode="human" if gui else None, **_keys(task)))
 
 
-def pybullet_engine(task: Task, gui: bool = False) -> Blocks:
+def pybullet_engine(task: GridTask, gui: bool = False) -> Blocks:
     return Blocks(Gantry(gui, **_keys(task)))

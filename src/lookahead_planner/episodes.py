@@ -8,8 +8,11 @@ import numpy as np
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.rollout.objective import MARGIN, Objective
 from lookahead_planner.simulators import GridSimulator, Simulator, State
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import Ending
-from lookahead_planner.tasks.robot import Crossing, Joint, Start, Task, worst_crossing
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.joint import Crossing, Joint, Start, worst_crossing
+from lookahead_planner.tasks.robot import RobotTask
 
 SETTLED_STEPS = 20
 # For an environment with no time limit of its own.
@@ -64,7 +67,7 @@ class JointEpisode(Episode):
     is judged on the true state; `state` is what the sensors read.
     """
 
-    def __init__(self, simulator: Simulator, task: Task, seed: int, steps: int) -> None:
+    def __init__(self, simulator: Simulator, task: RobotTask, seed: int, steps: int) -> None:
         super().__init__(steps)
         start, self._rng, joints = None, np.random.default_rng(seed), list(task.joints.values())
         ranges = [joint.start or Start() for joint in joints]
@@ -141,7 +144,7 @@ class JointEpisode(Episode):
 class GridEpisode(Episode):
     """Ends as soon as the simulator says that the target is built."""
 
-    def __init__(self, simulator: GridSimulator, task: Task, seed: int, steps: int) -> None:
+    def __init__(self, simulator: GridSimulator, seed: int, steps: int) -> None:
         super().__init__(steps)
         self._simulator = simulator
         self.state, self.goal = simulator.reset(seed)
@@ -174,8 +177,7 @@ class GymEpisode(Episode):
     reward, ending: of the last step. After an episode's end, the next step only starts a new one.
     """
 
-    def __init__(self, env: Any, task: Task, seed: int, steps: int | None) -> None:
-        assert task.spaces
+    def __init__(self, env: Any, task: GymTask, seed: int, steps: int | None) -> None:
         stated = task.steps if "steps" in task.model_fields_set else None
         super().__init__(steps or stated or task.spaces.steps or UNLIMITED_STEPS)
         self._env, self._spaces, self._many = env, task.spaces, bool(steps)
@@ -252,7 +254,7 @@ def _goals(start: Start, joint: Joint) -> tuple[float, float]:
     return start.goal if all(map(joint.allows, start.goal)) else _inside(start.goal, joint)
 
 
-def from_rest(task: Task) -> Task:
+def from_rest(task: RobotTask) -> RobotTask:
     """The task with no `start` ranges, so that a simulated URDF starts as a real robot would."""
     joints = {name: joint.model_copy(update={"start": None}) for name, joint in task.joints.items()}
     return task.model_copy(update={"joints": joints})
@@ -260,6 +262,8 @@ def from_rest(task: Task) -> Task:
 
 def start_episode(simulator: Any, task: Task, seed: int, steps: int | None = None) -> Episode:
     """Reset a simulator. The episode has the task's `steps` unless others are given."""
-    if task.environment:
+    if isinstance(task, GymTask):
         return GymEpisode(simulator, task, seed, steps)
-    return (GridEpisode if task.grid else JointEpisode)(simulator, task, seed, steps or task.steps)
+    if isinstance(task, RobotTask):
+        return JointEpisode(simulator, task, seed, steps or task.steps)
+    return GridEpisode(simulator, seed, steps or task.steps)

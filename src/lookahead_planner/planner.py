@@ -20,7 +20,10 @@ from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Model
 from lookahead_planner.tasks.file import SHIPPED, TaskSource, load_task, validate
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 if TYPE_CHECKING:
@@ -46,7 +49,7 @@ class Planner:
 
     def __init__(
         self,
-        task: Task,
+        task: AnyTask,
         model: "Model | Ensemble | GridModel | Step | None",
         state_size: int | None = None,
         learn: bool = False,
@@ -58,23 +61,25 @@ class Planner:
         blank, model = model is None, self.learner.model if self.learner else model
         if model is None:
             self._control = Explorer(task, task.planner.seed)
-        elif isinstance(model, Ensemble) and not parts:
+        elif isinstance(model, Ensemble) and not parts and not isinstance(task, GridTask):
             self._control = EnsembleControl(task, model, learn, blank)
-        elif task.spaces or isinstance(model, Ensemble):
+        elif isinstance(task, GymTask) or isinstance(model, Ensemble):
             raise LookaheadError(
                 "an environment or a model learned while running takes no torch parts"
             )
-        elif task.grid and isinstance(model, GridModel) and not parts:
+        elif isinstance(task, GridTask) and isinstance(model, GridModel) and not parts:
             self._control = GridControl(task, task.grid, model)
-        elif task.grid or isinstance(model, GridModel):
+        elif isinstance(task, GridTask) or isinstance(model, GridModel):
             raise LookaheadError("a grid is planned with its own model file, and no torch parts")
         else:
             self._control = JointControl(task, model, state_size, parts)
-        if self.learner and self.learner.successor:  # made now, since that compiles a kernel
+        if (
+            self.learner and self.learner.successor and isinstance(task, RobotTask)
+        ):  # made now, since that compiles a kernel
             self._successor = EnsembleControl(task, self.learner.successor, True, True)
         self.model, self.delay = model, model.delay if isinstance(model, Model) else 0.0
         self.deadline = task.planner.deadline or (
-            math.inf if task.spaces else DEADLINE_SHARE / task.rate
+            math.inf if isinstance(task, GymTask) else DEADLINE_SHARE / task.rate
         )
         self.decisions = self.missed_deadlines = 0
         self.decision_time = 0.0
@@ -107,7 +112,9 @@ class Planner:
         if learn and model is None and (task.model is None or task.model.parent == SHIPPED):
             return cls(task, None, learn=True, **parts)
         source = task.model if model is None else model
-        if source is None and task.grid:  # the shipped model holds for any size of grid
+        if source is None and isinstance(
+            task, GridTask
+        ):  # the shipped model holds for any size of grid
             source = load_task("blockworld").model
         if source is None:
             raise LookaheadError(
@@ -233,7 +240,7 @@ class Planner:
         return self._control.uncertainty() if isinstance(self._control, EnsembleControl) else None
 
     @property
-    def task(self) -> Task:
+    def task(self) -> Any:
         """The task, with the goal now in force."""
         return self._control.task
 
@@ -258,8 +265,12 @@ class Planner:
         self._control.set_goal(goal)
 
 
-def _learner(task: Task, model: object, torch_parts: bool) -> "Learner":
-    if task.grid or torch_parts or not (model is None or isinstance(model, Model | Ensemble)):
+def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner":
+    if (
+        isinstance(task, GridTask)
+        or torch_parts
+        or not (model is None or isinstance(model, Model | Ensemble))
+    ):
         raise LookaheadError("learning while running is not for a grid, or your own torch parts")
     require("torch", "train")
     from lookahead_planner.learning.online.learner import Learner

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError, suggest
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import SIMULATORS, make_environment
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.robot import RobotTask
 
 ANY_URDF = "urdf"
 State = Doubles
@@ -70,7 +72,7 @@ class World:
     engines: by name, the default first, a callable `(task, gui)` that returns the simulator.
     """
 
-    engines: dict[str, Callable[[Task, bool], Any]]
+    engines: dict[str, Callable[[Any, bool], Any]]
     joints: tuple[str, ...] = ()
     commanded: tuple[str, ...] = ()
     interface: str = "effort"
@@ -93,7 +95,8 @@ def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> 
 
 
 def _find_world(task: Task) -> World:
-    if name := task.environment:
+    if isinstance(task, GymTask):
+        name = task.environment
         return World(
             {
                 "gym": lambda _, gui: make_environment(
@@ -102,14 +105,17 @@ def _find_world(task: Task) -> World:
             }
         )
     points = {point.name: point for point in entry_points(group=SIMULATORS)}
-    named = ANY_URDF if task.simulation else task.simulator
+    robot = task if isinstance(task, RobotTask) else None
+    named = ANY_URDF if robot and robot.simulation else task.simulator
     if named and named not in points:
         raise LookaheadError(f"no simulator '{named}'; {suggest(named, points)}")
     names = [named] if named else sorted(points.keys() - {ANY_URDF})
     worlds: dict[str, World] = {name: points[name].load() for name in names}
     if named == ANY_URDF:
         return worlds[ANY_URDF]
-    wanted = World({}, tuple(task.joints), tuple(task.commanded), task.interface)
+    wanted = World({})
+    if robot:
+        wanted = World({}, tuple(robot.joints), tuple(robot.commanded), robot.interface)
     world = next((w for w in worlds.values() if str(w) == str(wanted)), None)
     if world is None:
         offered = "; ".join(f"'{name}' has {other}" for name, other in worlds.items())

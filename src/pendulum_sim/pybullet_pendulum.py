@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from lookahead_planner.simulators import State
-from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.file import validate
+from lookahead_planner.tasks.robot import RobotTask
 from pendulum_sim.bullet import check_open
 from pendulum_sim.urdf_robot import UrdfRobot
 
@@ -22,7 +23,7 @@ class PyBulletPendulum(UrdfRobot):
             "joints": {"hinge": {"continuous": True, "command": [-MAX_TORQUE, MAX_TORQUE]}},
             "simulation": {"urdf": "package://pendulum_sim/pendulum.urdf"},
         }
-        super().__init__(load_task(keys), gui, GRAVITY)
+        super().__init__(validate(RobotTask, keys), gui, GRAVITY)
         self._bullet.changeDynamics(self._body, 0, maxJointVelocity=MAX_SPEED)
 
     def reset(self, seed: int, state: State | None = None) -> State:

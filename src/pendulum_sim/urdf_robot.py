@@ -7,7 +7,7 @@ import numpy as np
 
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.simulators import State
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import locate, moving_joints, read_urdf
 from pendulum_sim.bullet import check_open, connect, disconnect
 from pendulum_sim.urdf_loader import load_body
@@ -26,7 +26,7 @@ class UrdfRobot:
     Joints that the task leaves out are held still, and its passive ones swing freely.
     """
 
-    def __init__(self, task: Task, gui: bool = False, gravity: float = GRAVITY) -> None:
+    def __init__(self, task: RobotTask, gui: bool = False, gravity: float = GRAVITY) -> None:
         if not task.simulation:
             raise LookaheadError("the task has no 'simulation' part to name its URDF")
         path = locate(task.simulation.urdf)

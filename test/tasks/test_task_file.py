@@ -2,6 +2,9 @@ import pytest
 
 from lookahead_planner import LookaheadError
 from lookahead_planner.tasks.file import MAX_BYTES, load_task
+from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.robot import RobotTask
 
 CLEAN = """\
 rate: 20
@@ -240,3 +243,41 @@ def test_a_task_that_was_stored_with_its_nulls_opens(load):
     task = load(CLEAN)
     assert load(task.model_dump_json()).model_dump() == task.model_dump()
     assert load_task(task.model_dump() | {"interface": None}).model_dump() == task.model_dump()
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind"),
+    [
+        ({"joints": {"a": {"command": [-1, 1]}}}, RobotTask),
+        ({"grid": {}}, GridTask),
+        ({"environment": "Pendulum-v1"}, GymTask),
+    ],
+)
+def test_a_task_opens_with_the_unused_keys_of_other_kinds(keys, kind):
+    unused = {"interface": "velocity", "joints": {}, "grid": None, "simulation": None}
+    task = load_task({"rate": 5} | unused | keys)
+    assert type(task) is kind
+    assert load_task(task.model_dump(exclude_unset=True)) == task
+    with pytest.raises(LookaheadError, match=r"interface: .*'torque'"):
+        load_task({"rate": 5, "interface": "torque"} | keys)
+
+
+@pytest.mark.parametrize(
+    ("interface", "keys", "weights"),
+    [
+        ("effort", {}, (1, 0.1, 0.001)),
+        ("velocity", {"position": [-3, 3]}, (1, 0.1, 0.001)),
+        ("velocity", {"position": [1, 1]}, (1, 0.1, 0.001)),
+        ("effort", {"position": [0, 0.2]}, (100, 10, 0.001)),
+        ("velocity", {"position": [0, 0.2]}, (100, 10, 0.1)),
+        ("position", {"position": [0, 0.2], "cost": {"position": 1, "velocity": 0}}, (1, 0, 0.1)),
+        ("position", {"position": [0, 1e-300]}, (1e9, 1e9, 1e9)),
+    ],
+)
+def test_weights_that_are_left_out_scale_with_the_range(interface, keys, weights):
+    joints = {"a": {"command": [-1, 1]} | keys}
+    task = load_task({"rate": 5, "interface": interface, "joints": joints})
+    cost = task.joints["a"].cost
+    assert (cost.position, cost.velocity, cost.command) == pytest.approx(weights)
+    for dump in (task.model_dump(), task.model_dump(exclude_unset=True)):
+        assert load_task(dump).model_dump() == task.model_dump()

@@ -10,16 +10,16 @@ from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE, Topic
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.episodes import from_rest, start_episode
-from lookahead_planner.exploration import explorer
+from lookahead_planner.exploration.explorer import Explorer, usual_steps
 from lookahead_planner.files import scratch_folder
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
 from lookahead_planner.simulators import Simulator
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 
 def explore_and_load(
-    simulator: Simulator, task: Task, seed: int, track: Track = quietly
+    simulator: Simulator, task: RobotTask, seed: int, track: Track = quietly
 ) -> Recording:
     """Data from a simulator takes the same path as a robot's: through a bag."""
     with scratch_folder() as folder:
@@ -27,14 +27,14 @@ def explore_and_load(
         return load_recording(path, task)
 
 
-def _record(simulator: Simulator, task: Task, seed: int, path: Path, track: Track) -> None:
+def _record(simulator: Simulator, task: RobotTask, seed: int, path: Path, track: Track) -> None:
     """For the task's `training.transitions` steps, or else the usual time."""
     store = get_typestore(Stores.ROS2_JAZZY)
     types: Any = store.types
     layout = types["std_msgs/msg/MultiArrayLayout"]([], 0)
-    steps = task.training.transitions or explorer.usual_steps(task)
+    steps = task.training.transitions or usual_steps(task)
     episode = start_episode(simulator, from_rest(task), seed, steps)
-    explorer, bag = explorer.Explorer(task, seed), BagWriter(path)
+    explorer, bag = Explorer(task, seed), BagWriter(path)
     for step in track(range(steps + 1), "Exploring"):
         now = round(step / task.rate * 1e9)
         stamp = types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))

@@ -13,7 +13,8 @@ from lookahead_planner.bags.selection import Topics, candidates, choose_commands
 from lookahead_planner.bags.streams import States, read_streams
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import DERIVING_SHARE, INSTANT, Recording, Samples, Spans
-from lookahead_planner.tasks.robot import SLACK, Joint, Task
+from lookahead_planner.tasks.joint import Joint
+from lookahead_planner.tasks.robot import SLACK, RobotTask
 
 FEWEST_MESSAGES = 10
 # States are kept this many to a control period; more would add nothing but memory.
@@ -22,7 +23,7 @@ SLOWEST_STATES = 1.25  # control periods apart
 Pair = tuple[Any, Any]
 
 
-def load_recording(path: Path, task: Task, topics: Topics | None = None) -> Recording:
+def load_recording(path: Path, task: RobotTask, topics: Topics | None = None) -> Recording:
     """Read a bag once, keeping only the task's joints and commands."""
     topics = topics or Topics()
     with open_bag(path) as bag:
@@ -36,7 +37,11 @@ def load_recording(path: Path, task: Task, topics: Topics | None = None) -> Reco
 
 
 def make_recording(
-    path: Path, task: Task, chosen: list[tuple[States, list[str]]], sent: Pair, starts: list[float]
+    path: Path,
+    task: RobotTask,
+    chosen: list[tuple[States, list[str]]],
+    sent: Pair,
+    starts: list[float],
 ) -> Recording:
     """chosen: from `choose_states`. sent: the commands' `table`. starts: of episodes."""
     fewest = min(len(sent[0]), *(len(stream.received) for stream, _ in chosen))
@@ -73,7 +78,7 @@ def make_recording(
 
 
 def _samples(
-    path: Path, stream: States, joints: list[str], times: Doubles, task: Task
+    path: Path, stream: States, joints: list[str], times: Doubles, task: RobotTask
 ) -> tuple[Samples, Any]:
     """The stream's good samples, and which joints' velocities had to be worked out."""
     positions, velocities = stream.positions, stream.velocities

@@ -7,7 +7,7 @@ from lookahead_planner.bags.kinds import ARRAY
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays, States, Streams
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 MAX_NAMES_SHOWN = 30
 NEVER = ("goal", "heartbeat", "observation", "decisions")
@@ -36,7 +36,7 @@ def candidates(bag: Bag, kind: str, named: Sequence[str], needed: bool = True) -
     return chosen
 
 
-def choose_commands(bag: Bag, streams: Streams, task: Task | None) -> Arrays:
+def choose_commands(bag: Bag, streams: Streams, task: RobotTask | None) -> Arrays:
     """Of the arrays that have the length that a task needs, the one that is named like commands."""
     heard = {topic: sent for topic, sent in streams.commands.items() if sent.lengths}
     if not heard:

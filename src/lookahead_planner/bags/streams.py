@@ -18,7 +18,7 @@ from lookahead_planner.bags.description import Label
 from lookahead_planner.bags.kinds import ARRAY, INTEGER, JOINT_STATE
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.tasks.robot import MAX_JOINTS, Task
+from lookahead_planner.tasks.robot import MAX_JOINTS, RobotTask
 
 MAX_NUMBERS = 1_000_000_000
 HUGE = 1e30
@@ -99,7 +99,7 @@ class Streams:
 
 def read_streams(
     bag: Bag,
-    task: Task | None,
+    task: RobotTask | None,
     states: list[str],
     commands: list[str],
     finest: float,
@@ -122,7 +122,7 @@ def read_streams(
 
 
 class _Gatherer:
-    def __init__(self, bag: Bag, task: Task | None, finest: float, names: set[str]) -> None:
+    def __init__(self, bag: Bag, task: RobotTask | None, finest: float, names: set[str]) -> None:
         self._bag, self._finest, self._names, self._numbers = bag, finest, names, 0
         self._joints = task.joints if task else None
         self._parts: dict[tuple[str, tuple[str, ...]], list[list[Any]]] = {}

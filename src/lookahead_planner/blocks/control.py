@@ -11,8 +11,7 @@ from lookahead_planner.blocks.rollout import GridRollout, Grids, at_goal
 from lookahead_planner.blocks.search import BeamSearch
 from lookahead_planner.control.interface import Plan, numbers
 from lookahead_planner.errors import LookaheadError, PlanningError
-from lookahead_planner.tasks.grid import Grid
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.grid import Grid, GridTask
 
 STATES_PER_CELL = 3000
 WIDENING = 4
@@ -22,7 +21,7 @@ MAX_WIDTH = 4096
 class GridControl:
     """A `Control`. A search that the deadline cuts short goes on, ahead of the actions taken."""
 
-    def __init__(self, task: Task, grid: Grid, model: GridModel) -> None:
+    def __init__(self, task: GridTask, grid: Grid, model: GridModel) -> None:
         self.task, self._grid, self._model, self.passes = task, grid, model, 0
         self.settings = task.planner
         self._rollout = GridRollout(model, (grid.rows, grid.columns))

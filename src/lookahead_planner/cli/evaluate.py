@@ -15,6 +15,7 @@ from lookahead_planner.episodes import start_episode
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ def evaluate(
     lines = [f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}"]
     if None not in result["success"]:
         lines.insert(0, f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal")
-    if wanted.joints:
+    if isinstance(wanted, RobotTask):
         furthest, command = max(result["final_error"]), max(result["largest_command"])
         lines.append(f"largest final error {furthest:.2g}, largest command {command:g}")
     else:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.file import task_path
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import locate
 
 
@@ -17,7 +18,7 @@ def of_task(name: str, task: Task | None) -> dict[Path, str]:
         if name and (path := task_path(name)):
             inputs[path] = "the task file"
     with suppress(ValueError):
-        if task and task.simulation:
+        if isinstance(task, RobotTask) and task.simulation:
             inputs[locate(task.simulation.urdf)] = "the task's URDF"
     return inputs
 

@@ -12,8 +12,9 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.explorer import usual_steps
 from lookahead_planner.ros.install import keep_on_this_host, require_ros
 from lookahead_planner.ros.options import LoggerOptions, PlannerOptions, SimulatorOptions
+from lookahead_planner.tasks.base import MAX_STEPS
 from lookahead_planner.tasks.file import load_task
-from lookahead_planner.tasks.robot import MAX_STEPS
+from lookahead_planner.tasks.gym import GymTask
 
 if TYPE_CHECKING:
     from lookahead_planner.ros.planner_node import PlannerNode
@@ -61,7 +62,7 @@ def run(
     """
     wanted = load_task(task)  # so that a bad task is reported before anything slow starts
     steps = steps or (usual_steps(wanted) if explore else None)
-    steps = steps or (LEARNING_STEPS if learn and wanted.environment else None)
+    steps = steps or (LEARNING_STEPS if learn and isinstance(wanted, GymTask) else None)
     simulated = sim.lower() != "none"
     if gui and not simulated:
         raise LookaheadError("--gui shows a simulator, and --sim none has none")

@@ -8,8 +8,9 @@ from lookahead_planner.cli import terminal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros.install import keep_on_this_host, require_ros
 from lookahead_planner.ros.options import SimulatorOptions
+from lookahead_planner.tasks.base import MAX_STEPS
 from lookahead_planner.tasks.file import load_task, validate
-from lookahead_planner.tasks.robot import MAX_STEPS
+from lookahead_planner.tasks.robot import RobotTask
 
 
 def simulate(
@@ -24,7 +25,7 @@ def simulate(
     gui: terminal.GuiOption = False,
 ) -> None:
     """Publish joint states and follow commands, as a robot on ros2_control does, until Ctrl-C."""
-    if not load_task(task).joints:
+    if not isinstance(load_task(task), RobotTask):
         raise LookaheadError(
             "this stands in for a robot with joints; `lookahead run` shows other worlds"
         )

@@ -11,7 +11,8 @@ from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.files import check_destination, expand_home, protect_inputs
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task, validate
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Training
 
 
@@ -47,11 +48,11 @@ def train(
     out = expand_home(out or f"{Path(task).stem}.safetensors")
     protect_inputs([out], inputs.of_task(task, wanted) | inputs.of_bags(bags))
     check_destination(out, overwrite)
-    if bags and not wanted.joints:
+    if bags and not isinstance(wanted, RobotTask):
         raise LookaheadError("a grid or an environment is learned in its simulator, not from bags")
     if steps:
         training = wanted.training.model_copy(update={"transitions": steps})
-        if not wanted.environment:  # these need more than the least that the flag takes
+        if not isinstance(wanted, GymTask):  # these need more than the least that the flag takes
             validate(Training, dict(training))
         wanted = wanted.model_copy(update={"training": training})
     if (states or commands) and not bags:
@@ -65,16 +66,16 @@ def train(
     from lookahead_planner.learning import train as learning
     from lookahead_planner.learning.from_bags import train_on_recordings
 
-    if wanted.environment:
+    if isinstance(wanted, GymTask):
         print(_practise(wanted, sim, seed, out, overwrite), f"model: {out}", sep="\n", file=output)
         return
-    if bags:
+    if bags and isinstance(wanted, RobotTask):
         topics = Topics(tuple(states or ()), commands)
         recordings = [load_recording(bag, wanted, topics) for bag in bags]
         trained = train_on_recordings(wanted, recordings, seed, terminal.track)
     else:
         with closing(make_simulator(wanted, sim)) as simulator:
-            if wanted.simulation:
+            if isinstance(wanted, RobotTask) and wanted.simulation:
                 recording = explore_and_load(simulator, wanted, seed, terminal.track)
                 trained = train_on_recordings(wanted, [recording], seed, terminal.track)
             else:
@@ -89,7 +90,7 @@ def train(
     print(*trained.notes, f"model: {out}", sep="\n", file=output)
 
 
-def _practise(task: Task, engine: str, seed: int, out: Path, overwrite: bool) -> str:
+def _practise(task: GymTask, engine: str, seed: int, out: Path, overwrite: bool) -> str:
     """Learn an environment by acting in it, and say how its last episodes went."""
     from lookahead_planner.episodes import GymEpisode
     from lookahead_planner.learning.online import practice

@@ -14,7 +14,7 @@ from lookahead_planner.arrays import Mask
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Anchor, Guide, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 Matrix = NDArray[Any]
 
@@ -71,7 +71,7 @@ def find_anchor(
     return Anchor(*(part.astype(np.float32) for part in parts)), weights @ (point - goal) ** 2
 
 
-def goal_guide(model: Model, task: Task) -> Guide | None:
+def goal_guide(model: Model, task: RobotTask) -> Guide | None:
     """A guide with no value network, which is quick enough to make for each new goal.
 
     None if the model has no `goal_horizon`, or the goal cannot be held.

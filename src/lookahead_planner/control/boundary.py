@@ -16,7 +16,7 @@ from lookahead_planner.optimizers.base import Best, Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 Search = Callable[[float], bool]
 
@@ -27,7 +27,7 @@ class Boundary:
     With a delay, the search starts from where the commands that are under way will have led.
     """
 
-    def __init__(self, task: Task, optimizer: Optimizer, delay: float = 0.0) -> None:
+    def __init__(self, task: RobotTask, optimizer: Optimizer, delay: float = 0.0) -> None:
         self._task, self._optimizer = task, optimizer
         self.rows = len(optimizer.batch.states)
         joints = [joint for joint in task.joints.values() if joint.command]

@@ -9,7 +9,7 @@ from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import Model
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ SWINGING_REACH = 0.3
 NOTABLE = 0.35
 
 
-def within_coverage(task: Task, model: Model | Ensemble) -> Task:
+def within_coverage(task: RobotTask, model: Model | Ensemble) -> RobotTask:
     """The task, with no commands or speeds beyond those that the model learned from."""
     commands = {n: model.purpose.get(n, {}).get("command", c) for n, c in task.commanded.items()}
     narrow = narrowed(task, commands, model.seen if isinstance(model, Model) else None)
@@ -37,7 +37,7 @@ def within_coverage(task: Task, model: Model | Ensemble) -> Task:
     return narrow
 
 
-def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Task:
+def narrowed(task: RobotTask, commands: dict[str, Limits], seen: Floats | None) -> RobotTask:
     """commands: the range of each joint's in the data. seen: as in `Model`."""
     joints, reach = {}, VELOCITY_REACH if len(commands) == len(task.joints) else SWINGING_REACH
     for i, (name, joint) in enumerate(task.joints.items()):
@@ -56,7 +56,7 @@ def narrowed(task: Task, commands: dict[str, Limits], seen: Floats | None) -> Ta
     return task.model_copy(update={"joints": joints})
 
 
-def unseen_goal(task: Task, seen: Floats) -> str:
+def unseen_goal(task: RobotTask, seen: Floats) -> str:
     """Words for the first joint whose goal is well outside the data; empty if there is none."""
     for i, ((name, joint), aims) in enumerate(zip(task.joints.items(), task.aims, strict=True)):
         low, high = _trusted(seen[:, i], POSITION_REACH)

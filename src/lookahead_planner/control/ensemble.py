@@ -19,7 +19,8 @@ from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout, View
 from lookahead_planner.rollout.ensemble_kernel import Attitude
 from lookahead_planner.rollout.objective import STATE_TERM, Objective
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -36,24 +37,26 @@ HOLD = 3
 BOUND_SPREADS = 20
 
 
-def view_of(task: Task, model: Ensemble, exploring: bool, learning: bool) -> View:
+def view_of(task: ContinuousTask, model: Ensemble, exploring: bool, learning: bool) -> View:
     """exploring: seek doubt a little. learning: seek it a lot, if nothing else is worth seeking."""
-    seeking = SEEKING_REWARD if task.spaces else EXPLORING
-    avoiding = TRUSTING if task.spaces and not model.home[1].any() else CAUTIOUS
+    seeking = SEEKING_REWARD if isinstance(task, GymTask) else EXPLORING
+    avoiding = TRUSTING if isinstance(task, GymTask) and not model.home[1].any() else CAUTIOUS
     caution = CURIOUS if learning and model.curious else seeking if exploring else avoiding
-    discrete = bool(task.spaces and task.spaces.first is not None)
+    discrete = bool(isinstance(task, GymTask) and task.spaces.first is not None)
     attitude = Attitude(DISCOUNT, caution * float(model.scale), DISTRUST, discrete)
     found = None
-    if task.joints and model.bounds.any():
+    if isinstance(task, RobotTask) and model.bounds.any():
         spread = np.minimum(np.ptp(model.bounds, axis=0).astype(float) / BOUND_SPREADS, 2) + 1e-6
         with np.errstate(all="ignore"):
             found = find_anchor(model, objective_of(task, model.depth), spread)
     return View(replace(model, value=model.value_for(task)), found[0] if found else None, attitude)
 
 
-def objective_of(task: Task, depth: int = 0) -> Objective:
+def objective_of(task: ContinuousTask, depth: int = 0) -> Objective:
     """An environment's cost is all in its model, and what a model remembers costs nothing."""
-    states, actions = Objective.of(task.motors, len(task.wraps) if task.spaces else None)
+    states, actions = Objective.of(
+        task.motors, len(task.wraps) if isinstance(task, GymTask) else None
+    )
     past = np.zeros(depth * (len(states) + len(actions)), STATE_TERM)
     past["low"], past["high"] = -np.inf, np.inf
     return Objective(np.append(states, past), actions)
@@ -62,8 +65,10 @@ def objective_of(task: Task, depth: int = 0) -> Objective:
 class EnsembleControl:
     """A `Control`. It acts at random while its model is `blank`."""
 
-    def __init__(self, task: Task, model: Ensemble, learning: bool, blank: bool = False) -> None:
-        task = task if learning else within_coverage(task, model)
+    def __init__(
+        self, task: ContinuousTask, model: Ensemble, learning: bool, blank: bool = False
+    ) -> None:
+        task = task if learning or isinstance(task, GymTask) else within_coverage(task, model)
         given = task.planner.model_dump(exclude_unset=True, exclude_none=True)
         self._settings = task.planner.model_copy(update=SEARCH | given)
         if self._settings.optimizer == "gradient":
@@ -89,7 +94,7 @@ class EnsembleControl:
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         size = len(self._wraps)
         given = numbers("state", state)
-        whole = self.task.spaces and given.shape == self.task.spaces.seen
+        whole = isinstance(self.task, GymTask) and given.shape == self.task.spaces.seen
         states = checked_states(given.ravel() if whole else given, size)
         table = states.reshape(-1, size)
         if len(table) != self._boundary.rows:
@@ -101,7 +106,8 @@ class EnsembleControl:
             self._guess if self._blank else None,
         )
         self._last, self._taken = table, actions.reshape(len(table), -1)
-        if spaces := self.task.spaces:
+        if isinstance(self.task, GymTask):
+            spaces = self.task.spaces
             if spaces.first is not None:
                 self._taken = np.eye(actions.shape[-1])[self._taken.argmax(1)]
             actions = spaces.to_action(actions)
@@ -117,7 +123,10 @@ class EnsembleControl:
     def plan(self) -> Plan | None:
         if self._blank:
             return None
-        plan, spaces = self._boundary.plan(), self.task.spaces
+        plan, spaces = (
+            self._boundary.plan(),
+            (self.task.spaces if isinstance(self.task, GymTask) else None),
+        )
         actions = spaces.to_action(plan.actions) if spaces else plan.actions
         return Plan(actions, plan.states[..., : len(self._wraps)], plan.cost)
 
@@ -129,7 +138,7 @@ class EnsembleControl:
         self._taken = np.array(action).reshape(self._taken.shape)
 
     def set_goal(self, goal: ArrayLike) -> None:
-        if self.task.spaces:
+        if isinstance(self.task, GymTask):
             raise LookaheadError("an environment has its own reward, and takes no goal")
         task = with_goal(self.task, goal)
         if task != self.task:

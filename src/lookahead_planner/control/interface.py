@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
@@ -34,7 +35,9 @@ class Plan:
 class Control(Protocol):
     """The state between decisions."""
 
-    task: Task
+    @property
+    def task(self) -> Task:
+        """With the goal in force."""
 
     @property
     def passes(self) -> int:
@@ -69,7 +72,7 @@ def numbers(name: str, given: Any) -> Doubles:
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
 
 
-def with_goal(task: Task, goal: ArrayLike) -> Task:
+def with_goal(task: RobotTask, goal: ArrayLike) -> RobotTask:
     """The task with a user's goal, which has to be inside the position limits."""
     goals = np.atleast_1d(numbers("goal", goal))
     if goals.shape != (len(task.joints),):

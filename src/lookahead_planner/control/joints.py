@@ -16,7 +16,7 @@ from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.rollout.interface import Rollout
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,7 +29,11 @@ class JointControl:
     """A `Control`. torch_parts: those fields of `TorchParts` that the user gave."""
 
     def __init__(
-        self, task: Task, model: "Model | Step", state_size: int | None, torch_parts: dict[str, Any]
+        self,
+        task: RobotTask,
+        model: "Model | Step",
+        state_size: int | None,
+        torch_parts: dict[str, Any],
     ) -> None:
         task = within_coverage(task, model) if isinstance(model, Model) else task
         self.task, self._model, self._state_size = task, model, state_size
@@ -75,13 +79,13 @@ class JointControl:
         self._model = model
         self._renew(self.task)
 
-    def _renew(self, task: Task) -> None:
+    def _renew(self, task: RobotTask) -> None:
         """Prepare again, and go on with the same episodes."""
         before = self.boundary
         self._prepare(task, self._make_rollout(task), before.rows)
         self.boundary.continue_from(before)
 
-    def _warn_if_unseen(self, task: Task) -> None:
+    def _warn_if_unseen(self, task: RobotTask) -> None:
         """Once for each excursion: goals may come in a stream."""
         seen = self._model.seen if isinstance(self._model, Model) else None
         reason = "" if seen is None else unseen_goal(task, seen)
@@ -89,7 +93,7 @@ class JointControl:
             log.warning("the model can only guess there: %s", reason)
         self._unseen = bool(reason)
 
-    def _make_rollout(self, task: Task) -> Rollout:
+    def _make_rollout(self, task: RobotTask) -> Rollout:
         objective, guide = Objective.of(task, self._state_size), None
         if isinstance(self._model, Model):
             own_cost = self._torch_parts.keys() & {"cost", "terminal_cost"}
@@ -109,7 +113,7 @@ class JointControl:
         world = self._model.world if isinstance(self._model, Model) else self._model
         return TorchRollout(world, objective, guide, TorchParts(**self._torch_parts))
 
-    def _prepare(self, task: Task, rollout: Rollout, rows: int) -> None:
+    def _prepare(self, task: RobotTask, rollout: Rollout, rows: int) -> None:
         """Change over to these, or change nothing if their size is refused."""
         optimizer = OPTIMIZERS[task.planner.optimizer](rollout, task.planner, task.rate, rows)
         delay = self._model.delay if isinstance(self._model, Model) else 0.0

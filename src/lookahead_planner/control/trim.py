@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
 from lookahead_planner.models.model import Anchor
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 SECONDS = 0.6
 # Near is this share of the distance that top speed covers in one time constant of the approach.
@@ -19,7 +19,7 @@ class Trim:
     pace: as in `Guide`. efforts: (rows, actions).
     """
 
-    def __init__(self, task: Task, anchor: Anchor, pace: Floats, rows: int) -> None:
+    def __init__(self, task: RobotTask, anchor: Anchor, pace: Floats, rows: int) -> None:
         joints = len(pace)
         self._rest, self._wraps = anchor.state[:joints], task.wraps[:joints]
         self._stiffness = anchor.gain[:, :joints].T * (pace > 0)[:, None]

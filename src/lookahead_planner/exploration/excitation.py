@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.tasks.robot import Joint, Task
+from lookahead_planner.tasks.joint import Joint
+from lookahead_planner.tasks.robot import RobotTask
 
 WARM_UP_SECONDS, LEAST_VIGOUR = 15.0, 0.05
 # Shares of a joint's range that it stays clear of, and of its velocity limit that it aims for.
@@ -29,7 +30,9 @@ class Excitation:
     weak: set for joints whose motors cannot follow. pumping: such joints, while being swung up.
     """
 
-    def __init__(self, task: Task, start: Doubles, period: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, task: RobotTask, start: Doubles, period: float, rng: np.random.Generator
+    ) -> None:
         self._task, self._period, self._rng = task, period, rng
         self._joints = joints = [joint for joint in task.joints.values() if joint.command]
         self._passive = np.array([not joint.command for joint in task.joints.values()])

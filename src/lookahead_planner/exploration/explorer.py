@@ -12,7 +12,9 @@ from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.exploration.excitation import Excitation
 from lookahead_planner.exploration.servo import Servo
 from lookahead_planner.exploration.stall import Stall
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.robot import RobotTask
 
 SECONDS = 180
 FASTEST_RATE = 50
@@ -28,13 +30,13 @@ def usual_steps(task: Task) -> int:
 
 
 class Explorer:
-    """A `Control` that sends `Excitation`'s velocities as they are, summed, or through a `Servo`."""
+    """A `Control` that sends `Excitation`'s velocities as they are, summed, or by a `Servo`."""
 
     passes = 0
 
     def __init__(self, task: Task, seed: int) -> None:
-        if not task.joints:
-            kind = "a grid" if task.grid else "an environment"
+        if not isinstance(task, RobotTask):
+            kind = "a grid" if isinstance(task, GridTask) else "an environment"
             raise LookaheadError(
                 f"{kind} is not explored; `lookahead train` plays in its simulator"
             )

@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.tasks.robot import MAX_DELAY, Task
+from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
 
 # Distances, in seconds at a joint's top speed: one that counts as motion, and one that needs some.
 MOTION, TRAVEL = 0.03, MAX_DELAY + 0.15
@@ -22,7 +22,7 @@ class Stall:
     top: each commanded joint's top speed. period: seconds between two checks.
     """
 
-    def __init__(self, task: Task, top: Doubles, period: float) -> None:
+    def __init__(self, task: RobotTask, top: Doubles, period: float) -> None:
         self._task, self._top, self._period = task, top, period
         self._wraps = np.array([task.joints[name].continuous for name in task.commanded])
         self._limits = np.transpose(list(task.commanded.values()))

@@ -19,7 +19,7 @@ from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 JUDGED_AHEAD = 10
 # The model is not taken to know the furthest and the fastest of its states.
@@ -32,7 +32,7 @@ PILOT_SHARE, PILOT_ERROR, MOST_DECAY = 0.1, 0.1, 0.5
 
 
 def train_on_recordings(
-    task: Task, recordings: list[Recording], seed: int = 0, track: Track = quietly
+    task: RobotTask, recordings: list[Recording], seed: int = 0, track: Track = quietly
 ) -> Trained:
     """Find the delay, fit the world model, and find out how best to plan with it."""
     for recording in recordings:
@@ -73,7 +73,7 @@ def train_on_recordings(
 
 
 def _simplest_world(
-    episodes: Episodes, held_out: Episodes, space: StateSpace, task: Task, track: Track
+    episodes: Episodes, held_out: Episodes, space: StateSpace, task: RobotTask, track: Track
 ) -> Network:
     """A linear model, as suits most robots under velocity or position commands, or a network."""
     ahead, joints = min(JUDGED_AHEAD, int(held_out.lengths.max())), len(task.joints)

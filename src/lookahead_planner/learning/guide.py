@@ -16,7 +16,7 @@ from lookahead_planner.optimizers.gradient import Gradient
 from lookahead_planner.progress import Track
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 STATES = 6000
@@ -31,7 +31,7 @@ DEAREST = 4.0
 
 
 def fit_guide(
-    world: Network, episodes: Episodes, space: StateSpace, task: Task, track: Track
+    world: Network, episodes: Episodes, space: StateSpace, task: RobotTask, track: Track
 ) -> Guide | None:
     """Fitted value iteration, with the planner as its backup. None if the goal cannot be held."""
     objective = Objective.of(task)

@@ -14,7 +14,7 @@ from lookahead_planner.planner import Planner
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 HORIZONS = (5, 10, 20)
@@ -29,7 +29,7 @@ GOALS, STARTS, GOALS_SETTLED = 8, 4, 0.85
 CLOSE = 1.01
 
 
-def rehearse(model: Model, task: Task, starts: Floats, track: Track) -> Model:
+def rehearse(model: Model, task: RobotTask, starts: Floats, track: Track) -> Model:
     """The model with the shortest horizon that settles from these starts.
 
     A good value network needs only a short plan, and a rough one a longer plan. CEM has to do as
@@ -53,7 +53,7 @@ def rehearse(model: Model, task: Task, starts: Floats, track: Track) -> Model:
 
 
 def rehearse_goals(
-    model: Model, task: Task, visited: Floats, rng: np.random.Generator, track: Track
+    model: Model, task: RobotTask, visited: Floats, rng: np.random.Generator, track: Track
 ) -> tuple[int | None, bool]:
     """The horizon with which a `goal_guide` leads to goals from the data, if one does.
 
@@ -84,7 +84,7 @@ def rehearse_goals(
 
 
 def _closed_loop(
-    model: Model, task: Task, starts: Floats, track: Track, label: str, settings: Settings
+    model: Model, task: RobotTask, starts: Floats, track: Track, label: str, settings: Settings
 ) -> tuple[float, float]:
     """Mean cost of an episode, and the share of episodes that end at the goal."""
     steps = int(np.clip(SECONDS * task.rate, 50, MAX_STEPS))

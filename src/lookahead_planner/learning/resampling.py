@@ -5,7 +5,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.recording import Recording
-from lookahead_planner.tasks.robot import MAX_DELAY, Task
+from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
 
 STEPS = 30
 MAX_EPISODES = 10_000
@@ -17,7 +17,7 @@ RESOLUTION = 0.05
 
 
 def resample(
-    recordings: list[Recording], task: Task, delay: float, rng: np.random.Generator
+    recordings: list[Recording], task: RobotTask, delay: float, rng: np.random.Generator
 ) -> Episodes:
     """Every usable stretch, shuffled, with each step's action the command then in effect."""
     period, states, actions, lengths = 1 / task.rate, [], [], []
@@ -61,7 +61,7 @@ def _stretches(recording: Recording, period: float, delay: float) -> Doubles:
     return np.array(found).reshape(-1, 2)
 
 
-def estimate_delay(recordings: list[Recording], task: Task, rng: np.random.Generator) -> float:
+def estimate_delay(recordings: list[Recording], task: RobotTask, rng: np.random.Generator) -> float:
     """The delay at which the commands best explain each step, given the state that it starts from.
 
     It may be a little under zero, where the recorder heard the commands late.
@@ -83,7 +83,9 @@ def estimate_delay(recordings: list[Recording], task: Task, rng: np.random.Gener
 class _Probe:
     """A quick regression on random features, over the same steps whatever the delay."""
 
-    def __init__(self, recordings: list[Recording], task: Task, rng: np.random.Generator) -> None:
+    def __init__(
+        self, recordings: list[Recording], task: RobotTask, rng: np.random.Generator
+    ) -> None:
         self._period = period = 1 / task.rate
         self._wraps = task.wraps
         found = []

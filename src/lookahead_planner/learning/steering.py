@@ -10,7 +10,7 @@ from lookahead_planner.learning.fitting import Normalised, cosine, descent, spre
 from lookahead_planner.models.model import Network
 from lookahead_planner.models.modules import StateSpace, to_module
 from lookahead_planner.progress import Track
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 UPDATES = 4000
 BATCH = 512
@@ -19,7 +19,7 @@ LEARNING_RATE = 0.02
 LAG_SECONDS = 0.04
 
 
-def fit_steering(world: Network, visited: Floats, task: Task, track: Track) -> Network:
+def fit_steering(world: Network, visited: Floats, task: RobotTask, track: Track) -> Network:
     """For a robot with no passive joint. visited: states to be good at, (n, state)."""
     joints = len(task.joints)
     if len(world.weights) == 1:

@@ -7,7 +7,7 @@ from lookahead_planner.control.coverage import unseen_goal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.models.model import Network, features
-from lookahead_planner.tasks.robot import MAX_DELAY, Task
+from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
 
 FEWEST_STEPS, STEPS_PER_NUMBER = 300, 50
 # A wrapping angle has to come this close to its goal, this often.
@@ -23,7 +23,7 @@ def _thin(reason: str) -> LookaheadError:
     return LookaheadError(f"the data is too thin to control with: {reason}; {ADVICE}")
 
 
-def check_amount(episodes: Episodes, task: Task) -> None:
+def check_amount(episodes: Episodes, task: RobotTask) -> None:
     steps = int(episodes.lengths.sum())
     needed = max(FEWEST_STEPS, STEPS_PER_NUMBER * (2 * len(task.joints) + len(task.commanded)))
     if steps < needed:
@@ -33,7 +33,7 @@ def check_amount(episodes: Episodes, task: Task) -> None:
         )
 
 
-def check_variety(episodes: Episodes, task: Task, seen: Floats) -> None:
+def check_variety(episodes: Episodes, task: RobotTask, seen: Floats) -> None:
     """Commands have to vary, joints have to move, and the goal has to have been near."""
     states, actions = episodes.states[:, :-1][episodes.real], episodes.actions[episodes.real]
     for name, spread in zip(task.commanded, np.ptp(actions, axis=0), strict=True):
@@ -63,7 +63,7 @@ def check_variety(episodes: Episodes, task: Task, seen: Floats) -> None:
             )
 
 
-def check_fit(world: Network, episodes: Episodes, task: Task, errors: Floats) -> None:
+def check_fit(world: Network, episodes: Episodes, task: RobotTask, errors: Floats) -> None:
     """The model has to beat assuming no change, and its commands have to do something.
 
     errors: (ahead, state), on held-out data. Several steps ahead, sensor noise counts for little.

@@ -27,8 +27,8 @@ from lookahead_planner.models.modules import StateSpace
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.simulators import GridSimulator, Simulator
-from lookahead_planner.tasks.grid import Grid
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.grid import Grid, GridTask
+from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
 
@@ -50,16 +50,18 @@ class Trained:
     notes: list[str] = field(default_factory=list)
 
 
-def train(task: Task, simulator: Any, seed: int = 0, track: Track = quietly) -> Trained:
+def train(
+    task: RobotTask | GridTask, simulator: Any, seed: int = 0, track: Track = quietly
+) -> Trained:
     """Collect transitions, fit the world model, then fit the value inside it."""
     torch.manual_seed(seed)
-    if task.grid:  # a stream apart from those that seed episodes
+    if isinstance(task, GridTask):  # a stream apart from those that seed episodes
         return _train_grid(task, task.grid, simulator, np.random.default_rng([seed, 1]), track)
     return _train_joints(task, simulator, np.random.default_rng(seed), track)
 
 
 def _train_joints(
-    task: Task, simulator: Simulator, rng: np.random.Generator, track: Track
+    task: RobotTask, simulator: Simulator, rng: np.random.Generator, track: Track
 ) -> Trained:
     episodes, held_out = collect(simulator, task, rng, track).split(HELD_OUT)
     world = fit_world(episodes, StateSpace(task.wraps), task.training, track)
@@ -68,7 +70,7 @@ def _train_joints(
 
 
 def plain_model(
-    world: Network, episodes: Episodes, held_out: Episodes, task: Task
+    world: Network, episodes: Episodes, held_out: Episodes, task: RobotTask
 ) -> tuple[Model, Floats]:
     """A model with no guide, and its `prediction_errors`."""
     errors = prediction_errors(world, held_out, StateSpace(task.wraps), max(STEPS_AHEAD))
@@ -77,7 +79,7 @@ def plain_model(
     return Model(world, None, describe_robot(task), describe_purpose(task), far), errors
 
 
-def add_guide(model: Model, episodes: Episodes, task: Task, track: Track) -> Model:
+def add_guide(model: Model, episodes: Episodes, task: RobotTask, track: Track) -> Model:
     """The model with value and experience networks, if the task wants them and they help."""
     if not task.training.rounds:
         return model
@@ -91,7 +93,7 @@ def add_guide(model: Model, episodes: Episodes, task: Task, track: Track) -> Mod
     return model
 
 
-def describe(model: Model, task: Task, errors: Floats, notes: list[str]) -> Trained:
+def describe(model: Model, task: RobotTask, errors: Floats, notes: list[str]) -> Trained:
     """errors: its `prediction_errors`."""
     names = [f"{joint} {part}" for part in ("position", "velocity") for joint in task.joints]
     columns = errors[np.subtract(STEPS_AHEAD, 1)].T.tolist()
@@ -99,7 +101,7 @@ def describe(model: Model, task: Task, errors: Floats, notes: list[str]) -> Trai
 
 
 def _train_grid(
-    task: Task, grid: Grid, simulator: GridSimulator, rng: np.random.Generator, track: Track
+    task: GridTask, grid: Grid, simulator: GridSimulator, rng: np.random.Generator, track: Track
 ) -> Trained:
     settings, tiles = task.training, grid_world.find_tiles(simulator, grid.CELL, rng)
     transitions = settings.transitions or GRID_TRANSITIONS

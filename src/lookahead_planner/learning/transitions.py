@@ -9,7 +9,7 @@ from lookahead_planner.arrays import Floats, Mask
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.progress import Track
 from lookahead_planner.simulators import Simulator
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 TRANSITIONS = 60_000
 EPISODE_SECONDS = 2.5
@@ -50,7 +50,9 @@ class Episodes:
         return kept, held_out
 
 
-def collect(simulator: Simulator, task: Task, rng: np.random.Generator, track: Track) -> Episodes:
+def collect(
+    simulator: Simulator, task: RobotTask, rng: np.random.Generator, track: Track
+) -> Episodes:
     """Run episodes of random commands from the simulator's own starts."""
     wanted = task.training.transitions or TRANSITIONS
     steps = max(MIN_EPISODE_STEPS, min(round(EPISODE_SECONDS * task.rate), wanted // MIN_EPISODES))

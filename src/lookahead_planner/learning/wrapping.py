@@ -10,7 +10,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import Recording
-from lookahead_planner.tasks.robot import SLACK, Task
+from lookahead_planner.tasks.robot import SLACK, RobotTask
 
 Limits = tuple[float, float]
 
@@ -24,7 +24,7 @@ STEADY = 0.25
 FITTING = 0.9
 
 
-def check_angles(recording: Recording, task: Task) -> None:
+def check_angles(recording: Recording, task: RobotTask) -> None:
     """Raise for the first joint whose reading wraps, or lies whole turns from its limits."""
     for part in recording.samples:
         # Over less than a period, a sensor's noise would hide how the speed changes.
@@ -36,7 +36,7 @@ def check_angles(recording: Recording, task: Task) -> None:
                 raise LookaheadError(f"in {recording.path}, joint '{name}' {fault}")
 
 
-def _fault(times: Doubles, readings: Doubles, task: Task, name: str) -> str:
+def _fault(times: Doubles, readings: Doubles, task: RobotTask, name: str) -> str:
     """Words for what is wrong with one joint's readings and what to do; empty if nothing is."""
     joint = task.joints[name]
     limits = joint.position or (joint.command if task.interface == "position" else None)

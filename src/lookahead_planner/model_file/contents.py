@@ -22,8 +22,11 @@ from lookahead_planner.models.model import (
     describe_robot,
     features,
 )
-from lookahead_planner.tasks.grid import Grid
-from lookahead_planner.tasks.robot import MAX_DELAY, Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.grid import Grid, GridTask
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
+from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
 from lookahead_planner.tasks.settings import MAX_HORIZON
 
 Tensors = dict[str, Floats]
@@ -69,7 +72,7 @@ def flatten(model: AnyModel) -> tuple[Tensors, Facts]:
 
 def mismatch(facts: Facts, task: Task) -> str:
     """What a model was made for that the task does not have; empty if they fit."""
-    if not (task.joints and facts["joints"]):
+    if not (isinstance(task, RobotTask) and facts["joints"]):
         made, wanted = (
             f"joints {about['joints']}" if about["joints"] else about.get("environment", "a grid")
             for about in (facts, describe_robot(task))
@@ -84,14 +87,16 @@ def mismatch(facts: Facts, task: Task) -> str:
     return ""
 
 
-def assemble(tensors: Tensors, facts: Facts, task: Task) -> AnyModel:
+def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
     """The reverse of `flatten`, for a task with no `mismatch`."""
-    if task.grid:
+    if isinstance(task, GridTask):
         return _grid_model(tensors, facts)
-    return (_ensemble if "depth" in facts or task.spaces else _joint_model)(tensors, facts, task)
+    if "depth" in facts or isinstance(task, GymTask):
+        return _ensemble(tensors, facts, task)
+    return _joint_model(tensors, facts, task)
 
 
-def _ensemble(tensors: Tensors, facts: Facts, task: Task) -> Ensemble:
+def _ensemble(tensors: Tensors, facts: Facts, task: ContinuousTask) -> Ensemble:
     own, actions, depth = len(task.wraps), len(task.motors.commanded), facts["depth"]
     if depth not in range(MAX_DEPTH + 1) or not 0 < facts["scale"] < math.inf:
         raise ValueError("its depth or scale is out of range")
@@ -124,7 +129,7 @@ def _ensemble(tensors: Tensors, facts: Facts, task: Task) -> Ensemble:
     )
 
 
-def _joint_model(tensors: Tensors, facts: Facts, task: Task) -> Model:
+def _joint_model(tensors: Tensors, facts: Facts, task: RobotTask) -> Model:
     size, actions = 2 * len(task.joints), len(task.commanded)
     inputs = size + len(facts["continuous"])
     guide = None
@@ -159,7 +164,7 @@ def _horizon(steps: object) -> int:
     return steps
 
 
-def _far_from_network(world: Network, task: Task) -> Floats:
+def _far_from_network(world: Network, task: RobotTask) -> Floats:
     """Format 1 does not say how much a step usually changes, so the network is asked."""
     joints, rng = list(task.joints.values()), np.random.default_rng(0)
     ranges = [j.position or (-math.pi, math.pi) for j in joints]

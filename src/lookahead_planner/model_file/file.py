@@ -13,7 +13,9 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import whole_file
 from lookahead_planner.model_file import contents
 from lookahead_planner.model_file.contents import AnyModel
-from lookahead_planner.tasks.robot import Cost, Task
+from lookahead_planner.tasks.joint import Cost
+from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import RobotTask
 
 FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30
@@ -34,7 +36,7 @@ def file_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def load_model(path: Path, task: Task) -> AnyModel:
+def load_model(path: Path, task: AnyTask) -> AnyModel:
     """Read a model file, and check that it is whole and was made for the task's robot."""
     if not os.path.isfile(path):
         raise LookaheadError(f"model file {path} does not exist or is not a file")
@@ -74,7 +76,7 @@ def _check_version(path: Path, version: str | None) -> None:
         )
 
 
-def task_of_model(path: Path) -> Task:
+def task_of_model(path: Path) -> RobotTask:
     """The task that a model for joints was learned for."""
     try:
         with safe_open(path, "numpy") as file:
@@ -86,6 +88,6 @@ def task_of_model(path: Path) -> Task:
         for joint in joints.values():  # a model leaves out the weights that are zero
             joint["cost"] = dict.fromkeys(Cost.model_fields, 0) | joint["cost"]
         rate, interface = 1 / facts["time_step"], facts["interface"]
-        return Task.model_validate({"rate": rate, "interface": interface, "joints": joints})
+        return RobotTask.model_validate({"rate": rate, "interface": interface, "joints": joints})
     except (SafetensorError, OSError, ValueError, LookupError, TypeError, AttributeError):
         raise LookaheadError(f"{path} is not a model file for joints") from None

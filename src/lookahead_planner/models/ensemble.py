@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles, Floats, Mask
 from lookahead_planner.models.model import Network, describe_purpose, features
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import ContinuousTask
 
 MEMBERS = 8
 # After the state's change: the step's cost, the log-odds that it ends the episode, its cost if so.
@@ -63,7 +63,7 @@ class Ensemble:
     floor: float = 0.0
     steps: Steps | None = None
 
-    def value_for(self, task: Task) -> Network | None:
+    def value_for(self, task: ContinuousTask) -> Network | None:
         """The value network, unless it was fitted for another cost, goal or limits."""
         return self.value if self.purpose == describe_purpose(task) else None
 

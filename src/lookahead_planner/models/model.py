@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles, Floats, Mask
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.robot import RobotTask
 
 # A prediction is far off if it misses by this share of what a step usually changes.
 FAR_SHARE = 0.5
@@ -137,8 +139,10 @@ def how_far_off(miss: Doubles, expected: Doubles, far: Floats) -> Doubles:
 
 def describe_robot(task: Task) -> dict[str, Any]:
     """What a world model depends on, as JSON values."""
-    if task.spaces:
+    if isinstance(task, GymTask):
         return {"joints": [], "environment": task.spaces.name}
+    if not isinstance(task, RobotTask):
+        return {"joints": []}
     return {
         "joints": list(task.joints),
         "continuous": [name for name, joint in task.joints.items() if joint.continuous],
@@ -153,6 +157,8 @@ def describe_purpose(task: Task) -> dict[str, Any]:
 
     Defaults that mean "none" are left out, so a key added later does not outdate stored guides.
     """
+    if not isinstance(task, RobotTask):
+        return {}
     limits = {"command", "command_rate", "position", "velocity"}
     return {
         name: {

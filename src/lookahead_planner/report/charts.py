@@ -40,7 +40,7 @@ def chart_data(review: Review, share: float) -> dict[str, Any]:
         known = np.isfinite(series.values[rows]).any()
         return {"x": _seconds(times.clip(0)), "y": _short(series.values[rows])} if known else None
 
-    joints = run.task.joints if run.task else {}
+    joints = run.robot.joints if run.robot else {}
     episodes = envelope(review.outcome.episode_costs, points)
     return {
         "end": run.end,

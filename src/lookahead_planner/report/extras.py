@@ -13,7 +13,8 @@ from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays
 from lookahead_planner.faults import Kind
 from lookahead_planner.report.run import NOTHING, Series, Stop
-from lookahead_planner.tasks.robot import MAX_NUMBER, Joint, Task
+from lookahead_planner.tasks.joint import MAX_NUMBER, Joint
+from lookahead_planner.tasks.robot import RobotTask
 
 MAX_PLANS = 4000
 ERROR = 2
@@ -48,7 +49,9 @@ class Extras:
     drops: when the logger told of more dropped messages. refused: goals that the task bars.
     """
 
-    def __init__(self, bag: Bag, about: Description | None, task: Task | None, grid: bool) -> None:
+    def __init__(
+        self, bag: Bag, about: Description | None, task: RobotTask | None, grid: bool
+    ) -> None:
         self._bag, self._node = bag, about.node if about else None
         self._parts: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._plans: list[tuple[float, bytes]] = []

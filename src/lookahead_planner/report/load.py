@@ -24,20 +24,23 @@ from lookahead_planner.report.run import Forecast, Run, Series, Stop
 from lookahead_planner.report.staleness import stale_spans
 from lookahead_planner.tasks.environments import Ending
 from lookahead_planner.tasks.file import load_task
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.joint import Cost
+from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import RobotTask
 
 # A plan's state is looked for among this many that came before the plan.
 RECENT_STATES = 1000
 
 
 def load_run(
-    path: Path, topics: Topics, task: Task | None, fallback: Callable[[], Task] | None
+    path: Path, topics: Topics, task: AnyTask | None, fallback: Callable[[], AnyTask] | None
 ) -> Run:
     """task: in place of the bag's own. fallback: gives one, if the bag has none."""
     with open_bag(path) as bag:
         about, notes = _description(bag)
         task = task or (load_task(about.task) if about else fallback() if fallback else None)
-        jointed = bool(task.joints) if task else not _without_joints(bag)
+        robot = task if isinstance(task, RobotTask) else None
+        jointed = bool(robot) if task else not _without_joints(bag)
         grid = not jointed and bool(find(bag, about, kinds.IMAGE, "blocks/image"))
         states = topics.states or find(bag, about, kinds.JOINT_STATE, "joint_states") * bool(about)
         states = candidates(bag, kinds.JOINT_STATE, states, needed=not about) if jointed else []
@@ -45,12 +48,16 @@ def load_run(
         commands = candidates(bag, kinds.ARRAY, named, needed=False)
         commands = commands if named else find(bag, about, kinds.ARRAY, "commands")
         extras, simulated = (
-            Extras(bag, about, task, grid),
+            Extras(bag, about, robot, grid),
             about and about.parameters.get("simulated"),
         )
-        streams = read_streams(bag, task, states, commands, INSTANT, extras.takers, bool(simulated))
-        reader = _joints if jointed else _grid if grid else _environment
-        run = reader(bag, about, task, streams, extras)
+        streams = read_streams(
+            bag, robot, states, commands, INSTANT, extras.takers, bool(simulated)
+        )
+        if jointed:
+            run = _joints(bag, about, robot, streams, extras)
+        else:
+            run = (_grid if grid else _environment)(bag, about, task, streams, extras)
     _number_steps(run, extras, streams)
     run.stops, run.dropped, figures = _merged(extras.stops), extras.dropped, extras.figures
     run.deadline = about.deadline if about else float(figures.get("deadline", 0)) or None
@@ -79,6 +86,11 @@ def _description(bag: Bag) -> tuple[Description | None, list[str]]:
         return None, []
     if name := about.task.get("environment"):  # PACKAGE:ID would import a package
         about.task["environment"] = str(name).rpartition(":")[2]
+    joints = about.task.get("joints")
+    for joint in joints.values() if isinstance(joints, dict) else ():
+        # Release 0.2 did not scale the weights that a task left out, and did not record them.
+        if isinstance(joint, dict) and isinstance(cost := joint.get("cost") or {}, dict):
+            joint["cost"] = Cost().model_dump() | cost
     others = "The bag has several planners, or one that was restarted. It is read as the first's."
     return about, [others] * (len(texts) > 1)
 
@@ -89,7 +101,7 @@ def _without_joints(bag: Bag) -> bool:
 
 
 def _joints(
-    bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
+    bag: Bag, about: Description | None, task: RobotTask | None, streams: Streams, extras: Extras
 ) -> Run:
     if not streams.names:
         said = f" (the planner said: {extras.status})" * bool(extras.status)
@@ -137,7 +149,7 @@ def _joints(
 
 
 def _grid(
-    bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
+    bag: Bag, about: Description | None, task: AnyTask | None, streams: Streams, extras: Extras
 ) -> Run:
     times, images, stamps = extras.columns("images")
     stamps, actions = stamps_or_arrivals(stamps, times), extras.series("actions")
@@ -148,7 +160,7 @@ def _grid(
 
 
 def _environment(
-    bag: Bag, about: Description | None, task: Task | None, streams: Streams, extras: Extras
+    bag: Bag, about: Description | None, task: AnyTask | None, streams: Streams, extras: Extras
 ) -> Run:
     if not extras.observations.lengths or extras.observations.width <= 3:
         raise LookaheadError(f"{bag.path} has no joint states or observations; {bag.listing()}")
@@ -173,14 +185,14 @@ def _interval(stamps: Doubles) -> float:
 
 def _name_commands(run: Run, sent: Series) -> None:
     """With no task, nothing says which joint a command is for."""
-    names = run.task and list(run.task.commanded)
+    names = run.robot and list(run.robot.commanded)
     for i, column in enumerate(sent.values.T):
         run.commands[names[i] if names else str(i)] = Series(sent.times, column)
 
 
 def _set_goals(run: Run, extras: Extras) -> None:
     for name in run.positions:
-        joint, heard = run.task and run.task.joints[name], sorted(extras.goals.get(name, []))
+        joint, heard = run.robot and run.robot.joints[name], sorted(extras.goals.get(name, []))
         if joint:
             heard = [(-math.inf, joint.target), *heard]
         if heard:
@@ -219,7 +231,7 @@ def _number_steps(run: Run, extras: Extras, streams: Streams) -> None:
     rewards, count = extras.series("rewards"), len(run.steps)
     run.rewards = np.full(count, np.nan)
     # A free-running simulator pays at its own rate, for its own goal, and while nobody drives.
-    free = run.about and run.task and run.task.joints and not run.asked("simulated")
+    free = run.about and run.robot and not run.asked("simulated")
     if len(rewards.times) and count and not free:
         rows = (np.searchsorted(run.steps, rewards.times, "right") - 1).clip(0)
         run.rewards = np.bincount(rows, rewards.values).astype(float)

@@ -8,7 +8,7 @@ from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.episodes import settled_steps
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.tasks.grid import Grid
-from lookahead_planner.tasks.robot import Crossing, worst_crossing
+from lookahead_planner.tasks.joint import Crossing, worst_crossing
 
 AT_LIMIT = 1e-4  # of a command's range
 
@@ -42,7 +42,7 @@ def outcome_of(run: Run) -> Outcome:
 
 def distances(run: Run, name: str, times: Doubles) -> Doubles:
     """A joint's, from its goal."""
-    wraps = bool(run.task and run.task.joints[name].continuous)
+    wraps = bool(run.robot and run.robot.joints[name].continuous)
     return np.asarray(shortest(run.positions[name].at(times) - run.goals[name].at(times), wraps))
 
 
@@ -50,15 +50,15 @@ def _costs(run: Run) -> Doubles:
     """A step for a grid; minus the reward, if there was one; or else the task's cost."""
     if len(run.images.times):
         return np.ones(len(run.steps))
-    if np.isfinite(run.rewards).any() or not (run.task and run.goals and run.commands):
+    if np.isfinite(run.rewards).any() or not (run.robot and run.goals and run.commands):
         return -run.rewards
     costs = np.zeros(len(run.steps))
-    for name, joint in run.task.joints.items():
+    for name, joint in run.robot.joints.items():
         costs += joint.cost.position * distances(run, name, run.steps) ** 2
         if name in run.velocities:
             costs += joint.cost.velocity * run.velocities[name].at(run.steps).astype(float) ** 2
         if joint.command:
-            idle = run.goals[name].at(run.steps) if run.task.interface == "position" else 0.0
+            idle = run.goals[name].at(run.steps) if run.robot.interface == "position" else 0.0
             costs += (
                 joint.cost.command * (run.commands[name].at(run.steps).astype(float) - idle) ** 2
             )
@@ -75,10 +75,10 @@ def _ending(run: Run) -> tuple[bool | None, str, float]:
         last, target = blocks_of(run.images.values[-1]), blocks_of(run.targets.values[-1])
         missing = int((target & ~last).sum()) if last.shape == target.shape else 1
         return not missing, "", missing
-    if not (run.task and run.goals and run.commands and len(run.steps)):
+    if not (run.robot and run.goals and run.commands and len(run.steps)):
         return None, "", 0.0
-    times = run.steps[run.episodes[-1] :][-settled_steps(run.task) :]
-    judged = {name: joint for name, joint in run.task.joints.items() if joint.cost.position}
+    times = run.steps[run.episodes[-1] :][-settled_steps(run.robot) :]
+    judged = {name: joint for name, joint in run.robot.joints.items() if joint.cost.position}
     furthest = {name: np.abs(distances(run, name, times)).max() for name in judged}
     if not np.isfinite(list(furthest.values())).all():
         return None, "", 0.0
@@ -92,13 +92,13 @@ def _crossing(run: Run) -> Crossing | None:
     """Of the states that commands were planned from, and those up to the next. Joints that were
     moved by other means, before the run or between a stop and a new start, do not count.
     """
-    if not (run.task and run.task.joints and run.commands and len(run.steps)):
+    if not (run.robot and run.commands and len(run.steps)):
         return None
-    joints = run.task.joints
+    joints = run.robot.joints
     columns = [(run.positions.get(name), joint.position) for name, joint in joints.items()]
     columns += [(run.velocities.get(name), joint.velocity) for name, joint in joints.items()]
-    states = np.transpose([_extremes(run, run.task.stale_after, *column) for column in columns])
-    return worst_crossing(*map(run.task.crossed, states))
+    states = np.transpose([_extremes(run, run.robot.stale_after, *column) for column in columns])
+    return worst_crossing(*map(run.robot.crossed, states))
 
 
 def _extremes(
@@ -117,10 +117,10 @@ def _extremes(
 
 
 def _saturated(run: Run) -> float | None:
-    if not (run.task and run.task.commanded and run.commands and len(run.steps)):
+    if not (run.robot and run.commands and len(run.steps)):
         return None
     pressed = np.zeros(len(run.steps), bool)
-    for name, (low, high) in run.task.commanded.items():
+    for name, (low, high) in run.robot.commanded.items():
         sent = run.commands[name].at(run.steps)
         pressed |= np.minimum(sent - low, high - sent) <= AT_LIMIT * (high - low)
     return float(pressed.mean())

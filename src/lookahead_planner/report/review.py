@@ -14,7 +14,7 @@ from lookahead_planner.report.outcome import Outcome, outcome_of
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.report.scoring import Score, own_model, score_models, score_plans
 from lookahead_planner.report.verdict import Verdict, duration, judge, late_decisions, sentence
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.keys import AnyTask
 
 OWN = "the run's model"
 SHOWN_AHEAD = 10
@@ -61,7 +61,7 @@ class Review:
         return rows
 
 
-def review(path: Path, topics: Topics, task: Task | None, model: Path | None) -> Review:
+def review(path: Path, topics: Topics, task: AnyTask | None, model: Path | None) -> Review:
     """task: in place of the bag's own. model: one to score besides the run's."""
     run = load_run(path, topics, task, partial(task_of_model, model) if model else None)
     own = own_model(run) if len(run.steps) else None

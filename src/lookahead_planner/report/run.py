@@ -13,7 +13,8 @@ from lookahead_planner.bags.clocks import Clock
 from lookahead_planner.bags.description import Description
 from lookahead_planner.faults import Kind
 from lookahead_planner.recording import Recording
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import RobotTask
 
 
 class Series(NamedTuple):
@@ -65,7 +66,7 @@ class Run:
 
     path: Path
     about: Description | None
-    task: Task | None
+    task: AnyTask | None
     clock: Clock
     steps: Doubles
     positions: dict[str, Series] = field(default_factory=dict)
@@ -99,6 +100,11 @@ class Run:
         """Of its states, steps and stops, on the run's clock."""
         later = self.clock.at(np.array([*self.steps[-1:], *(stop.time for stop in self.stops)]))
         return float(later.max(initial=self.clock.times.max()))
+
+    @property
+    def robot(self) -> RobotTask | None:
+        """The task, if it is known and has joints."""
+        return self.task if isinstance(self.task, RobotTask) else None
 
     def asked(self, parameter: str) -> bool:
         """Whether the planner is known to have had this parameter set."""

@@ -17,8 +17,11 @@ from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.recording import Recording
 from lookahead_planner.report.run import Run, Series
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.file import SHIPPED
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
+from lookahead_planner.tasks.robot import RobotTask
 
 AHEAD, STARTS = 25, 2000
 
@@ -51,7 +54,7 @@ def own_model(run: Run) -> Path | None:
 
 def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
     """files: by label."""
-    if not run.task or (run.task.joints and not run.recording):
+    if not run.task or (run.robot and not run.recording):
         raise LookaheadError(" ".join([f"no model can be scored on {run.path}.", *run.notes]))
     models: dict[str, AnyModel] = {name: load_model(file, run.task) for name, file in files.items()}
     try:
@@ -62,23 +65,24 @@ def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
         for label, model in models.items():
             if isinstance(model, GridModel):
                 scores.append(Score(label, _grid_errors(run, model)))
-            else:
+            elif not isinstance(run.task, GridTask):
                 depth = model.depth if isinstance(model, Ensemble) else 0
-                stretches = (
-                    _joint_stretches(run, run.task, recording, getattr(model, "delay", 0.0), depth)
-                    if recording
-                    else _environment_stretches(run, run.task, depth)
-                )
+                if isinstance(run.task, GymTask):
+                    stretches = _environment_stretches(run, run.task, depth)
+                else:
+                    assert recording
+                    delay = getattr(model, "delay", 0.0)
+                    stretches = _joint_stretches(run, run.task, recording, delay, depth)
                 scores.append(_unroll(label, model, run.task, depth, *stretches))
     return scores
 
 
 def score_plans(run: Run) -> Score | None:
     """Later decisions change a plan, so this is an upper bound on the model's error."""
-    if not (run.plans and run.task and run.task.joints):
+    if not (run.plans and run.robot):
         return None
     squares, counts = np.zeros((2, AHEAD))
-    for name, joint in run.task.joints.items():
+    for name, joint in run.robot.joints.items():
         series = run.positions[name]
         actual = Series(run.clock.at(series.times), series.values)
         for plan in (plan for plan in run.plans if name in plan.positions):
@@ -104,9 +108,8 @@ def _joint_stretches(run: Run, task: Task, recording: Recording, delay: float, d
     return times, recording.states(times), recording.mean_commands(times - delay), known
 
 
-def _environment_stretches(run: Run, task: Task, depth: int) -> Any:
+def _environment_stretches(run: Run, task: GymTask, depth: int) -> Any:
     rows, inside = _windows(run, depth)
-    assert task.spaces
     observed = next(iter(run.positions.values()))
     seen = observed.rows(run.steps[rows])
     seen = np.column_stack([seen[:, :1], seen + 1]).clip(0, len(observed.times) - 1)
@@ -125,7 +128,9 @@ def _windows(run: Run, depth: int) -> Any:
     return rows.clip(0, len(run.steps) - 1), (first == others) & (rows < len(run.steps))
 
 
-def _unroll(label: str, model: Model | Ensemble, task: Task, depth: int, *stretches: Any) -> Score:
+def _unroll(
+    label: str, model: Model | Ensemble, task: ContinuousTask, depth: int, *stretches: Any
+) -> Score:
     (times, states, actions, known), wraps, size = stretches, task.wraps, len(task.wraps)
     changes, known = shortest(np.diff(states, axis=1), wraps), np.cumprod(known, 1)[:, depth:] > 0
     past = [part[:, k] for k in reversed(range(depth)) for part in (changes, actions)]
@@ -139,7 +144,7 @@ def _unroll(label: str, model: Model | Ensemble, task: Task, depth: int, *stretc
         path.append(path[-1] + step(path[-1], actions[:, k]))
     moved = np.stack(path[1:], 1)[..., :size] - states[:, depth, None]
     true = changes[:, depth:].cumsum(1)
-    judged = len(task.joints) or size  # positions, which have one unit
+    judged = size // 2 if isinstance(task, RobotTask) else size  # positions, which have one unit
 
     def rms(misses: Doubles) -> Doubles:
         squares = np.square(shortest(misses, wraps)[..., :judged]).mean(-1)

@@ -30,7 +30,7 @@ def columns_of(review: Review) -> dict[str, Column]:
         "time": lambda rows: run.clock.at(run.steps[rows]),
         "episode": lambda rows: np.searchsorted(run.episodes, numbers(rows), "right") - 1.0,
     }
-    state = "position" if run.velocities or not run.task or run.task.joints else "observation"
+    state = "position" if run.velocities or not run.task or run.robot else "observation"
     parts = {state: run.positions, "velocity": run.velocities}
     for word, part in (parts | {"goal": run.goals, "command": run.commands}).items():
         columns |= {f"{word}.{name}": partial(at_steps, series) for name, series in part.items()}

@@ -115,7 +115,7 @@ def late_decisions(run: Run) -> tuple[int, int]:
     """How many missed their deadline or, in real time, their period; and out of how many."""
     if not (timed := np.isfinite(run.missed)).any():
         return run.counted
-    paced = run.task and run.task.joints and not run.asked("lockstep")
+    paced = run.robot and not run.asked("lockstep")
     slow = run.decision_times[timed] > (1 / run.task.rate if run.task and paced else np.inf)
     return int(np.count_nonzero(run.missed[timed] + slow)), int(timed.sum())
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Floats, shortest
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # A limit's penalty starts this share of the range inside it, which leaves room for model error.
 MARGIN = 0.025
@@ -35,7 +35,7 @@ class Objective(NamedTuple):
     actions: NDArray[Any]
 
     @classmethod
-    def of(cls, task: Task, state_size: int | None = None) -> "Objective":
+    def of(cls, task: RobotTask, state_size: int | None = None) -> "Objective":
         """The tables for a task's joints or, given a size, for a state that is not joints."""
         joints = list(task.joints.values())
         terms = [(j.target, j.cost.position, j.position, j.continuous) for j in joints]

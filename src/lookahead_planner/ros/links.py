@@ -15,8 +15,10 @@ from lookahead_planner.bags.description import Label
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.supervision.states import Reading, StateReader
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import Ending
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.robot import RobotTask
 
 MAX_NAMES_SHOWN = 20
 
@@ -31,7 +33,7 @@ def labelled(label: str, size: int) -> Float64MultiArray:
 class CommandWriter:
     """Puts a robot's commands in its controller's order, and labels them as this sender's."""
 
-    def __init__(self, task: Task, sender: str, joints: Sequence[str]) -> None:
+    def __init__(self, task: RobotTask, sender: str, joints: Sequence[str]) -> None:
         self._order = [list(task.commanded).index(name) for name in joints]
         labels = (Label(sender=sender, joints=tuple(joints), stop=stop) for stop in (False, True))
         self._messages = [labelled(label.model_dump_json(), len(joints)) for label in labels]
@@ -47,7 +49,7 @@ class JointLink:
 
     states, actions, goals, holds = topics.STATES, topics.COMMANDS, topics.GOAL, True
 
-    def __init__(self, task: Task, derived: Collection[str]) -> None:
+    def __init__(self, task: RobotTask, derived: Collection[str]) -> None:
         self._task, self._reader = task, StateReader(task, derived)
         self._command, self._state = Float64MultiArray(), JointState(name=list(task.joints))
 
@@ -156,7 +158,7 @@ class EnvironmentLink:
     states, actions, goals, holds = topics.OBSERVATION, topics.COMMANDS, topics.GOAL, False
     awaited, why_silent = "observation", "its publisher sends nothing new"
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: GymTask) -> None:
         self._rate, self._size = task.rate, len(task.wraps)
         self.time = -math.inf
 
@@ -184,9 +186,9 @@ class EnvironmentLink:
 
 
 def link_for(task: Task, derived: Collection[str] = ()) -> JointLink | GridLink | EnvironmentLink:
-    if task.environment:
-        return EnvironmentLink(task)
-    return GridLink() if task.grid else JointLink(task, derived)
+    if isinstance(task, RobotTask):
+        return JointLink(task, derived)
+    return EnvironmentLink(task) if isinstance(task, GymTask) else GridLink()
 
 
 def _seconds(stamp: Any) -> float:

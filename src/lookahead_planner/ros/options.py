@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from lookahead_planner.bags.kinds import SPLIT_MEGABYTES
-from lookahead_planner.tasks.robot import MAX_STEPS
+from lookahead_planner.tasks.base import MAX_STEPS
 from lookahead_planner.tasks.settings import Section
 
 

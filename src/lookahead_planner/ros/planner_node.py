@@ -18,9 +18,10 @@ from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.ros.reporter import Reporter
 from lookahead_planner.ros.robot import RobotTies
-from lookahead_planner.ros.startup import describe, make_planner
+from lookahead_planner.ros.startup import awaits_goal, describe, make_planner
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import RobotTask
 
 PLANS_PER_SECOND = 25
 WATCHES_PER_TIMEOUT = 12
@@ -39,7 +40,8 @@ class PlannerNode(BaseNode):
         self.options = options = self.read_parameters(defaults)
         self._task = task = load_task(options.task)  # the planner's own has narrower limits
         self.planner = planner = make_planner(task, options)
-        derived = planner.model.derived if isinstance(planner.model, Model) else task.joints
+        self._joints = list(task.joints) if isinstance(task, RobotTask) else []
+        derived = planner.model.derived if isinstance(planner.model, Model) else self._joints
         self._link = link = link_for(task, derived)
         plant = Plant.LOCKSTEP if options.lockstep else Plant.ROBOT
         plant = plant if link.holds and not options.simulated else Plant.SIMULATION
@@ -47,8 +49,7 @@ class PlannerNode(BaseNode):
         self.supervisor = supervisor = Supervisor(task, planner, plant, monotonic(), self._paced)
         self._sim_time = self.get_parameter("use_sim_time").value and plant != Plant.SIMULATION
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
-        drawn = options.simulated and task.draws_goals and not options.explore
-        self._has_goal = bool(task.grid.target) if task.grid else not drawn
+        self._has_goal = not awaits_goal(task, options)
         self._states: Any = None
         self._early: Any = None  # a state that came before the first goal
         self._told_goal: list[float] | None = None
@@ -65,7 +66,7 @@ class PlannerNode(BaseNode):
         side_by_side = {"callback_group": ReentrantCallbackGroup()}  # no answer holds up a disable
         self.create_service(SetBool, self.service("enable"), self._on_enable, **side_by_side)
         self._robot: RobotTies | None = None
-        if plant == Plant.ROBOT:
+        if plant == Plant.ROBOT and isinstance(task, RobotTask):
             self.create_service(Trigger, self.service("recover"), self._on_recover, **side_by_side)
             self._robot = RobotTies(self, supervisor, self._actions, task, planner.delay, options)
         self.when_heard(options.wait_for, [self._actions, self._plans, self._goals], self._listen)
@@ -85,7 +86,7 @@ class PlannerNode(BaseNode):
     def _listen(self) -> None:
         self.listen_to(topics.EPISODE, self._on_episode, topics.subscribed(True, 10))
         # Only the newest state matters, but a robot may spread one over several messages.
-        depth = 1 if self.options.simulated else 2 + len(self._task.joints)
+        depth = 1 if self.options.simulated else 2 + len(self._joints)
         quality = topics.subscribed(self.options.simulated, depth)
         self._states = self.listen_to(self._link.states, self._on_state, quality, quiet=False)
         self.reporter.heard = monotonic()
@@ -176,7 +177,7 @@ class PlannerNode(BaseNode):
             self.get_logger().error(f"goal refused: {error}", throttle_duration_sec=1)
             self.reporter.refused_goals += 1
             # A robot keeps to its old goal, but an old target may no longer be wanted at all.
-            self._has_goal = not self._task.grid
+            self._has_goal = not isinstance(self._link, GridLink)
             return
         self._has_goal, early, self._early = True, self._early, None
         if early and self.options.simulated:

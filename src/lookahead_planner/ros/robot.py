@@ -12,7 +12,7 @@ from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.supervision.beats import Contract, stopping_task
 from lookahead_planner.supervision.controller import Controller
 from lookahead_planner.supervision.supervisor import Command, Purpose, Supervisor
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # As `Label` puts it. In a joint's name, these quotes would be escaped.
 STOP_MARK = b'"stop":true'
@@ -27,7 +27,7 @@ class RobotTies:
         node: BaseNode,
         supervisor: Supervisor,
         publisher: Any,
-        task: Task,
+        task: RobotTask,
         delay: float,
         options: PlannerOptions,
     ) -> None:

@@ -14,11 +14,12 @@ from std_srvs.srv import Trigger
 from lookahead_planner.episodes import from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.links import EnvironmentLink, link_for
+from lookahead_planner.ros.links import EnvironmentLink, GridLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import SimulatorOptions
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import RobotTask
 
 REPEAT_SECONDS = 2.0
 READ_ONLY = ParameterDescriptor(read_only=True)
@@ -34,7 +35,9 @@ class SimulatorNode(BaseNode):
     def __init__(self, defaults: SimulatorOptions) -> None:
         super().__init__("simulator")
         self.options = options = self.read_parameters(defaults)
-        task = from_rest(load_task(options.task)) if options.rest else load_task(options.task)
+        task = load_task(options.task)
+        self._robot = robot = task if isinstance(task, RobotTask) else None
+        task = from_rest(robot) if robot and options.rest else task
         self.task = task.model_copy(update={"rate": options.state_rate or task.rate})
         self._claim_topics()
         self._simulator = make_simulator(self.task, options.sim, options.gui)
@@ -51,9 +54,9 @@ class SimulatorNode(BaseNode):
             for topic in outputs
         }
         self._stands_in = link.holds and not (options.lockstep or options.simulated)
-        if link.holds:
-            self.declare_parameter("joints", list(task.commanded), READ_ONLY)
-            self.declare_parameter("interface_name", task.interface, READ_ONLY)
+        if robot:
+            self.declare_parameter("joints", list(robot.commanded), READ_ONLY)
+            self.declare_parameter("interface_name", robot.interface, READ_ONLY)
         quality = topics.subscribed(not self._stands_in, 1 if self._stands_in else 10)
         self._actions = self.listen_to(link.actions, self._on_action, quality, quiet=False)
         self.create_service(Trigger, "~/reset", self._on_reset)
@@ -94,15 +97,16 @@ class SimulatorNode(BaseNode):
         seed = self.options.seed + self._number
         self.episode = start_episode(self._simulator, self.task, seed, self.options.steps)
         self._active = True
-        self._action: Any = self.task.idle_command(self.episode.state) if self._link.holds else None
+        self._action: Any = self._robot.idle_command(self.episode.state) if self._robot else None
 
     def _on_action(self, message: Any) -> None:
         action: Any = self._link.read_action(message)
-        if self._stands_in and self._active and len(action) not in (0, len(self.task.commanded)):
+        wanted = len(self._robot.commanded) if self._robot else 0
+        if self._stands_in and self._active and len(action) not in (0, wanted):
             self._active = False
             self.get_logger().error(
                 f"deactivated by a command of {len(action)} numbers, for "
-                f"{len(self.task.commanded)} joints; the last command holds until a reset"
+                f"{wanted} joints; the last command holds until a reset"
             )
         if not self._active:
             return
@@ -151,7 +155,7 @@ class SimulatorNode(BaseNode):
         else:
             messages = [(link.states, link.write_state(episode.state))]
             # A target goes out with every image, for planners that start late.
-            if episode.goal is not None and (self.task.grid or not episode.steps):
+            if episode.goal is not None and (isinstance(link, GridLink) or not episode.steps):
                 messages.insert(0, (link.goals, link.write_goal(episode.goal)))
             for topic, message in messages:
                 message.header.stamp = now

@@ -12,10 +12,13 @@ from lookahead_planner.files import check_destination
 from lookahead_planner.model_file.file import file_hash
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.options import PlannerOptions
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import RobotTask
 
 
-def make_planner(task: Task, options: PlannerOptions) -> Planner:
+def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
     """Raise for parameters that contradict each other, or would be unsafe."""
     if options.explore and (options.model or options.learn):
         raise LookaheadError(
@@ -35,7 +38,7 @@ def make_planner(task: Task, options: PlannerOptions) -> Planner:
     else:
         planner = Planner.load(task, options.model or None)
     robot = not (options.simulated or options.lockstep)
-    limited = any(joint.position for joint in task.joints.values())
+    limited = isinstance(task, RobotTask) and any(j.position for j in task.joints.values())
     if robot and limited and planner.learner and planner.learner.from_nothing:
         raise LookaheadError(
             "learning from nothing would drive this robot past its position limits; "
@@ -46,6 +49,13 @@ def make_planner(task: Task, options: PlannerOptions) -> Planner:
     if planner.learner:
         planner.learner.background = not options.lockstep
     return planner
+
+
+def awaits_goal(task: Task, options: PlannerOptions) -> bool:
+    """Whether there is nothing to plan for until a goal or a target has come."""
+    if isinstance(task, RobotTask):
+        return options.simulated and task.draws_goals and not options.explore
+    return isinstance(task, GridTask) and not task.grid.target
 
 
 def describe(

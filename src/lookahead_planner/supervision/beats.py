@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # The keys of a joint that a stop depends on.
 STOP_KEYS = {"command", "command_rate", "stop", "continuous", "position", "velocity"}
@@ -58,7 +58,7 @@ class Contract(BaseModel):
 
     planner: str
     states: str
-    task: Task
+    task: RobotTask
     delay: float
     joints: tuple[str, ...]
     nodes: tuple[str, ...]
@@ -83,11 +83,11 @@ class Answer(BaseModel):
     fired: int
 
 
-def stopping_task(task: Task) -> Task:
+def stopping_task(task: RobotTask) -> RobotTask:
     """The least of a task that says how to stop its robot."""
     joints = {
         name: task.joints[name].model_dump(include=STOP_KEYS, exclude_defaults=True)
         for name in task.commanded
     }
     keys = {"rate": task.rate, "interface": task.interface, "timeout": task.stale_after}
-    return Task.model_validate(keys | {"joints": joints})
+    return RobotTask.model_validate(keys | {"joints": joints})

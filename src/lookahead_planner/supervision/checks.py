@@ -11,7 +11,7 @@ from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # Predictions have to be far off for this long, and for this many steps, to stop the robot.
 PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
@@ -30,7 +30,7 @@ class ModelCheck:
     error: the last step's worst miss, where 1 is far off. misses: steps that were, less the others.
     """
 
-    def __init__(self, task: Task, model: Model | Ensemble, delay: float = 0.0) -> None:
+    def __init__(self, task: RobotTask, model: Model | Ensemble, delay: float = 0.0) -> None:
         self._task, self.model, self._wraps = task, model, task.wraps
         self._underway = DelayBuffer(delay * task.rate, 1, len(task.commanded))
         self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
@@ -101,7 +101,7 @@ class Stuck:
     suspicion: it has been for half as long as makes a fault.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: RobotTask) -> None:
         self._names, self.repeating = list(task.joints), False
         self.suspicion: Fault | None = None
         self._since = [(math.nan, math.nan, 0.0)] * len(self._names)
@@ -129,7 +129,7 @@ class Blocked:
     limits: the commands that the planner keeps to, (2, actions).
     """
 
-    def __init__(self, task: Task, limits: Doubles) -> None:
+    def __init__(self, task: RobotTask, limits: Doubles) -> None:
         self._names, self._scales = list(task.commanded), Scales(task)
         self._task, (self._low, self._high) = task, FULL_SHARE * limits
         self._patience = max(PATIENCE_STEPS, round(BLOCKED_SECONDS * task.rate))
@@ -138,7 +138,7 @@ class Blocked:
     def restart(self) -> None:
         self._place, self._pushes, self._sent = np.zeros((3, len(self._names)))
 
-    def fault(self, state: Sequence[float], command: Doubles, aimed: Task) -> Fault | None:
+    def fault(self, state: Sequence[float], command: Doubles, aimed: RobotTask) -> Fault | None:
         """Take in a state and the command sent for it. aimed: the task with the goal in force."""
         position = self._scales.split(state)[0]
         moved = np.abs(self._scales.moved(position, self._place))

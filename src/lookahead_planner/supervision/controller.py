@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def likely_controllers(listeners: Sequence[Listener]) -> Sequence[Listener]:
     return [each for each in listeners if each.joints and each.interfaces] or listeners
 
 
-def fitting_controller(task: Task, listeners: Sequence[Listener]) -> Controller:
+def fitting_controller(task: RobotTask, listeners: Sequence[Listener]) -> Controller:
     """Raise if any listener would take the task's commands for something else."""
     wanted = tuple(task.commanded)
     listeners = likely_controllers(listeners)

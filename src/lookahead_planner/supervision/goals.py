@@ -7,13 +7,14 @@ import numpy as np
 from lookahead_planner.control.interface import with_goal
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.models.model import Model
-from lookahead_planner.tasks.robot import Joint, Task
+from lookahead_planner.tasks.joint import Joint
+from lookahead_planner.tasks.robot import RobotTask
 
 
 class Goals:
     """hold: a joint with no stated goal stays where driving began, and not at its default."""
 
-    def __init__(self, task: Task, hold: bool) -> None:
+    def __init__(self, task: RobotTask, hold: bool) -> None:
         self._task, self._hold = task, hold
         self._own = {name: joint.target for name, joint in task.joints.items()}
         self._sent: dict[str, float] = {}
@@ -51,7 +52,7 @@ def _nearest(joint: Joint, position: float) -> float:
     return float(np.clip(position, *joint.position or (-np.inf, np.inf)))
 
 
-def swings_up(task: Task, model: object) -> bool:
+def swings_up(task: RobotTask, model: object) -> bool:
     """Whether it is a pendulum of some kind, whose model was not made to hold just any pose."""
     any_pose = isinstance(model, Model) and not model.guide
     return task.may_swing and not any_pose

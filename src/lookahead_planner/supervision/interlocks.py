@@ -11,7 +11,7 @@ from lookahead_planner.supervision.controller import (
     fitting_controller,
     likely_controllers,
 )
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # Something else counts as commanding the robot, and a watchdog as there, for this long after it
 # was last heard, or for the task's time-out if that is longer.
@@ -27,7 +27,7 @@ class Interlocks:
     vouched: the user has checked the controller, so one that cannot be asked needs no trial.
     """
 
-    def __init__(self, task: Task, now: float) -> None:
+    def __init__(self, task: RobotTask, now: float) -> None:
         self._task, self._listening_since = task, now
         self.controller: Controller | None = None
         self.misfit: Fault | None = None

@@ -4,13 +4,13 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.checks import ModelCheck
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 ROUNDS = 3
 NUDGE = 0.01  # of a command's range
 
 
-def effects(task: Task, check: ModelCheck, state: Doubles, command: Doubles) -> Doubles:
+def effects(task: RobotTask, check: ModelCheck, state: Doubles, command: Doubles) -> Doubles:
     """(actions, actions): in a check's model, what a nudge of each command does to the velocity of
     each driven joint.
     """
@@ -19,7 +19,9 @@ def effects(task: Task, check: ModelCheck, state: Doubles, command: Doubles) -> 
     return np.asarray((nudged - check.change(state, command))[:, rows])
 
 
-def efforts_for(task: Task, check: ModelCheck, state: Doubles, accelerations: Doubles) -> Doubles:
+def efforts_for(
+    task: RobotTask, check: ModelCheck, state: Doubles, accelerations: Doubles
+) -> Doubles:
     """Those that come nearest, in a check's model, to these accelerations of the driven joints."""
     limits, efforts = np.transpose(list(task.commanded.values())), task.idle_command(state)
     for _ in range(ROUNDS):
@@ -33,5 +35,5 @@ def efforts_for(task: Task, check: ModelCheck, state: Doubles, accelerations: Do
     return efforts
 
 
-def _nudges(task: Task) -> Doubles:
+def _nudges(task: RobotTask) -> Doubles:
     return np.asarray(NUDGE * np.ptp(list(task.commanded.values()), axis=1))

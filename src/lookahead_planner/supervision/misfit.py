@@ -8,7 +8,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Indices
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # A joint takes its command for a velocity if it has this share of it, or has gone this many
 # harmless moves.
@@ -32,7 +32,7 @@ class Misfit:
     or its limits rule out; without that, no motion is a sign of anything.
     """
 
-    def __init__(self, task: Task, position: Doubles) -> None:
+    def __init__(self, task: RobotTask, position: Doubles) -> None:
         self._task, self._scales, self._origin = task, Scales(task), position
         self.positions, self.suspected = task.interface == "position", False
         self._asked, self._may_guess, self._doubted = 0.0, True, False

@@ -12,7 +12,8 @@ from lookahead_planner.models.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.checks import Blocked, ModelCheck
 from lookahead_planner.supervision.inverse import effects
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # A model that starts from nothing judges the robot once it has been right for this many steps,
 # and then as it was this many seconds ago.
@@ -27,12 +28,12 @@ class Monitor:
     """
 
     def __init__(self, task: Task, planner: Planner, robot: bool) -> None:
-        self._task, self._planner = task, planner
+        self._planner = planner
         self.current = self.judge = self._lagging = self._blocked = None
-        self._weak = np.zeros(len(task.commanded))
         model, learner = planner.model, planner.learner
-        if not (task.joints and isinstance(model, Model | Ensemble)):
+        if not (isinstance(task, RobotTask) and isinstance(model, Model | Ensemble)):
             return
+        self._task, self._weak = task, np.zeros(len(task.commanded))
         self.current = ModelCheck(task, model, planner.delay)
         if not robot:
             return

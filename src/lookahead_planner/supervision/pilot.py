@@ -15,7 +15,8 @@ from lookahead_planner.supervision.monitor import Monitor
 from lookahead_planner.supervision.probe import misfit
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.supervision.states import Reading
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # Longer than any check takes to find a fault that shows in every step.
 QUARANTINE_SECONDS = BLOCKED_SECONDS + 0.25
@@ -27,6 +28,7 @@ TRIAL_SECONDS, TRIAL_MISSES, TRIAL_ERROR = 1.5, 3, 5.0
 class Pilot:
     """robot: faults stop it, and it holds where it is for want of a goal. gentle: commands ramp up.
 
+    goals: None for a planner that explores, or has no joints.
     goal: the joints' goals as the planner has them. on_trial: the controller has yet to prove good.
     """
 
@@ -34,7 +36,9 @@ class Pilot:
         self._task, self._planner = task, planner
         self._explores = planner.model is None
         self._gentle = gentle and not self._explores  # exploring begins small by itself
-        self.goals = Goals(task, robot and not swings_up(task, planner.model))
+        self.goals: Goals | None = None
+        if isinstance(task, RobotTask) and not self._explores:
+            self.goals = Goals(task, robot and not swings_up(task, planner.model))
         self.monitor = Monitor(task, planner, robot)
         careful = self.monitor.judge is not None
         self._feed = Feed(planner, QUARANTINE_SECONDS * careful) if planner.learner else None
@@ -42,10 +46,6 @@ class Pilot:
         self._step: tuple[Reading, float | None, Any] | None = None
         self.goal: list[float] | None = None
         self._trial_steps, self._start = 0, list[float]()
-
-    @property
-    def follows_goals(self) -> bool:
-        return bool(self._task.joints) and not self._explores
 
     @property
     def on_trial(self) -> bool:
@@ -56,7 +56,7 @@ class Pilot:
         self.restart()
         self._start = state
         self._trial_steps = round(TRIAL_SECONDS * self._task.rate) + 1 if trial else 0
-        if self.follows_goals:
+        if self.goals:
             self.goals.begin(state)
             self.steer()
         if self._gentle:
@@ -79,13 +79,17 @@ class Pilot:
         self.monitor.restart()
 
     def send_goal(self, names: list[str], positions: list[float]) -> None:
-        if not self.follows_goals:
+        if not self.goals:
             raise LookaheadError("a planner that explores, or plays an environment, takes no goal")
         self.goals.send(names, positions)
 
+    def drop_goals(self) -> None:
+        if self.goals:
+            self.goals.drop()
+
     def steer(self) -> None:
         """Aim for the goals as they now are."""
-        if (goal := self.goals.positions) != self.goal:
+        if self.goals and (goal := self.goals.positions) != self.goal:
             self._planner.set_goal(goal)
             self.goal = goal
             if self._ramp:
@@ -108,21 +112,21 @@ class Pilot:
         (reading, time, action), self._step = self._step, None
         if fault := self.monitor.fault(time, reading.state, action):
             raise fault
-        if self.on_trial:
-            self._try(reading.state)
+        if self.on_trial and isinstance(self._task, RobotTask):
+            self._try(self._task, reading.state)
             self._trial_steps -= 1
         if self._feed:
             counted = (self._planner.decisions - 1) / self._task.rate
             self._feed.add(time or reading.stamp or counted, reading, action)
 
-    def _try(self, state: list[float]) -> None:
+    def _try(self, task: RobotTask, state: list[float]) -> None:
         """Raise if a controller on trial does not take efforts as it should."""
         judge = self.monitor.judge
         if judge and (judge.misses >= TRIAL_MISSES or judge.error > TRIAL_ERROR):
-            raise misfit(self._task, f"{judge.worst} was not as the model expected")
+            raise misfit(task, f"{judge.worst} was not as the model expected")
         if self._explores:  # its first efforts are too small to move a robot that is at rest
-            scales = Scales(self._task)
+            scales = Scales(task)
             (start, speed), position = scales.split(self._start), scales.split(state)[0]
             coasted = np.abs(speed).max() * TRIAL_SECONDS
             if (np.abs(scales.moved(position, start)) > scales.harmless + coasted).any():
-                raise misfit(self._task, "the robot moved under next to no effort")
+                raise misfit(task, "the robot moved under next to no effort")

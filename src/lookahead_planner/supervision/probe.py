@@ -8,7 +8,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.scales import Scales, first_command
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # It first watches the robot at rest, and then under a command to stay so, for this long each.
 WATCH_SECONDS = 0.25
@@ -24,7 +24,7 @@ ADVICE = (
 )
 
 
-def misfit(task: Task, what: str) -> Fault:
+def misfit(task: RobotTask, what: str) -> Fault:
     advice = ADVICE.format(interface=task.interface, joints=list(task.commanded))
     return Fault(Kind.CONTROLLER, f"on a first, small trial, {what}; {advice}")
 
@@ -44,7 +44,7 @@ class Probe:
     delay: the most seconds from a command to its effect.
     """
 
-    def __init__(self, task: Task, now: float, state: Sequence[float], delay: float) -> None:
+    def __init__(self, task: RobotTask, now: float, state: Sequence[float], delay: float) -> None:
         self._task, self._scales = task, (scales := Scales(task))
         self._origin, self._since = scales.split(state)[0], now
         still, numbers = 0 * self._origin, np.arange(1, len(self._origin) + 1)

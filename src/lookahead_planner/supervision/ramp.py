@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 SECONDS = 0.5
 # Commands are at rest below this share of the top speed.
@@ -18,7 +18,11 @@ class Ramp:
     """
 
     def __init__(
-        self, task: Task, idle: Doubles, holding: Doubles | None = None, seconds: float = SECONDS
+        self,
+        task: RobotTask,
+        idle: Doubles,
+        holding: Doubles | None = None,
+        seconds: float = SECONDS,
     ) -> None:
         self._interface, self._scales = task.interface, Scales(task)
         self._period, self._seconds = 1 / task.rate, seconds

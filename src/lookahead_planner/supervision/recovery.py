@@ -10,7 +10,7 @@ from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.checks import ModelCheck
 from lookahead_planner.supervision.inverse import efforts_for
 from lookahead_planner.supervision.scales import Scales, first_command
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # Shares of a joint's travel: to aim inside its limit, and the most that it may be outside.
 DEPTH, FURTHEST = 0.03, 0.5
@@ -22,7 +22,7 @@ PATIENCE_SECONDS = 1.5
 FEEDBACK_SECONDS, FEEDBACK_PERIODS, FEEDBACK_DELAYS = 0.06, 3, 3
 
 
-def beyond_recovery(task: Task, state: Sequence[float], modelled: bool) -> str:
+def beyond_recovery(task: RobotTask, state: Sequence[float], modelled: bool) -> str:
     """Why the robot cannot be driven back from this state; empty if it can.
 
     modelled: there is a model, without which no effort is known to be slow.
@@ -45,7 +45,12 @@ class Recovery:
     """The other joints are held where they are. check, delay: of the model, for efforts."""
 
     def __init__(
-        self, task: Task, now: float, state: Sequence[float], check: ModelCheck | None, delay: float
+        self,
+        task: RobotTask,
+        now: float,
+        state: Sequence[float],
+        check: ModelCheck | None,
+        delay: float,
     ) -> None:
         self._task, self._check, self._scales = task, check, (scales := Scales(task))
         position, (low, high) = scales.split(state)[0], scales.places

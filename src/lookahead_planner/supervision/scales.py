@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # A move is harmless up to this distance, and up to this share of the joint's travel.
 HARMLESS, HARMLESS_SHARE = 0.06, 0.02
@@ -20,7 +20,7 @@ class Scales:
     changes: the largest change of a command in a second.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: RobotTask) -> None:
         joints = [joint for joint in task.joints.values() if joint.command]
         self._driven = np.array(task.driven, int)
         self._wraps = np.array([joint.continuous for joint in joints])
@@ -51,7 +51,7 @@ class Scales:
         return np.asarray(command.clip(last - most, last + most).clip(*self.limits))
 
 
-def first_command(task: Task, state: Sequence[float]) -> Doubles:
+def first_command(task: RobotTask, state: Sequence[float]) -> Doubles:
     """The one that changes nothing. A position is where the joint is, even outside its limits."""
     if task.interface == "position":
         return np.asarray(state, float)[task.driven]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.recording import DERIVING_SHARE
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 MAX_HISTORY = 10_000
 # Stamps that are this many seconds apart, and come side by side, are from two clocks.
@@ -35,7 +35,7 @@ class StateReader:
     time: of the last state, which is that of its first joint.
     """
 
-    def __init__(self, task: Task, derived: Collection[str] = ()) -> None:
+    def __init__(self, task: RobotTask, derived: Collection[str] = ()) -> None:
         self._joints = {name: (i, joint) for i, (name, joint) in enumerate(task.joints.items())}
         self._state = [math.nan] * (2 * len(self._joints))
         self._stamps = [-math.inf] * len(self._joints)

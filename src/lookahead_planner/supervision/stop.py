@@ -8,7 +8,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.scales import Scales
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 # It goes out this often for this long, whatever the states show; and after that more slowly.
 QUICK_EVERY, QUICK_SECONDS, SLOW_EVERY = 0.009, 0.5, 0.1
@@ -40,7 +40,7 @@ class Stop:
 
     def __init__(
         self,
-        task: Task,
+        task: RobotTask,
         now: float,
         last: Doubles,
         seen: Seen | None,

@@ -19,7 +19,8 @@ from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
 from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
-from lookahead_planner.tasks.robot import MAX_DELAY, Task
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
 
 # After a pause, the states that come first may be from before it.
 CATCH_UP_SECONDS = 0.05
@@ -77,8 +78,9 @@ class Supervisor:
         """paced: decide at the task's rate, and not for every state."""
         self._task, self._planner, self.plant = task, planner, plant
         self.pilot = Pilot(task, planner, plant != Plant.SIMULATION, plant == Plant.ROBOT)
-        self.interlocks = Interlocks(task, now) if plant == Plant.ROBOT else None
-        self.freshness, self._stuck = Freshness(task.stale_after), Stuck(task)
+        self.interlocks = Interlocks(self._robot, now) if plant == Plant.ROBOT else None
+        self.freshness = Freshness(task.stale_after)
+        self._stuck = None if plant == Plant.SIMULATION else Stuck(self._robot)
         self._pace = Pace(task.rate) if paced else None
         self.mode, self.stops = Mode.DISABLED, 0
         self.fault: Fault | None = None
@@ -109,7 +111,9 @@ class Supervisor:
 
     def enable(self, now: float, recover: bool = False) -> Fault | None:
         """Return why not, if it is refused. recover: only drive back inside the limits."""
-        if recover and not (self._newest and self._task.crossed(self._newest.state, starting=True)):
+        if recover and not (
+            self._newest and self._robot.crossed(self._newest.state, starting=True)
+        ):
             return Fault(Kind.LIMIT, "no joint is known to be past a limit, so none is driven back")
         if self.mode in ARMED:
             busy = self._recover and not recover
@@ -125,7 +129,7 @@ class Supervisor:
     def disable(self, now: float) -> None:
         self._halt(now)
         if self.plant != Plant.SIMULATION:
-            self.pilot.goals.drop()
+            self.pilot.drop_goals()
         if self.enabled:
             self.mode, self.fault = Mode.DISABLED, None
 
@@ -144,7 +148,7 @@ class Supervisor:
         self._halt(now, fault.kind == Kind.TIMING)
         self.mode, self.fault = (Mode.WAITING if passes else Mode.STOPPED), fault
         if self.plant == Plant.ROBOT or not (passes or self.plant == Plant.SIMULATION):
-            self.pilot.goals.drop()
+            self.pilot.drop_goals()
 
     def send_goal(self, names: list[str], positions: list[float]) -> None:
         """Raise if it is refused. One that comes while the robot is not driven is kept for then."""
@@ -201,7 +205,7 @@ class Supervisor:
         try:
             self._review()
         except LookaheadError as error:  # no model can predict a reading that is stuck
-            self.fail(now, self._stuck.suspicion or error)
+            self.fail(now, (self._stuck and self._stuck.suspicion) or error)
         if self.stop and self.stop.over(now):
             self.stop = None
         action = self.stop.due(now) if self.stop and not self._replaced else None
@@ -211,17 +215,23 @@ class Supervisor:
 
     def beat(self) -> Beat | None:
         """For the watchdogs. None while the stop is best left to them."""
-        phase, command = Phase.RESTING, np.zeros(len(self._task.commanded))
+        phase, command = Phase.RESTING, np.zeros(len(self._robot.commanded))
         if self.mode in ARMED:
             assert self._believed
             phase, command = Phase.DRIVING, self._last
             if command is None:
-                phase, command = Phase.ARMING, first_command(self._task, self._believed.state)
+                phase, command = Phase.ARMING, first_command(self._robot, self._believed.state)
         elif self.stop and not self._replaced:
             if self.stop.command is None:
                 return None
             phase, command = Phase.STOPPING, self.stop.command
         return Beat(phase, self._starts, self._sent, not self._misfit, command.tolist())
+
+    @property
+    def _robot(self) -> RobotTask:
+        """A world with no joints is always a simulation, which is neither inspected nor stopped."""
+        assert isinstance(self._task, RobotTask)
+        return self._task
 
     @property
     def _replaced(self) -> bool:
@@ -230,11 +240,12 @@ class Supervisor:
 
     def _inspect(self, now: float, state: list[float]) -> None:
         """Raise if a robot must not be driven from this state."""
+        assert self._stuck
         self._newest = seen = Seen(now, state)
         if self.stop:
             self.stop.see(seen)
         elif self._misfit:
-            self._misfit.follow(now, np.array(state)[self._task.driven])
+            self._misfit.follow(now, np.array(state)[self._robot.driven])
         stuck = self._stuck.fault(self.freshness.time(now), state)
         fault = (self._limit_fault(state) or stuck) if self.enabled else None
         if self._believed is None or not (fault or self._stuck.repeating):
@@ -243,10 +254,10 @@ class Supervisor:
             raise fault
 
     def _limit_fault(self, state: list[float]) -> Fault | None:
-        crossing = self._task.crossed(state, starting=self.mode != Mode.DRIVING)
+        crossing = self._robot.crossed(state, starting=self.mode != Mode.DRIVING)
         if not crossing:
             return None
-        why_not = beyond_recovery(self._task, state, self.pilot.monitor.judge is not None)
+        why_not = beyond_recovery(self._robot, state, self.pilot.monitor.judge is not None)
         if self._recover and not why_not:
             return None
         if crossing.quantity == "velocity" or not self.interlocks:
@@ -276,13 +287,13 @@ class Supervisor:
                 self._starts += 1
                 self.freshness.watch(now)
                 if not locks.trusted:
-                    self._misfit = Misfit(self._task, np.array(state)[self._task.driven])
+                    self._misfit = Misfit(self._robot, np.array(state)[self._robot.driven])
             if not locks.armed(now, self._starts):
                 return False
         self.fault = None
-        if self._misfit and self._task.interface != "effort":
+        if self._misfit and self._robot.interface != "effort":
             delay = self._planner.delay if self._planner.model else MAX_DELAY
-            self.mode, self._manoeuvre = Mode.PROBING, Probe(self._task, now, state, delay)
+            self.mode, self._manoeuvre = Mode.PROBING, Probe(self._robot, now, state, delay)
         else:
             self._go_on(now, state)
         return True
@@ -293,13 +304,14 @@ class Supervisor:
             self._trust()
         if self._recover and self.mode != Mode.RECOVERING:
             model = self.pilot.monitor.judge, self._planner.delay
-            self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._task, now, state, *model)
+            self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._robot, now, state, *model)
             return
         if self._recover:
-            if self._task.interface != "effort":
+            if self._robot.interface != "effort":
                 self.disable(now)
                 return
-            self.pilot.goals.stay(state)  # with no effort it would fall back
+            if self.pilot.goals:
+                self.pilot.goals.stay(state)  # with no effort it would fall back
         self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
         self.pilot.begin(state, trial=self._misfit is not None)
 
@@ -324,9 +336,9 @@ class Supervisor:
         """Begin a stop, if any command has gone out since the last one."""
         last, self._last, self._ready, self._manoeuvre = self._last, None, None, None
         self.pilot.end()
-        if last is None or not self._task.joints:
+        if last is None or not isinstance(self._task, RobotTask):
             return
-        unsure = after_pause and self._task.interface == "position"
+        unsure = after_pause and self._robot.interface == "position"
         wait = CATCH_UP_SECONDS if unsure else 0.0
         delay = self._planner.delay
-        self.stop = Stop(self._task, now, last, self._believed, delay, wait, self._misfit)
+        self.stop = Stop(self._robot, now, last, self._believed, delay, wait, self._misfit)

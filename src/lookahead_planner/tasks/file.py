@@ -12,16 +12,18 @@ from pydantic import ValidationError
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.files import expand_home
 from lookahead_planner.tasks.environments import ID, spaces_of
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.keys import AnyTask, TaskFile
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Section
 
-SHIPPED = Path(__file__).parent / "config"
+SHIPPED = Path(__file__).parents[1] / "config"
 MAX_BYTES = 256 * 1024
 MAX_ALIASED = 1_000_000  # characters that all of a file's aliases stand for
 ENVIRONMENT_RATE = 20
 NULL = "tag:yaml.org,2002:null"
 
-TaskSource = str | os.PathLike[str] | Mapping[str, Any] | Task
+TaskSource = str | os.PathLike[str] | Mapping[str, Any] | AnyTask
 S = TypeVar("S", bound=Section)
 
 
@@ -92,16 +94,19 @@ def shipped_tasks() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 
 
-def load_task(source: TaskSource) -> Task:
+def load_task(source: TaskSource) -> AnyTask:
     """A task from a shipped name, a task file, a Gymnasium id, or a mapping with a file's keys."""
-    if isinstance(source, Task):
+    if isinstance(source, AnyTask):
         return source
     if isinstance(source, Mapping):
-        return validate(Task, source)
+        try:
+            return validate(TaskFile, source).task()
+        except ValidationError as error:
+            raise LookaheadError(_explain(error)[1]) from None
     name = os.fspath(source)
     if path := task_path(name):
         return _read(path)
-    return Task(rate=ENVIRONMENT_RATE, environment=name if ":" in name else spaces_of(name).name)
+    return GymTask(rate=ENVIRONMENT_RATE, environment=name if ":" in name else spaces_of(name).name)
 
 
 def task_path(name: str) -> Path | None:
@@ -126,7 +131,7 @@ def validate(kind: type[S], keys: Mapping[str, Any]) -> S:
         raise LookaheadError(_explain(error)[1]) from None
 
 
-def _read(path: Path) -> Task:
+def _read(path: Path) -> AnyTask:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
@@ -134,7 +139,7 @@ def _read(path: Path) -> Task:
             raise LookaheadError(f"{path} is too large for a task file (over {MAX_BYTES} bytes)")
         loader = _Loader(text)
         root = loader.get_single_node()
-        task = Task.model_validate(root and loader.construct_document(root))
+        task = TaskFile.model_validate(root and loader.construct_document(root)).task()
     except OSError as error:
         raise LookaheadError(f"cannot read task file {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -150,19 +155,20 @@ def _read(path: Path) -> Task:
     except ValidationError as error:
         keys, message = _explain(error)
         raise LookaheadError(f"{path}, line {_line(root, keys)}: {message}") from None
-    for keys, message in _unsafe_blanks(root, task):
-        raise LookaheadError(f"{path}, line {_line(root, keys)}: {'.'.join(keys)}: {message}")
-    if ":" in (task.environment or ""):
+    if isinstance(task, RobotTask):
+        for keys, message in _unsafe_blanks(root, task):
+            raise LookaheadError(f"{path}, line {_line(root, keys)}: {'.'.join(keys)}: {message}")
+        if (scene := task.simulation) and "://" not in scene.urdf:
+            urdf = str(path.parent / os.path.expanduser(scene.urdf))
+            task = task.model_copy(update={"simulation": scene.model_copy(update={"urdf": urdf})})
+    if isinstance(task, GymTask) and ":" in task.environment:
         line = _line(root, ["environment"])
         raise LookaheadError(f"{path}, line {line}: a task file may not name a module to import")
     model = task.model and path.parent / os.path.expanduser(task.model)
-    scene = task.simulation
-    if scene and "://" not in scene.urdf:
-        scene = scene.model_copy(update={"urdf": str(path.parent / os.path.expanduser(scene.urdf))})
-    return task.model_copy(update={"model": model, "simulation": scene})
+    return task.model_copy(update={"model": model})
 
 
-def _unsafe_blanks(root: yaml.Node | None, task: Task) -> Iterator[tuple[list[str], str]]:
+def _unsafe_blanks(root: yaml.Node | None, task: RobotTask) -> Iterator[tuple[list[str], str]]:
     """Keys with no value whose default would drop a safeguard, or change what a command does."""
 
     def null(*keys: str) -> str | None:
@@ -171,7 +177,7 @@ def _unsafe_blanks(root: yaml.Node | None, task: Task) -> Iterator[tuple[list[st
         found = len(entries) == len(keys) and entries[-1][1].tag == NULL
         return entries[-1][1].value if found else None
 
-    if task.joints and null("interface") is not None:
+    if null("interface") is not None:
         yield ["interface"], "this key is empty; write effort, velocity or position"
     for name, joint in task.joints.items():
         defaults = {"command": "a passive joint", "velocity": "no limits"}

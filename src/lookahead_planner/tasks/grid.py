@@ -1,9 +1,10 @@
-"""The `grid` part of a task: a block world's size, and a layout as people type it."""
+"""A grid's task: a block world's size, and a layout as people type it."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.settings import AnyCase, Section, fault
 
 MIN_CELLS, MAX_CELLS = 3, 40
@@ -76,3 +77,15 @@ class Grid(Section):
     def pixels(self) -> tuple[int, int]:
         """An image's height and width."""
         return self.CELL * self.rows, self.CELL * self.columns
+
+
+class GridTask(Task):
+    """A state is an image, and so is a goal."""
+
+    grid: Grid
+
+    @model_validator(mode="after")
+    def _is_searched(self) -> "GridTask":
+        if "optimizer" in self.planner.model_fields_set:
+            raise fault("planner", "a grid is always planned by search, and takes no 'optimizer'")
+        return self

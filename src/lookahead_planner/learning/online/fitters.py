@@ -16,7 +16,7 @@ from lookahead_planner.learning.steering import linear_steering
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
 from lookahead_planner.models.model import FAR_SHARE, Model, Network, features
 from lookahead_planner.rollout.objective import Objective
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 
 # Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
 UPDATES, ROUNDS = (150, 1.0), (2, 0.01)
@@ -45,7 +45,9 @@ def _better(new: Doubles, old: Doubles) -> bool:
 class Growing:
     """Learns an `Ensemble`, from nothing or from one that it goes on from."""
 
-    def __init__(self, task: Task, start: Ensemble | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, task: ContinuousTask, start: Ensemble | None, rng: np.random.Generator
+    ) -> None:
         self._task, self._rng = task, rng
         self._begin(start.depth if start else 0)
         self.first, self._knows = start or self._world.blank(), start is not None
@@ -63,7 +65,7 @@ class Growing:
         steps, size = with_past(steps, model.depth), len(self._task.wraps)
         outputs = model.predict(steps.states, steps.actions, self._task.wraps)
         misses = steps.changes[:, :size] - outputs[:, :size]
-        if self._task.spaces:
+        if isinstance(self._task, GymTask):
             own = (steps.costs - outputs[:, steps.states.shape[1]]) * (1 - steps.ends)
             chance = (1 + np.tanh(outputs[:, steps.states.shape[1] + 1] / 2)) / 2
             misses = np.column_stack([misses, own, steps.ends - chance])
@@ -75,7 +77,9 @@ class Growing:
         self._knows = True
         return model, misses * self._world.unit
 
-    def fit(self, model: Ensemble, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
+    def fit(
+        self, model: Ensemble, task: ContinuousTask, steps: Steps, fresh: int, long: int
+    ) -> Fit:
         """fresh: steps since the last fit. long: since the last long one, if this is to be one."""
         if long:
             self._world.train(steps, round(UPDATES[0] + UPDATES[1] * long))
@@ -87,7 +91,7 @@ class Growing:
         recent = Steps(*(column[-newest - MAX_DEPTH :] for column in steps))
         old, misses = self.judge(model, recent)[-newest:], misses[-newest:]
         old[:, : len(self._world.unit)] /= self._world.unit
-        if task.spaces:
+        if isinstance(task, GymTask):
             misses = np.column_stack([misses, self.judge(new, recent)[-newest:, -1]])
         if _better(misses, old if self._knows else old + np.inf):
             same = new.depth == model.depth and new.curious == model.curious
@@ -110,7 +114,7 @@ class Correcting:
     Each fit starts from the weights that the model came with, so errors cannot add up.
     """
 
-    def __init__(self, task: Task, start: Model, rng: np.random.Generator) -> None:
+    def __init__(self, task: ContinuousTask, start: Model, rng: np.random.Generator) -> None:
         self._wraps, self.first, self._rng = task.wraps, start, rng
         self._linear = len(start.world.weights) == 1
         self.unit = start.far.astype(float) / FAR_SHARE + 1e-9
@@ -136,7 +140,7 @@ class Correcting:
         """A model's misses at each of some steps."""
         return self._last_layer(model.world, steps)[1]
 
-    def fit(self, model: Model, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
+    def fit(self, model: Model, task: ContinuousTask, steps: Steps, fresh: int, long: int) -> Fit:
         ages = np.arange(len(steps.ends))[::-1] / task.rate
         weights, judged = 0.5 ** (ages / HALF_LIFE_SECONDS), max(fresh, RECENT)
         if long and not self._linear and model is not self.first and len(weights) > 2 * judged:
@@ -155,10 +159,12 @@ class Correcting:
             start.activation,
         )
         if self._linear and model.steering:
-            model = replace(model, steering=linear_steering(world, len(task.joints)))
+            model = replace(model, steering=linear_steering(world, len(task.wraps) // 2))
         guide = model.guide
         if guide and model.guide_for(task):
-            found = find_anchor(world, Objective.of(task), 10 * guide.anchor.radius.astype(float))
+            found = find_anchor(
+                world, Objective.of(task.motors), 10 * guide.anchor.radius.astype(float)
+            )
             guide = found and replace(guide, anchor=replace(found[0], radius=guide.anchor.radius))
         return Fit(replace(model, world=world, guide=guide or model.guide), None)
 
@@ -169,7 +175,7 @@ class Replacing:
     A value network is of no use for another robot, and only an ensemble's is refitted in a run.
     """
 
-    def __init__(self, task: Task, start: Model, rng: np.random.Generator) -> None:
+    def __init__(self, task: ContinuousTask, start: Model, rng: np.random.Generator) -> None:
         self._old, self._new = Correcting(task, start, rng), Growing(task, None, rng)
         self.first, self.blank = start, self._new.first
         self.recover = self._new.recover
@@ -181,7 +187,9 @@ class Replacing:
             else self._new.judge(model, steps)
         )
 
-    def fit(self, model: Model | Ensemble, task: Task, steps: Steps, fresh: int, long: int) -> Fit:
+    def fit(
+        self, model: Model | Ensemble, task: ContinuousTask, steps: Steps, fresh: int, long: int
+    ) -> Fit:
         if isinstance(model, Ensemble):
             return self._new.fit(model, task, steps, fresh, long)
         newest = Steps(*(column[-RECENT // 2 :].copy() for column in steps))

@@ -18,7 +18,8 @@ from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, 
 from lookahead_planner.learning.online.replay import Replay, pick
 from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps
 from lookahead_planner.models.model import Model
-from lookahead_planner.tasks.robot import MAX_NUMBER, Task
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
+from lookahead_planner.tasks.joint import MAX_NUMBER
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +40,14 @@ class Learner:
     successor: a blank of the `Ensemble` that may come to replace a `Model`.
     """
 
-    def __init__(self, task: Task, start: Ensemble | Model | None) -> None:
+    def __init__(self, task: ContinuousTask, start: Ensemble | Model | None) -> None:
         self._wraps, self._objective = task.wraps, objective_of(task)
         rng = np.random.default_rng([task.planner.seed, 4])
         self._fitter: Any
         if isinstance(start, Model):
             delay, known = start.delay, None
             # Learning afresh takes liberties that position limits or a delay do not allow.
-            free = not (delay or any(joint.position for joint in task.joints.values()))
+            free = not (delay or any(joint.position for joint in task.motors.joints.values()))
             afresh = free and start.guide and "optimizer" not in task.planner.model_fields_set
             self._fitter = Replacing(task, start, rng) if afresh else Correcting(task, start, rng)
         else:
@@ -70,7 +71,7 @@ class Learner:
 
     def observe(
         self,
-        task: Task,
+        task: ContinuousTask,
         state: ArrayLike,
         action: ArrayLike,
         after: ArrayLike,
@@ -119,7 +120,7 @@ class Learner:
         self.swaps += model is not self.model
         self.model = model
 
-    def result(self, task: Task, polish: bool) -> Ensemble | Model:
+    def result(self, task: ContinuousTask, polish: bool) -> Ensemble | Model:
         """The model as it is to be stored. polish: first learn from the newest steps."""
         self.collect(wait=True)
         if polish and self._known >= FIRST_FIT:
@@ -137,7 +138,7 @@ class Learner:
         kept |= np.isin(stretch, stretch[steps.ends > 0][-20:])
         return replace(self.model, steps=pick(steps, np.flatnonzero(kept)))
 
-    def _start(self, task: Task, long: bool) -> None:
+    def _start(self, task: ContinuousTask, long: bool) -> None:
         job = (self.model, task, self._replay.steps(), self._fresh, self._waited * long)
         self._job = self._pool.submit(self._fit, *job), self._replay.count
         self._fresh, self._surprised, self._waited = 0, 0, self._waited * (not long)
@@ -151,7 +152,7 @@ class Learner:
 
     def _checked(
         self,
-        task: Task,
+        task: ContinuousTask,
         state: ArrayLike,
         action: ArrayLike,
         after: ArrayLike,
@@ -163,10 +164,10 @@ class Learner:
             numbers(*pair).ravel()
             for pair in (("state", state), ("state", after), ("action", action))
         )
-        if task.spaces and reward is None:
+        if isinstance(task, GymTask) and reward is None:
             raise LookaheadError("an environment's reward is learned, so `observe` needs it")
-        paid = numbers("reward", reward if task.spaces else 0).ravel()
-        width = len(u) if task.spaces else len(self._objective.actions)
+        paid = numbers("reward", reward if isinstance(task, GymTask) else 0).ravel()
+        width = len(u) if isinstance(task, GymTask) else len(self._objective.actions)
         if (len(x), len(y), len(u), len(paid)) != (len(self._wraps), len(self._wraps), width, 1):
             raise LookaheadError(
                 f"a transition is a state of {len(self._wraps)} numbers, an action, the next state "
@@ -176,15 +177,17 @@ class Learner:
         if not (np.abs(np.concatenate([x, y, u, paid])) < MAX_NUMBER).all():
             self.dropped += 1
             return ()
-        u = task.spaces.to_numbers(u) if task.spaces else u
+        u = task.spaces.to_numbers(u) if isinstance(task, GymTask) else u
         joined = before is not None and np.allclose(before, x, 1e-5, 1e-7)
         if not joined:
             self._underway.restart(slice(None), task.motors.idle_command(x))
         self._underway.add(u)
-        if not task.spaces and (task.crossed(x) or task.crossed(y)):  # it may have met a stop
+        if not isinstance(task, GymTask) and (
+            task.crossed(x) or task.crossed(y)
+        ):  # it may have met a stop
             return ()
         self._after = None if ended else y
-        cost = -paid[0] if task.spaces else self._objective.cost(y, u)
+        cost = -paid[0] if isinstance(task, GymTask) else self._objective.cost(y, u)
         change = shortest(y - x, self._wraps)
-        acting, final = self._underway.acting()[0, 0], ended and bool(task.spaces)
+        acting, final = self._underway.acting()[0, 0], ended and isinstance(task, GymTask)
         return x, acting, change, cost, float(final), float(joined), 1.0

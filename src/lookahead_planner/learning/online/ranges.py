@@ -5,20 +5,20 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.control.ensemble import DISCOUNT
 from lookahead_planner.models.ensemble import Steps
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 
 # The cost of being at the edge of the data, in large costs of one step.
 PULL = 0.3
 
 
-def bounds_of(steps: Steps, task: Task) -> Floats:
+def bounds_of(steps: Steps, task: ContinuousTask) -> Floats:
     """Twice as far again as the data has been, inside the environment's own bounds."""
     after, size = steps.states + steps.changes, len(task.wraps)
     low, high = after.min(0), after.max(0)
     least, wraps = (np.pad(own, (0, len(low) - size)) for own in (least_range(task), task.wraps))
     room = 2 * np.maximum(high - low, least)
     bounds = np.where(wraps, [[-1e6], [1e6]], [low - room, high + room])
-    if task.spaces:
+    if isinstance(task, GymTask):
         bounds[:, :size] = bounds[:, :size].clip(*task.spaces.bounds)
     return bounds.astype(np.float32)
 
@@ -31,9 +31,9 @@ def cost_scale(steps: Steps) -> float:
     return usual or float(costs.max()) * (1 - DISCOUNT) or 1.0
 
 
-def least_range(task: Task) -> Doubles:
+def least_range(task: ContinuousTask) -> Doubles:
     """Of each number of a state, before the data shows more."""
-    if task.spaces:
+    if isinstance(task, GymTask):
         widths = np.ptp(task.spaces.bounds.clip(-1e30, 1e30), axis=0)
         return np.where(widths < 1e6, widths / 5, 0)
     joints = task.joints.values()

@@ -13,7 +13,7 @@ from lookahead_planner.models.ensemble import Ensemble
 from lookahead_planner.models.model import describe_purpose, features
 from lookahead_planner.optimizers.cem import CrossEntropy
 from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 from lookahead_planner.tasks.settings import Settings
 
 HIDDEN = (64, 64)
@@ -36,7 +36,12 @@ class ValueFitter:
         self._step = descent(self._network)
 
     def improve(
-        self, model: Ensemble, task: Task, visited: np.ndarray, chances: Doubles, rounds: int
+        self,
+        model: Ensemble,
+        task: ContinuousTask,
+        visited: np.ndarray,
+        chances: Doubles,
+        rounds: int,
     ) -> Ensemble:
         """The model with a value that sees this many backups further than its own."""
         model = replace(model, value=model.value_for(task), purpose=describe_purpose(task))
@@ -50,26 +55,28 @@ class ValueFitter:
             search.decide()
             usable = np.isfinite(search.best.costs)
             costs = search.best.costs[usable].astype(float)
-            if not task.spaces:  # states that cannot avoid a limit would drown all the others
+            if not isinstance(
+                task, GymTask
+            ):  # states that cannot avoid a limit would drown all the others
                 costs = costs.clip(
                     0, min(DEAREST * np.quantile(costs, 0.7), model.scale / (1 - DISCOUNT))
                 )
             # A square has no dips below its floor for a plan to seek out, and is finest near it.
-            floor = float(costs.min()) if task.spaces else 0.0
+            floor = float(costs.min()) if isinstance(task, GymTask) else 0.0
             self._fit(features(states[usable], self._wraps), np.sqrt(costs - floor))
             model = replace(model, value=self._network.export(), floor=floor)
             rollout.install(view._replace(model=model))
         return model
 
     def _states(
-        self, model: Ensemble, task: Task, visited: np.ndarray, chances: Doubles
+        self, model: Ensemble, task: ContinuousTask, visited: np.ndarray, chances: Doubles
     ) -> Doubles:
         """States from the data, and where random actions lead from them: plans ask about those."""
         rng, size, limits = self._rng, visited.shape[1], objective_of(task).actions
         states = visited[
             rng.choice(len(visited), STATES, p=(chances + 0.3 / len(chances)) / 1.3)
         ].astype(float)
-        if not (task.spaces or model.depth):  # any mix of joints' states is a state
+        if not (isinstance(task, GymTask) or model.depth):  # any mix of joints' states is a state
             reach = np.where(self._wraps, np.pi, FURTHER * np.abs(visited).max(0))
             anywhere = objective_of(task).allowed(rng.uniform(-reach, reach, (STATES // 2, size)))
             goal, inward = (
@@ -78,7 +85,7 @@ class ValueFitter:
             )
             states[: len(anywhere)] = goal + inward * shortest(anywhere - goal, self._wraps)
         actions = rng.uniform(limits["low"], limits["high"], (STATES, len(limits)))
-        if task.spaces and task.spaces.first is not None:
+        if isinstance(task, GymTask) and task.spaces.first is not None:
             actions = np.eye(len(limits))[actions.argmax(1)]
         for step in range(WANDERING_STEPS):
             moving = slice(STATES // 2 + step * STATES // 2 // WANDERING_STEPS, None)

@@ -28,7 +28,7 @@ from lookahead_planner.models.model import (
     features,
 )
 from lookahead_planner.models.modules import dense_layers
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 
 HIDDEN = (64, 64)
 BATCH, LEARNING_RATE, DECAY = 128, 0.01, 0.01
@@ -47,9 +47,9 @@ UNEXPLAINED, MEMORY_GAIN = 0.1, 3.0
 class EnsembleFitter:
     """The networks under training for one depth. unit: the usual size of a state's change."""
 
-    def __init__(self, task: Task, depth: int, rng: np.random.Generator) -> None:
+    def __init__(self, task: ContinuousTask, depth: int, rng: np.random.Generator) -> None:
         self._task, self.depth, self._rng = task, depth, rng
-        self._size, self._learned = len(task.wraps), task.spaces is not None
+        self._size, self._learned = len(task.wraps), isinstance(task, GymTask)
         limits = objective_of(task).actions
         self._reach = (limits["high"] - limits["low"]) / 2
         self.wraps = np.pad(task.wraps, (0, depth * (self._size + len(limits))))

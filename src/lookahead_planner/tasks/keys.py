@@ -1,0 +1,41 @@
+"""The keys of a task file, and the kind of task that they make."""
+
+from pydantic import Field, model_validator
+
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.grid import Grid, GridTask
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.joint import Weight
+from lookahead_planner.tasks.robot import Interface, Joints, RobotTask, Simulation
+from lookahead_planner.tasks.settings import fault
+
+AnyTask = RobotTask | GymTask | GridTask
+
+
+class TaskFile(Task):
+    """Every key is checked, even one that the file's kind of task has no use for."""
+
+    interface: Interface = Field(default="effort", description="What a command sets.")
+    joints: Joints = Field(default={}, description="The joints, by name.")
+    terms: dict[str, Weight] = Field(
+        default={}, description="Weights of [your own cost terms](python.md#your-own-terms)."
+    )
+    grid: Grid | None = Field(default=None, description="A block world, in place of `joints`.")
+    environment: str | None = Field(
+        default=None, description="A Gymnasium id, in place of `joints`. Its reward is learned."
+    )
+    simulation: Simulation | None = Field(default=None, description="A URDF to simulate.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> "TaskFile":
+        if bool(self.grid) + bool(self.joints) + bool(self.environment) != 1:
+            raise fault("joints", "a task has either 'joints' or a 'grid' or an 'environment'")
+        if self.simulation and (self.simulator or not self.joints):
+            raise fault("simulation", "a task with a URDF has 'joints', and no 'simulator'")
+        return self
+
+    def task(self) -> AnyTask:
+        """Raises pydantic's `ValidationError` for keys that contradict each other."""
+        kind = RobotTask if self.joints else GridTask if self.grid else GymTask
+        given = self.model_fields_set & kind.model_fields.keys()
+        return kind.model_validate({key: getattr(self, key) for key in given})
