@@ -43,7 +43,7 @@ setup(
         "gymnasium>=1.0",
         "jinja2>=3",
         "mcap>=1.3",
-        "numba>=0.62",
+        "numba>=0.62,<0.69",  # the kernel uses its private parts
         "numpy>=1.24",
         "plotly>=6",
         # Later Pythons have no PyBullet wheel, and building one takes a compiler and minutes.

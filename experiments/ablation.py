@@ -11,11 +11,11 @@ from lookahead_planner.learning.train import add_guide, plain_model
 from lookahead_planner.learning.transitions import collect
 from lookahead_planner.learning.world import fit_world
 from lookahead_planner.model_file.file import load_model
-from lookahead_planner.models.modules import StateSpace
+from lookahead_planner.rollout.modules import StateSpace
 from lookahead_planner.optimizers import Gradient
 from lookahead_planner.progress import quietly
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.tasks.settings import Training
 from pendulum_sim import GymPendulum
 

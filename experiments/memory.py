@@ -8,7 +8,7 @@ from torch import nn
 
 from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.world import EnsembleFitter
-from lookahead_planner.models.ensemble import Steps
+from lookahead_planner.model import Steps
 from lookahead_planner.tasks.environments import make_environment
 from lookahead_planner.tasks.file import load_task
 

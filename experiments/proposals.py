@@ -13,7 +13,7 @@ from experiments.variants import Controller, Weighted
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.optimizers import CrossEntropy, Gradient, PathIntegral
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.settings import Settings
 

@@ -10,7 +10,7 @@ from experiments.sheet import spread
 from experiments.thesis_system import WEIGHTINGS, observe, play
 from experiments.variants import Controller, Descent, beginning
 from lookahead_planner.model_file.file import load_model
-from lookahead_planner.models.model import features
+from lookahead_planner.networks import features
 
 # By plan length: the rollouts, then each strategy's mean and standard deviation.
 PUBLISHED = {

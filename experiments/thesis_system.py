@@ -12,9 +12,9 @@ from lookahead_planner import Planner
 from lookahead_planner.arrays import shortest
 from lookahead_planner.learning.fitting import Normalised, descent
 from lookahead_planner.learning.transitions import FIRST_SEED
-from lookahead_planner.models.model import Network
+from lookahead_planner.networks import Network
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum
 

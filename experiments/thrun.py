@@ -14,7 +14,7 @@ from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.learning.transitions import FIRST_SEED
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
 from lookahead_planner.tasks.environments import make_environment
 from lookahead_planner.tasks.file import load_task

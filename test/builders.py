@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from lookahead_planner import Planner
-from lookahead_planner.models.model import Anchor, Guide, Network
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.user import with_terms
+from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.guidance.parts import Guidance, Lqr
+from lookahead_planner.networks import Network
 from lookahead_planner.rollout.interface import Batch
-from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.tasks.file import load_task
 from pendulum_sim.gym_pendulum import GymPendulum
 
@@ -34,18 +37,29 @@ def random_task(rng, count):
             joint["velocity"] = [-2, 2]
         if not joint["continuous"] and rng.random() < 0.2:
             joint["position"] = [-2, 1.5]
+        if rng.random() < 0.1:
+            joint |= {"acceleration": rng.uniform(2, 20), "jerk": rng.uniform(20, 200)}
         joints[f"j{i}"] = joint
     return load_task({"rate": 10, "joints": joints})
 
 
-def random_problem(rng, joints, hidden, activation="silu", guided=True):
-    """(world, objective, guide): what a rollout is built from."""
-    objective = Objective.of(random_task(rng, joints))
-    size, actions = len(objective.states), len(objective.actions)
-    features = size + int(objective.states["wraps"].sum())
-    world = random_network(rng, [features + actions, *hidden, size], activation, 0.2)
+def random_dynamics(rng, task, hidden, activation="silu", scale=0.2):
+    size, actions = len(task.wraps), len(task.commanded)
+    widths = [size + int(task.wraps.sum()) + actions, *hidden, size]
+    return NetworkDynamics(random_network(rng, widths, activation, scale), task.wraps)
+
+
+def random_problem(rng, joints, hidden, activation="silu", guided=True, terms=()):
+    """(dynamics, objective, guidance): what a rollout is built from."""
+    task, own = with_terms(random_task(rng, joints), terms)
+    dynamics, objective = random_dynamics(rng, task, hidden, activation), Objective(task, own)
+    size, actions = objective.size, objective.actions
+    features = size + int(task.wraps.sum())
     if not guided:
-        return world, objective, None
+        return dynamics, objective, None
+    if guided == "inverse dynamics":
+        policy = random_network(rng, [features + joints, 9, actions], activation)
+        return dynamics, objective, Guidance(policy=policy, pace=3 * rng.random(joints, "f4"))
     arrays = [
         rng.normal(0, 0.3, size),
         rng.uniform(1, 3, size) * size**0.5,
@@ -55,20 +69,17 @@ def random_problem(rng, joints, hidden, activation="silu", guided=True):
         rng.normal(0, 0.3, (actions, size)),
     ]
     value = random_network(rng, [features, *hidden[::-1], 1], activation)
-    experience = random_network(rng, [features, 9, actions], activation)
-    anchor = Anchor(*(a.astype("f4") for a in arrays))
-    if guided == "anchor":
-        return world, objective, Guide(None, None, anchor, 5)
-    if guided == "steering":
-        steering = random_network(rng, [features + joints, 9, actions], activation)
-        return world, objective, Guide(None, steering, anchor, 5, 3 * rng.random(joints, "f4"))
-    return world, objective, Guide(value, experience, anchor, 5)
+    policy = random_network(rng, [features, 9, actions], activation)
+    return dynamics, objective, Guidance(value, policy, Lqr(*(a.astype("f4") for a in arrays)), 5)
 
 
-def random_batch(rng, objective, rows, horizon, plans):
-    batch = Batch.zeros(objective, rows, horizon, plans)
-    for array in (batch.states, batch.previous, batch.plans):
+def random_batch(rng, rollout, rows, horizon, plans):
+    batch = Batch.of(rollout, rows, horizon, plans, paths=True)
+    for array in (batch.history, batch.plans):
         array[:] = rng.normal(size=array.shape)
+    for array in (batch.disturbances, batch.reference):
+        array += rng.normal(0, 0.1, array.shape)
+    batch.weights[:] *= rng.random(batch.weights.shape)
     batch.handover[:] = rng.integers(0, horizon + 1, plans)
     return batch
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.model import Model, describe_purpose, describe_robot
 from lookahead_planner.model_file.file import save_model
-from lookahead_planner.models.model import Model, Network, describe_purpose, describe_robot
+from lookahead_planner.networks import Network
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 
@@ -54,7 +56,7 @@ def arm(interface="velocity", names=NAMES, path=None, delay=0.0, **keys):
     world = Network((np.kron(rows, np.eye(count)).astype("f4"),), (np.zeros(2 * count, "f4"),))
     far, seen = np.float32([0.02, 0.3]).repeat(count), np.float32([[-3], [3]]).repeat(2 * count, 1)
     about = describe_robot(task), describe_purpose(task)
-    learned = Model(world, None, *about, far, delay, seen=seen, goal_horizon=5)
+    learned = Model(NetworkDynamics(world, task.wraps), None, *about, far, delay, seen=seen)
     save_model(learned, model, overwrite=True)
     if path:
         Path(path).write_text(task.model_dump_json(exclude_unset=True))
@@ -79,7 +81,7 @@ class Machine:
         self.place(start)
         self.motor, self.blocked, self.active, self.command = 1, False, True, None
         self.offset = 0.0
-        self._underway = deque([None] * round(delay * HERTZ))
+        self._delayed = deque([None] * round(delay * HERTZ))
         self.path = [self.position]
 
     @property
@@ -106,8 +108,8 @@ class Machine:
             self.command = [by_name[name] for name in self.task.commanded]
 
     def move(self):
-        self._underway.append(self.command)
-        command = self._underway.popleft()
+        self._delayed.append(self.command)
+        command = self._delayed.popleft()
         if self.blocked:
             self.place(self.position)
         elif command is not None:

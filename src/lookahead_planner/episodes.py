@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.costs.limits import MARGIN
+from lookahead_planner.costs.score import Score
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.rollout.objective import MARGIN, Objective
 from lookahead_planner.simulators import GridSimulator, Simulator, State
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import Ending
@@ -78,7 +79,7 @@ class JointEpisode(Episode):
             pairs = zip(ranges, joints, strict=True)
             self.goal = self._draw([_goals(r, j) for r, j in pairs])
             task = task.with_goal(self.goal)
-        self._simulator, self._task, self._objective = simulator, task, Objective.of(task)
+        self._simulator, self._task, self._score = simulator, task, Score(task)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
         self._needed, self._settled = settled_steps(task), 0
         self._largest_error = self._largest_command = 0.0
@@ -104,7 +105,7 @@ class JointEpisode(Episode):
         self._largest_error = max(self._largest_error, self._error)
         self._largest_command = max(self._largest_command, *map(abs, self._command))
         if reward is None:
-            reward = -self._objective.cost(state, np.asarray(action))
+            reward = -float(self._score(state, np.asarray(action)))
         return self._sense(state), reward
 
     def _judge(self, state: State) -> bool:

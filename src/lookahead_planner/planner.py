@@ -1,29 +1,35 @@
 """`Planner`: state in, action out."""
 
+import copy
 import math
 import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.blocks.control import GridControl
 from lookahead_planner.blocks.model import GridModel
-from lookahead_planner.control.ensemble import EnsembleControl
+from lookahead_planner.control.controller import Controller
+from lookahead_planner.control.disturbance import most_disturbance
+from lookahead_planner.control.gym import GymController
 from lookahead_planner.control.interface import Control, Plan, numbers
-from lookahead_planner.control.joints import JointControl
+from lookahead_planner.control.search import Parts
+from lookahead_planner.costs.term import Residuals
+from lookahead_planner.costs.user import with_terms
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.exploration.explorer import Explorer
 from lookahead_planner.files import check_destination
+from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import load_model, save_model
-from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Model
 from lookahead_planner.tasks.file import SHIPPED, TaskSource, load_task, validate
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.keys import AnyTask
-from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,34 +56,20 @@ class Planner:
     def __init__(
         self,
         task: AnyTask,
-        model: "Model | Ensemble | GridModel | Step | None",
+        model: "Model | GridModel | Step | None",
         state_size: int | None = None,
         learn: bool = False,
+        terms: Sequence[Residuals] = (),
         **torch_parts: Any,
     ) -> None:
-        parts = {key: part for key, part in torch_parts.items() if part is not None}
-        self._control: Control
-        self.learner = _learner(task, model, bool(parts)) if learn else None
-        blank, model = model is None, self.learner.model if self.learner else model
-        if model is None:
-            self._control = Explorer(task, task.planner.seed)
-        elif isinstance(model, Ensemble) and not parts and not isinstance(task, GridTask):
-            self._control = EnsembleControl(task, model, learn, blank)
-        elif isinstance(task, GymTask) or isinstance(model, Ensemble):
-            raise LookaheadError(
-                "an environment or a model learned while running takes no torch parts"
-            )
-        elif isinstance(task, GridTask) and isinstance(model, GridModel) and not parts:
-            self._control = GridControl(task, task.grid, model)
-        elif isinstance(task, GridTask) or isinstance(model, GridModel):
-            raise LookaheadError("a grid is planned with its own model file, and no torch parts")
-        else:
-            self._control = JointControl(task, model, state_size, parts)
-        if (
-            self.learner and self.learner.successor and isinstance(task, RobotTask)
-        ):  # made now, since that compiles a kernel
-            self._successor = EnsembleControl(task, self.learner.successor, True, True)
-        self.model, self.delay = model, model.delay if isinstance(model, Model) else 0.0
+        torch_parts = {key: part for key, part in torch_parts.items() if part is not None}
+        self.learner = _learner(task, model, bool(torch_parts)) if learn else None
+        self.model = self.learner.model if self.learner else model
+        parts = Parts(size=state_size, learning=learn, torch=torch_parts)
+        if self.learner and self.learner.successor:  # so that it compiles nothing when it comes
+            _control(task, self.learner.successor, terms, parts)
+        self._control = _control(task, self.model, terms, parts)
+        self.delay = self._control.delay
         self.deadline = task.planner.deadline or (
             math.inf if isinstance(task, GymTask) else DEADLINE_SHARE / task.rate
         )
@@ -93,6 +85,7 @@ class Planner:
         model: "str | os.PathLike[str] | Step | None" = None,
         *,
         learn: bool = False,
+        terms: Sequence[Residuals] = (),
         cost: "Step | None" = None,
         terminal_cost: Any = None,
         device: Any = None,
@@ -103,18 +96,18 @@ class Planner:
         model: a model file, or a torch function (states, actions) -> next states; by default the
             task's own. cost, terminal_cost, device: see `TorchParts`.
         learn: improve the model with what `observe` is given. A shipped one is not started from.
+        terms: functions from a `Step` to residuals, whose squares are added to the cost.
         settings: replace keys of the task's `planner` part.
         """
         task = load_task(task)
         chosen = validate(Settings, task.planner.model_dump(exclude_unset=True) | settings)
         task = task.model_copy(update={"planner": chosen})
         parts: dict[str, Any] = {"cost": cost, "terminal_cost": terminal_cost, "device": device}
+        parts["terms"] = terms
         if learn and model is None and (task.model is None or task.model.parent == SHIPPED):
             return cls(task, None, learn=True, **parts)
         source = task.model if model is None else model
-        if source is None and isinstance(
-            task, GridTask
-        ):  # the shipped model holds for any size of grid
+        if source is None and isinstance(task, GridTask):  # the shipped one holds for any size
             source = load_task("blockworld").model
         if source is None:
             raise LookaheadError(
@@ -186,6 +179,13 @@ class Planner:
         self.missed_deadlines += not in_time
         return action
 
+    def predict(self, state: ArrayLike, actions: ArrayLike) -> Any:
+        """The model alone, with no delay or clamp: (steps + 1, state), from this state on.
+
+        actions: (steps, actions). Both may have one more, first, axis.
+        """
+        return self._control.predict(state, actions)
+
     def overrule(self, action: ArrayLike) -> None:
         """Say that this was sent in place of what `act` returned, so the next plan starts right."""
         self._control.overrule(numbers("action", action))
@@ -217,13 +217,10 @@ class Planner:
         save_model(self.learner.result(self.task, polish), path, overwrite)
         self._take_over(self.learner.model)
 
-    def _take_over(self, model: Any) -> None:
-        if model is not self.model and isinstance(self._control, EnsembleControl | JointControl):
+    def _take_over(self, model: Model) -> None:
+        if model is not self.model and isinstance(self._control, Controller):
             self._plan = self.plan  # of the last decision, so under the old model
             self._decided = self._plan is not None
-            if isinstance(self._control, JointControl) and isinstance(model, Ensemble):
-                self._successor.succeed(self._control)
-                self._control = self._successor
             self._control.install(model)
             self.model = model
 
@@ -237,11 +234,11 @@ class Planner:
     @property
     def uncertainty(self) -> float | None:
         """From 0 to 1, how far the model's members disagree on the last step, if it has any."""
-        return self._control.uncertainty() if isinstance(self._control, EnsembleControl) else None
+        return self._control.uncertainty()
 
     @property
     def task(self) -> Any:
-        """The task, with the goal now in force."""
+        """The task, with the goal and the weights that are now in force."""
         return self._control.task
 
     @property
@@ -254,6 +251,26 @@ class Planner:
         """How many times the last decision unrolled its plans, or deepened its search."""
         return self._control.passes
 
+    @property
+    def weights(self) -> dict[str, float]:
+        """The cost's, by name: `JOINT.position` and so on, then those of your own terms."""
+        return self._control.weights
+
+    @property
+    def reference(self) -> Doubles:
+        """The positions that were wanted at the time of the last decision."""
+        return self._control.reference
+
+    @property
+    def disturbance(self) -> Doubles:
+        """What load, sag or friction is estimated to add to each command."""
+        return self._control.disturbance
+
+    @property
+    def most_disturbance(self) -> Doubles:
+        """How large that estimate may get."""
+        return most_disturbance(self.task.motors) if self.disturbance.size else self.disturbance
+
     def reset(self, rows: ArrayLike | None = None) -> None:
         """Start a new episode, from the stop command; of many states, only for `rows` if given."""
         self._control.reset(rows)
@@ -261,16 +278,51 @@ class Planner:
 
     def set_goal(self, goal: ArrayLike) -> None:
         """From the next decision on, aim for these positions, one a joint, or this target image."""
-        self._plan = self.plan  # of the last decision, so under the old goal
         self._control.set_goal(goal)
+
+    def follow(self, times: ArrayLike, positions: ArrayLike) -> None:
+        """Track a trajectory: (n,) seconds from the next decision, and (n, joints) positions.
+
+        Each `act` moves it on one period, and its last point is then held.
+        """
+        self._control.follow(times, positions)
+
+    def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
+        """Change some `weights`, each to a number or to one for each step of the plan."""
+        self._control.set_weights(weights)
+
+    def __copy__(self) -> "Planner":
+        """Two planners that shared their plans would spoil each other's."""
+        return copy.deepcopy(self)
+
+
+def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts) -> Control:
+    if model is None:
+        return Explorer(task, task.planner.seed)
+    if isinstance(task, GridTask) or isinstance(model, GridModel):
+        if (
+            not (isinstance(task, GridTask) and isinstance(model, GridModel))
+            or parts.torch
+            or terms
+        ):
+            raise LookaheadError(
+                "a grid is planned with its own model file, and no torch parts or terms"
+            )
+        return GridControl(task, task.grid, model)
+    if not isinstance(model, Model):
+        model, parts = None, replace(parts, torch=parts.torch | {"model": model})
+    if parts.torch and (isinstance(task, GymTask) or (model and model.dynamics.uncertain)):
+        raise LookaheadError("an environment or a model learned while running takes no torch parts")
+    if isinstance(task, GymTask):
+        if terms:
+            raise LookaheadError("an environment has its own reward, and takes no terms")
+        return GymController(task, model, parts.learning)
+    task, own = with_terms(task, terms)
+    return Controller(task, model, replace(parts, terms=tuple(own)))
 
 
 def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner":
-    if (
-        isinstance(task, GridTask)
-        or torch_parts
-        or not (model is None or isinstance(model, Model | Ensemble))
-    ):
+    if isinstance(task, GridTask) or torch_parts or not (model is None or isinstance(model, Model)):
         raise LookaheadError("learning while running is not for a grid, or your own torch parts")
     require("torch", "train")
     from lookahead_planner.learning.online.learner import Learner

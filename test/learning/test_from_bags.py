@@ -46,7 +46,7 @@ def test_from_a_urdf_to_a_controller_by_the_command_line():
     assert all(result["success"]) and all(result["inside_limits"])
 
     lookahead("train", "t.yaml", "--out", "n")  # with no bag, it makes that same one itself
-    first, second = (load_model(Path(name), load_task("t.yaml")).world for name in "mn")
+    first, second = (load_model(Path(name), load_task("t.yaml")).dynamics.network for name in "mn")
     np.testing.assert_allclose(first.weights[0], second.weights[0], atol=1e-5)
 
 
@@ -76,7 +76,7 @@ def test_an_awkward_bag_gives_a_model_as_good_as_a_clean_one():
     for name, form in (("clean", Form()), ("awkward", awkward)):
         model = train_on_recordings(task, [load_recording(write_bag(name, form), task)]).model
         inputs = [[np.sin(x[0]), *x[1:4], np.cos(x[0]), *x[4:]] for x in points]
-        errors = [model.world(np.array(x)) for x in inputs] - truth
+        errors = [model.dynamics.network(np.array(x)) for x in inputs] - truth
         assert (errors.std(0) < 0.05 * truth.std(0)).all()
     assert model.derived == ("hinge", "slide")
 

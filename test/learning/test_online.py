@@ -105,7 +105,7 @@ def test_an_arms_model_is_corrected_for_a_payload():
             before, action = episode.state, planner.act(episode.state)
             episode.step(action)
             change = episode.state - before
-            errors.append([m.world(np.append(before, action)) - change for m in models])
+            errors.append([m.dynamics.network(np.append(before, action)) - change for m in models])
     old, new = np.abs(errors).mean((0, 2))
     assert new < old / 2
 
@@ -113,7 +113,7 @@ def test_an_arms_model_is_corrected_for_a_payload():
 def test_a_linear_model_is_corrected_for_slower_motors_and_saved():
     task, rng = load_task("arm"), np.random.default_rng(0)
     planner = Planner.load(task, task.model, learn=True, deadline=math.inf)
-    assert len(planner.model.world.weights) == 1
+    assert len(planner.model.dynamics.network.weights) == 1
 
     def step(state, action):
         return np.append(state[:7] + 0.6 * action / task.rate, 0.6 * action)
@@ -128,8 +128,12 @@ def test_a_linear_model_is_corrected_for_slower_motors_and_saved():
     model, action = Planner.load(task, "m").model, rng.uniform(-1, 1, 7)
     after = step(state, action)
     assert planner.learner.failures == 0
-    np.testing.assert_allclose(state + model.world(np.append(state, action)), after, atol=0.02)
-    np.testing.assert_allclose(model.steering(np.append(state, after[7:])), action, atol=0.04)
+    np.testing.assert_allclose(
+        state + model.dynamics.network(np.append(state, action)), after, atol=0.02
+    )
+    np.testing.assert_allclose(
+        model.inverse_dynamics(np.append(state, after[7:])), action, atol=0.04
+    )
 
 
 def test_it_repeats_for_a_seed():
@@ -150,13 +154,13 @@ def test_it_remembers_the_past_only_where_the_observation_hides_something():
     planner, _ = practised("PendulumAngle-v0", 1200)
     planner.save("m")
     saved = Planner.load("pendulumangle-v0", "m")
-    assert planner.model.depth >= 1 and score(saved, 5)[0] > -400
+    assert planner.model.dynamics.depth >= 1 and score(saved, 5)[0] > -400
     assert saved.act([1, 0]).dtype == np.float32
     with pytest.raises(
         LookaheadError, match="made for PendulumAngle-v0, but the task has Pendulum-v1"
     ):
         Planner.load("Pendulum-v1", "m")
-    assert practised("Pendulum-v1", 100)[0].model.depth == 0
+    assert practised("Pendulum-v1", 100)[0].model.dynamics.depth == 0
 
 
 @pytest.mark.parametrize("place", range(4))

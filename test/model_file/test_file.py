@@ -20,9 +20,9 @@ HINGE = {"continuous": True, "command": [-2, 2]}
 
 
 def arrays(model):
-    networks = (model.world, model.guide.value, model.guide.experience)
+    networks = (model.dynamics.network, model.guidance.value, model.guidance.policy)
     return [a for n in networks for a in n.weights + n.biases] + [
-        *vars(model.guide.anchor).values()
+        *vars(model.guidance.lqr).values()
     ]
 
 
@@ -30,7 +30,7 @@ def test_a_saved_model_loads_unchanged(tmp_path):
     save_model(MODEL, tmp_path / "m")
     loaded = load_model(tmp_path / "m", TASK)
     assert all(np.array_equal(a, b) for a, b in zip(arrays(loaded), arrays(MODEL), strict=True))
-    assert loaded.guide_for(TASK) is loaded.guide
+    assert loaded.guidance_for(TASK) is loaded.guidance
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
 
 
@@ -47,7 +47,7 @@ def test_format_1_as_documented_still_opens(tmp_path):
     metadata = json.loads(text) | {"sha256": hashlib.sha256(content).hexdigest()}
     save_file(tensors, tmp_path / "m", metadata)
     model = load_model(tmp_path / "m", TASK)
-    np.testing.assert_array_equal(model.world.weights[0], np.eye(2, 4))
+    np.testing.assert_array_equal(model.dynamics.network.weights[0], np.eye(2, 4))
     assert model.far == pytest.approx([0.35, 0.9], rel=0.15) and model.delay == 0
 
 
@@ -56,8 +56,10 @@ def test_what_was_learned_from_bags_loads_unchanged(tmp_path):
     model = replace(load_model(task.model, task), delay=0.03, derived=("elbow",))
     save_model(model, tmp_path / "m")
     loaded = load_model(tmp_path / "m", task)
-    assert (loaded.delay, loaded.derived) == (0.03, ("elbow",)) and loaded.goal_horizon
-    for a, b in zip(*((m.far, m.seen, *m.steering.weights) for m in (loaded, model)), strict=True):
+    assert (loaded.delay, loaded.derived) == (0.03, ("elbow",))
+    for a, b in zip(
+        *((m.far, m.seen, *m.inverse_dynamics.weights) for m in (loaded, model)), strict=True
+    ):
         np.testing.assert_array_equal(a, b)
 
 
@@ -67,7 +69,7 @@ def test_an_existing_file_is_replaced_only_on_request(tmp_path):
         save_model(MODEL, tmp_path / "m")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
     save_model(MODEL, tmp_path / "m", overwrite=True)
-    assert load_model(tmp_path / "m", TASK).guide
+    assert load_model(tmp_path / "m", TASK).guidance
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -97,8 +99,8 @@ def test_a_model_for_another_robot_is_refused(change, message):
 
 def test_layers_that_do_not_fit_the_joints_never_reach_the_kernel(tmp_path):
     world = random_network(np.random.default_rng(0), [3, 8, 2])
-    save_model(replace(MODEL, world=world), tmp_path / "m")
-    with pytest.raises(LookaheadError, match=r"world.0.weight is not \(8, 4\)"):
+    save_model(replace(MODEL, dynamics=replace(MODEL.dynamics, network=world)), tmp_path / "m")
+    with pytest.raises(LookaheadError, match=r"dynamics.0.weight is not \(8, 4\)"):
         load_model(tmp_path / "m", TASK)
 
 

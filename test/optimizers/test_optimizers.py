@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from builders import final_degrees, pendulum_planner, play, random_network, random_task
+from builders import final_degrees, pendulum_planner, play, random_dynamics, random_task
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lookahead_planner import LookaheadError, Planner
-from lookahead_planner.models.model import Model
+from lookahead_planner.model import Model
 from lookahead_planner.optimizers import OPTIMIZERS
 from lookahead_planner.optimizers.sampling import coloured_noise
 from lookahead_planner.tasks.settings import Settings
@@ -17,7 +17,7 @@ from lookahead_planner.tasks.settings import Settings
 HANGING = (math.pi, 0.0)
 STARTS = [HANGING, 0, 3, 7]
 every_optimizer = pytest.mark.parametrize("optimizer", OPTIMIZERS)
-# Any other cost leaves the value and experience networks out.
+# Any other cost leaves the value and policy networks out.
 UNGUIDED = {"cost": {"command": 0.0011}}
 
 
@@ -123,10 +123,8 @@ def test_commands_are_finite_and_inside_their_limits_for_any_robot(optimizer, se
     task = random_task(rng, joints)
     task = task.model_copy(update={"planner": Settings(optimizer=optimizer, **chosen)})
     driven = [joint for joint in task.joints.values() if joint.command]
-    inputs = 2 * joints + sum(joint.continuous for joint in task.joints.values()) + len(driven)
-    planner = Planner(
-        task, Model(random_network(rng, [inputs, 9, 2 * joints]), None, {}, {}, np.ones(2 * joints))
-    )
+    dynamics = random_dynamics(rng, task, [9], scale=1.0)
+    planner = Planner(task, Model(dynamics, None, {}, {}, np.ones(2 * joints)))
     low, high = np.transpose([joint.command for joint in driven])
     change = np.array([(joint.command_rate or math.inf) / task.rate for joint in driven])
     last = np.zeros(len(driven))

@@ -33,8 +33,12 @@ def rows_of(path):
 def wrong_model():
     """It takes the motor to be twice as strong as it is."""
     model = load_model(SWINGUP.model, SWINGUP)
-    weights = model.world.weights[0] * np.float32([1, 1, 1, 2]), *model.world.weights[1:]
-    save_model(replace(model, world=replace(model.world, weights=weights)), Path("wrong"))
+    weights = (
+        model.dynamics.network.weights[0] * np.float32([1, 1, 1, 2]),
+        *model.dynamics.network.weights[1:],
+    )
+    wrong = replace(model.dynamics, network=replace(model.dynamics.network, weights=weights))
+    save_model(replace(model, dynamics=wrong), Path("wrong"))
     return "wrong"
 
 

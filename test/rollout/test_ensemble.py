@@ -1,58 +1,75 @@
-"""The ensemble's kernel against the same sum in numpy."""
+"""The kernel on an ensemble, against the same sum in numpy."""
 
 import numpy as np
 from builders import random_batch, random_network, random_task
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookahead_planner.models.ensemble import MEMBERS, OUTCOMES, Ensemble, doubt
-from lookahead_planner.models.model import features
-from lookahead_planner.rollout.ensemble_backend import EnsembleRollout, View
-from lookahead_planner.rollout.ensemble_kernel import Attitude
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.outlook import Attitude
+from lookahead_planner.costs.score import Score
+from lookahead_planner.dynamics.ensemble import MEMBERS, OUTCOMES, Ensemble
+from lookahead_planner.guidance.parts import Guidance
+from lookahead_planner.networks import Network, features
+from lookahead_planner.rollout.interface import Batch
+from lookahead_planner.rollout.numba_backend import KernelRollout
+
+ATTITUDE = Attitude(0.9, -0.7, 0.3)
 
 
-def expected(model, task, objective, attitude, state, plan):
-    size, total, alive, trust, believed = len(state), 0, 1, 1, 0
+def expected(model, guidance, task, discrete, state, plan):
+    size, total, alive, trust, believed, score = len(state), 0, 1, 1, 0, Score(task)
     for action in plan:
-        taken = np.eye(len(action))[action.argmax()] if attitude.discrete else action
-        (out,) = model.predict(state[None], taken[None], task.wraps)
+        out = model.outputs(state, np.eye(len(action))[action.argmax()] if discrete else action)
         state, (cost, odds, final) = (state + out[:size]).clip(*model.bounds), out[size:-MEMBERS]
-        ends = 1 / (1 + np.exp(-odds))
-        cost = objective.cost(state, action) + (1 - ends) * cost + ends * final
+        ends, variance = 1 / (1 + np.exp(-odds)), out[-MEMBERS:] @ out[-MEMBERS:]
+        cost = score(state, action) + (1 - ends) * cost + ends * final
+        cost += (state - model.home[0]) ** 2 @ model.home[1]
         believed = trust * cost + (1 - trust) * believed
-        total += alive * (believed + attitude.caution * doubt(out))
-        trust *= 1 - attitude.distrust * doubt(out)
-        alive *= attitude.discount * (1 - ends)
-    return total + alive * (model.floor + model.value(features(state, task.wraps))[0] ** 2)
+        total += alive * (believed + ATTITUDE.caution * variance / (1 + variance))
+        trust *= 1 - ATTITUDE.distrust * variance / (1 + variance)
+        alive *= ATTITUDE.discount * (1 - ends)
+    return total + alive * (guidance.floor + guidance.value(features(state, task.wraps))[0] ** 2)
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10**6),
     joints=st.integers(1, 4),
     plans=st.integers(1, 40),
     discrete=st.booleans(),
 )
-def test_the_kernel_adds_up_costs_ends_doubt_and_value(seed, joints, plans, discrete):
+def test_the_kernel_adds_up_and_differentiates_an_outlook(seed, joints, plans, discrete):
     rng = np.random.default_rng(seed)
-    task = random_task(rng, joints)
-    objective = Objective.of(task)
-    objective.states["stiffness"] = objective.actions["change_weight"] = 0
-    size, actions = map(len, objective)
+    task, free = (
+        random_task(rng, joints),
+        dict.fromkeys(("position", "velocity", "acceleration", "jerk")),
+    )
+    task = task.model_copy(
+        update={"joints": {n: j.model_copy(update=free) for n, j in task.joints.items()}}
+    )
+    task = task.with_weights({f"{name}.command_rate": 0.0 for name in task.joints})
+    size, actions = len(task.wraps), len(task.commanded)
     inputs = size + task.wraps.sum()
     trunk = random_network(rng, [inputs + actions, 11, 13])
     head = random_network(rng, [inputs + actions + 13, size + OUTCOMES + MEMBERS], scale=0.3)
-    bounds, value = np.float32([[-2] * size, [2] * size]), random_network(rng, [inputs, 9, 1])
-    model = Ensemble(
-        trunk, head, value, bounds, bounds[1], 0 * bounds, 1.0, False, 0, {}, {}, floor=-3.0
-    )
-    attitude, batch = Attitude(0.9, -0.7, 0.3, discrete), random_batch(rng, objective, 2, 6, plans)
-    EnsembleRollout(objective, View(model, None, attitude)).evaluate(
-        batch, np.arange(2), False, True
-    )
-    for state, row, costs in zip(batch.states, batch.plans, batch.costs, strict=True):
-        wanted = [
-            expected(model, task, objective, attitude, state, p) for p in row.transpose(2, 0, 1)
-        ]
-        np.testing.assert_allclose(costs, wanted, rtol=2e-3, atol=2e-3)
+    network = Network(trunk.weights + head.weights, trunk.biases + head.biases, skip=True)
+    bounds, home = np.float32([[-2] * size, [2] * size]), rng.random((2, size), "f4")
+    model = Ensemble(network, task.wraps, bounds=bounds, home=home, scale=1.0, curious=False)
+    guidance = Guidance(random_network(rng, [inputs, 9, 1]), floor=-3.0)
+    rollout = KernelRollout(model, Objective(task), guidance, ATTITUDE, discrete)
+    batch, drawn = Batch.of(rollout, 2, 6, plans), random_batch(rng, rollout, 2, 6, plans)
+    batch.history[:], batch.plans[:] = drawn.history, drawn.plans
+    rollout.prepare(batch, True)
+    rollout.evaluate(batch, np.arange(2), True, True)
+
+    def cost(row, plan):
+        return expected(model, guidance, task, discrete, batch.states[row].astype(float), plan)
+
+    for row in range(2):
+        wanted = [cost(row, plan) for plan in batch.plans[row].transpose(2, 0, 1)]
+        np.testing.assert_allclose(batch.costs[row], wanted, rtol=2e-3, atol=2e-3)
+    if not discrete:
+        plan, nudge = batch.plans[0, :, :, 0].astype(float), rng.normal(0, 1e-6, (6, actions))
+        slope = (cost(0, plan + nudge) - cost(0, plan - nudge)) / 2
+        np.testing.assert_allclose((batch.gradients[0, :, :, 0] * nudge).sum(), slope, 0.01, 1e-8)

@@ -194,7 +194,7 @@ def test_a_reversed_motor_that_has_been_learned_at_rest_is_still_a_fault():
     task = load_task("swingup")
     rig = Rig(task, [0.0], Planner.load(task, task.model, learn=True))
     rig.drive(seconds=0.2)
-    world = rig.planner.model.world
+    world = rig.planner.model.dynamics.network
     weights = world.weights[0] * np.float32([1, 1, 1, -1]), *world.weights[1:]
     rig.planner.learner.model = replace(rig.planner.model, world=replace(world, weights=weights))
     rig.planner.observe([0, 0], [0], [0, 0])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lookahead_planner.blocks.model import AGENT, FIRST_THING, Cells, GridModel, read_cells
 from lookahead_planner.blocks.rollout import GridRollout, Grids, at_goal
 from lookahead_planner.blocks.search import BeamSearch
-from lookahead_planner.control.interface import Plan, numbers
+from lookahead_planner.control.interface import Control, Plan, numbers
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.tasks.grid import Grid, GridTask
 
@@ -18,8 +18,8 @@ WIDENING = 4
 MAX_WIDTH = 4096
 
 
-class GridControl:
-    """A `Control`. A search that the deadline cuts short goes on, ahead of the actions taken."""
+class GridControl(Control):
+    """A search that the deadline cuts short goes on, ahead of the actions taken."""
 
     def __init__(self, task: GridTask, grid: Grid, model: GridModel) -> None:
         self.task, self._grid, self._model, self.passes = task, grid, model, 0
@@ -31,6 +31,7 @@ class GridControl:
             blocks = np.array([list(row) for row in grid.target]) == "X"
             self._target = self._rollout.pack(blocks[None] * np.uint8(FIRST_THING)).cells
         self._search: BeamSearch | None = None
+        self._planned: BeamSearch | None = None  # the last decision's, whatever the goal is now
         self._spent = 0  # states tried since the last success
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
@@ -43,7 +44,7 @@ class GridControl:
         self._now, self.passes = now, 0
         if at_goal(now, target)[0]:
             self.reset(None)
-            self._action = self._idle(now, target)
+            self._action, self._planned = self._idle(now, target), None
             return self._action, True
         if self._search is None or not np.array_equal(self._search.root.cells, now.cells):
             # Only a search that has not yet succeeded counts against the limit.
@@ -54,19 +55,20 @@ class GridControl:
         except PlanningError:
             self.reset(None)
             raise
-        self._action = search.advance()
+        self._action, self._planned = search.advance(), search
         return self._action, search.solved and perf_counter() <= started + deadline
 
     def plan(self) -> Plan:
-        actions = [self._action, *(self._search.actions() if self._search else [])]
-        path = [self._now]
-        for action in actions:
-            path.append(self._rollout.step(path[-1], action))
-        cells = np.concatenate([self._rollout.unpack(grids) for grids in path])
-        images = self._model.tiles[cells].swapaxes(2, 3).reshape(-1, *self._grid.pixels)
-        return Plan(
-            np.array(actions), images, len(actions) + self._search.estimate if self._search else 0.0
-        )
+        search = self._planned
+        actions = [self._action, *(search.actions() if search else [])]
+        images = self._unroll(self._now, actions)
+        return Plan(np.array(actions), images, len(actions) + search.estimate if search else 0.0)
+
+    def predict(self, state: ArrayLike, actions: ArrayLike) -> Any:
+        taken, count = numbers("list of actions", actions), self._model.actions
+        if taken.ndim != 1 or not np.isin(taken, range(count)).all():
+            raise LookaheadError(f"the actions must be a list of numbers from 0 to {count - 1}")
+        return self._unroll(self._read("image", state, hands=1), taken.astype(int).tolist())
 
     def reset(self, rows: ArrayLike | None) -> None:
         self._search, self._spent = None, 0
@@ -79,6 +81,14 @@ class GridControl:
         if self._target is None or not np.array_equal(target, self._target):
             self._target = target
             self.reset(None)
+
+    def _unroll(self, start: Grids, actions: list[int]) -> Any:
+        """The images from the start on."""
+        path = [start]
+        for action in actions:
+            path.append(self._rollout.step(path[-1], action))
+        cells = np.concatenate([self._rollout.unpack(grids) for grids in path])
+        return self._model.tiles[cells].swapaxes(2, 3).reshape(-1, *self._grid.pixels)
 
     def _extend(self, search: BeamSearch, target: Cells, until: float) -> BeamSearch:
         """Search on until the goal is found, or the deadline is near and there is a first step."""

@@ -3,19 +3,19 @@
 import numpy as np
 
 from lookahead_planner.arrays import Floats
-from lookahead_planner.models.model import Network
+from lookahead_planner.networks import Network
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.lanes import (
     LANES,
-    aligned,
-    floats,
     load,
+    memory,
+    numbers_of,
     skip,
     store,
     vectors,
     width,
 )
-from lookahead_planner.rollout.layers import SUMS, Packed, forward
+from lookahead_planner.rollout.layers import Packed, forward
 
 
 class Dense:
@@ -23,8 +23,8 @@ class Dense:
 
     def __init__(self, network: Network) -> None:
         self._packed, self._outputs = Packed.of(network, 2 * LANES), len(network.biases[-1])
-        self._room = int(max(self._packed.units, self._packed.layers[:, :2].max())) + SUMS
-        self._memory = aligned(4 * self._room, (2, LANES))
+        self._room = max(self._packed.units, self._packed.room)
+        self._memory = memory(5 * self._room, (2, LANES))
         nothing = np.zeros((0, 0), np.float32)
         self._run = bind(_run, self._packed, nothing, nothing, self._memory, self._room)
 
@@ -36,12 +36,13 @@ class Dense:
 
 
 @compiled
-def _run(network: Packed, inputs: Floats, outputs: Floats, memory: Floats, room: int) -> None:
-    x, total = vectors(memory), inputs.shape[1]
+def _run(network: Packed, inputs: Floats, outputs: Floats, scratch: Floats, room: int) -> None:
+    x, total = vectors(scratch), inputs.shape[1]
     for first in range(0, total, width(x)):
         count = min(width(x), total - first)
         for i in range(len(inputs)):
-            x[i] = load(skip(floats(inputs), i * total + first), count, x[i])
-        y = forward(network, x, skip(x, room), skip(x, 2 * room), skip(x, 3 * room))
+            x[i] = load(skip(numbers_of(inputs), i * total + first), count, x[i])
+        y = skip(x, room)
+        forward(network, x, y, skip(x, 2 * room), skip(x, 3 * room), skip(x, 4 * room))
         for i in range(len(outputs)):
-            store(skip(floats(outputs), i * total + first), count, y[i])
+            store(skip(numbers_of(outputs), i * total + first), count, y[i])

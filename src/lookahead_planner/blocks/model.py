@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Network
+from lookahead_planner.networks import Network
 
 Cells = NDArray[np.uint8]
 Offsets = NDArray[np.int64]

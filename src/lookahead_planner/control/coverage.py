@@ -7,8 +7,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Model
+from lookahead_planner.model import Model
 from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
@@ -23,10 +22,10 @@ SWINGING_REACH = 0.3
 NOTABLE = 0.35
 
 
-def within_coverage(task: RobotTask, model: Model | Ensemble) -> RobotTask:
+def within_coverage(task: RobotTask, model: Model) -> RobotTask:
     """The task, with no commands or speeds beyond those that the model learned from."""
     commands = {n: model.purpose.get(n, {}).get("command", c) for n, c in task.commanded.items()}
-    narrow = narrowed(task, commands, model.seen if isinstance(model, Model) else None)
+    narrow = narrowed(task, commands, model.seen)
     cut = [
         name
         for name, limits in task.commanded.items()
@@ -56,11 +55,18 @@ def narrowed(task: RobotTask, commands: dict[str, Limits], seen: Floats | None) 
     return task.model_copy(update={"joints": joints})
 
 
+def trusted_positions(task: RobotTask, seen: Floats) -> list[Limits]:
+    return [
+        (-math.inf, math.inf) if joint.continuous else _trusted(seen[:, i], POSITION_REACH)
+        for i, joint in enumerate(task.joints.values())
+    ]
+
+
 def unseen_goal(task: RobotTask, seen: Floats) -> str:
     """Words for the first joint whose goal is well outside the data; empty if there is none."""
+    ranges = trusted_positions(task, seen)
     for i, ((name, joint), aims) in enumerate(zip(task.joints.items(), task.aims, strict=True)):
-        low, high = _trusted(seen[:, i], POSITION_REACH)
-        if aims and not (joint.continuous or low <= joint.target <= high):
+        if aims and not ranges[i][0] <= joint.target <= ranges[i][1]:
             return (
                 f"joint '{name}' was seen from {seen[0, i]:.3g} to {seen[1, i]:.3g} only, "
                 f"and its goal is {joint.target:g}"

@@ -7,13 +7,17 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Mask
 
 
+def steps_under_way(delay: float) -> int:
+    """How many steps, whole or in part, a delay of this many periods has yet to run."""
+    return math.floor(delay + 1e-6) + 1
+
+
 class DelayBuffer:
     """The last commands of some rows. A delay of part of a step mixes two of them in each step."""
 
     def __init__(self, steps: float, rows: int, actions: int) -> None:
-        self._whole = math.floor(steps + 1e-6)
-        self.fraction = max(0.0, steps - self._whole)
-        self._sent = np.zeros((rows, self._whole + 2, actions))
+        self.fraction = max(0.0, steps + 1 - steps_under_way(steps))
+        self._sent = np.zeros((rows, steps_under_way(steps) + 1, actions))
 
     def restart(self, rows: Mask | slice, commands: Doubles) -> None:
         """These rows have long been under these commands."""

@@ -1,16 +1,16 @@
-"""What the two controllers have in common."""
+"""What the controllers of joints, of grids and of exploring have in common."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.tasks.base import Task
-from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
@@ -32,35 +32,61 @@ class Plan:
     cost: Any
 
 
-class Control(Protocol):
-    """The state between decisions."""
+class Control(ABC):
+    """The state between decisions. What only the planning of joints has, the others refuse.
 
-    @property
-    def task(self) -> Task:
-        """With the goal in force."""
+    task: with the goal and weights in force. settings: as in force.
+    passes: how often the last decision unrolled the model. delay: seconds.
+    """
 
-    @property
-    def passes(self) -> int:
-        """How often the last decision unrolled the model."""
+    task: Any
+    settings: Settings
+    passes: int
+    delay = 0.0
 
-    @property
-    def settings(self) -> Settings:
-        """As in force."""
-
+    @abstractmethod
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         """The action, and whether the search ended by itself and in time."""
 
+    @abstractmethod
     def plan(self) -> Plan | None:
         """The last decision's plan."""
 
+    @abstractmethod
     def reset(self, rows: ArrayLike | None) -> None:
         """Start a new episode."""
 
+    @abstractmethod
     def overrule(self, action: Doubles) -> None:
         """This went out in place of the last decision's action."""
 
+    @abstractmethod
     def set_goal(self, goal: ArrayLike) -> None:
         """Aim for another goal from the next decision on."""
+
+    def follow(self, times: ArrayLike, positions: ArrayLike) -> None:
+        raise LookaheadError("only a planner with a model of joints follows a trajectory")
+
+    def set_weights(self, weights: Mapping[str, Any]) -> None:
+        raise LookaheadError("only a planner with a model of joints has weights")
+
+    def predict(self, state: ArrayLike, actions: ArrayLike) -> Any:
+        raise LookaheadError("a planner with no model cannot predict")
+
+    def uncertainty(self) -> float | None:
+        return None
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {}
+
+    @property
+    def reference(self) -> Doubles:
+        return np.zeros(0)
+
+    @property
+    def disturbance(self) -> Doubles:
+        return np.zeros(0)
 
 
 def numbers(name: str, given: Any) -> Doubles:
@@ -70,21 +96,6 @@ def numbers(name: str, given: Any) -> Doubles:
         return np.array(plain, float, order="C")
     except (TypeError, ValueError):
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
-
-
-def with_goal(task: RobotTask, goal: ArrayLike) -> RobotTask:
-    """The task with a user's goal, which has to be inside the position limits."""
-    goals = np.atleast_1d(numbers("goal", goal))
-    if goals.shape != (len(task.joints),):
-        raise LookaheadError(
-            f"a goal is one position for each of {list(task.joints)}, "
-            f"not an array of shape {goals.shape}"
-        )
-    for (name, joint), position in zip(task.joints.items(), goals.tolist(), strict=True):
-        if not joint.allows(position):
-            why = "outside its position limits" if math.isfinite(position) else "not finite"
-            raise LookaheadError(f"the goal for joint '{name}', {position:g}, is {why}")
-    return task.with_goal(goals.tolist())
 
 
 def checked_states(given: ArrayLike, size: int) -> Doubles:

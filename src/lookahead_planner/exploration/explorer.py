@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.control.interface import checked_states
+from lookahead_planner.control.interface import Control, checked_states
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.exploration.excitation import Excitation
 from lookahead_planner.exploration.servo import Servo
@@ -29,8 +29,8 @@ def usual_steps(task: Task) -> int:
     return math.ceil(SECONDS * task.rate)
 
 
-class Explorer:
-    """A `Control` that sends `Excitation`'s velocities as they are, summed, or by a `Servo`."""
+class Explorer(Control):
+    """Sends `Excitation`'s velocities as they are, summed, or by a `Servo`."""
 
     passes = 0
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.settings import MAX_DELAY
 
 # Distances, in seconds at a joint's top speed: one that counts as motion, and one that needs some.
 MOTION, TRAVEL = 0.03, MAX_DELAY + 0.15

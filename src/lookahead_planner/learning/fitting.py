@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Network
-from lookahead_planner.models.modules import dense_layers
+from lookahead_planner.networks import Network
+from lookahead_planner.rollout.modules import dense_layers
 
 
 class Normalised(nn.Module):
@@ -76,11 +77,11 @@ def cosine(progress: float) -> float:
 def descent(module: nn.Module, decay: float = 0.0) -> Callable[[Tensor, float], None]:
     """A function `(loss, learning rate)` that takes one Adam step on a module."""
     adam = torch.optim.AdamW(module.parameters(), betas=(0.9, 0.99), weight_decay=decay, fused=True)
+    return partial(_step, adam)
 
-    def step(loss: Tensor, learning_rate: float) -> None:
-        adam.param_groups[0]["lr"] = learning_rate
-        adam.zero_grad()
-        loss.backward()
-        adam.step()
 
-    return step
+def _step(adam: torch.optim.AdamW, loss: Tensor, learning_rate: float) -> None:
+    adam.param_groups[0]["lr"] = learning_rate
+    adam.zero_grad()
+    loss.backward()
+    adam.step()

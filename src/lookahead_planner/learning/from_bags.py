@@ -6,19 +6,22 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from lookahead_planner.arrays import Floats
 from lookahead_planner.control.coverage import narrowed
+from lookahead_planner.costs.limits import allowed
+from lookahead_planner.guidance.lqr import find_lqr
 from lookahead_planner.learning import sufficiency
-from lookahead_planner.learning.rehearsal import rehearse_goals
+from lookahead_planner.learning.inverse_dynamics import fit_inverse_dynamics
 from lookahead_planner.learning.resampling import estimate_delay, resample
-from lookahead_planner.learning.steering import fit_steering
-from lookahead_planner.learning.train import HELD_OUT, Trained, add_guide, describe, plain_model
+from lookahead_planner.learning.train import HELD_OUT, Trained, add_guidance, describe, plain_model
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
 from lookahead_planner.learning.wrapping import check_angles
-from lookahead_planner.models.model import Network
-from lookahead_planner.models.modules import StateSpace
+from lookahead_planner.model import Model
+from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
+from lookahead_planner.rollout.modules import StateSpace
 from lookahead_planner.tasks.robot import RobotTask
 
 JUDGED_AHEAD = 10
@@ -28,6 +31,8 @@ RARE = 0.002
 LINEAR_ENOUGH = 0.01
 # Elsewhere a network has to be this much better, since a linear model holds further from its data.
 NETWORK_GAIN = 1.3
+# Of so many poses from the data, this share has to be ones that the motors can hold.
+TRIED_GOALS, HELD_SHARE = 40, 0.75
 PILOT_SHARE, PILOT_ERROR, MOST_DECAY = 0.1, 0.1, 0.5
 
 
@@ -54,22 +59,30 @@ def train_on_recordings(
     world = _simplest_world(episodes, held_out, space, task, track)
     model, errors = plain_model(world, episodes, held_out, task)
     sufficiency.check_fit(
-        world, everything, task, errors[: min(JUDGED_AHEAD, held_out.lengths.max())]
+        model.dynamics, everything, task, errors[: min(JUDGED_AHEAD, held_out.lengths.max())]
     )
     derived = tuple(name for name in task.joints if any(name in r.derived for r in recordings))
-    steers = len(task.commanded) == len(task.joints)
-    steering = fit_steering(world, visited, task, track) if steers else None
-    model = replace(model, seen=seen, derived=derived, steering=steering)
-    horizon, everywhere = rehearse_goals(model, task, visited, rng, track)
-    model = replace(model, goal_horizon=horizon)
-    if not everywhere:
-        model = add_guide(model, episodes, task, track)
+    model = replace(model, seen=seen, derived=derived)
+    if len(task.commanded) == len(task.joints):
+        model = replace(model, inverse_dynamics=fit_inverse_dynamics(world, visited, task, track))
+    if not (model.inverse_dynamics and _holds_any_pose(model, task, visited, rng)):
+        model = add_guidance(model, episodes, task, track)
     notes = [
         f"learned from {everything.lengths.sum() / task.rate:.0f} s of data",
         f"delay from command to effect: {max(delay, 0) * 1000:.0f} ms",
         *[f"velocities worked out from positions: {', '.join(derived)}"] * bool(derived),
     ]
     return describe(replace(model, delay=max(delay, 0.0)), task, errors, notes)
+
+
+def _holds_any_pose(
+    model: Model, task: RobotTask, visited: Floats, rng: np.random.Generator
+) -> bool:
+    """If so, a value network would serve one goal of many, and the optimiser needs none."""
+    poses, deviation = allowed(task, visited)[:, : len(task.joints)], visited.std(0) + 1e-6
+    tasks = [task, *map(task.with_goal, rng.choice(poses, TRIED_GOALS))]
+    held = [find_lqr(model.dynamics, one, deviation) is not None for one in tasks]
+    return (held[0] or not any(task.aims)) and sum(held) >= HELD_SHARE * len(held)
 
 
 def _simplest_world(

@@ -12,7 +12,7 @@ from lookahead_planner.blocks.model import AGENT, MAX_RADIUS, Cells, GridModel, 
 from lookahead_planner.blocks.rollout import GridRollout
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
-from lookahead_planner.models.model import Network
+from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track
 from lookahead_planner.simulators import GridSimulator
 

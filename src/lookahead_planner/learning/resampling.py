@@ -5,7 +5,8 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.recording import Recording
-from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.settings import MAX_DELAY
 
 STEPS = 30
 MAX_EPISODES = 10_000

@@ -4,10 +4,12 @@ import numpy as np
 
 from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.control.coverage import unseen_goal
+from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.models.model import Network, features
-from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
+from lookahead_planner.networks import features
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.settings import MAX_DELAY
 
 FEWEST_STEPS, STEPS_PER_NUMBER = 300, 50
 # A wrapping angle has to come this close to its goal, this often.
@@ -63,7 +65,7 @@ def check_variety(episodes: Episodes, task: RobotTask, seen: Floats) -> None:
             )
 
 
-def check_fit(world: Network, episodes: Episodes, task: RobotTask, errors: Floats) -> None:
+def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: Floats) -> None:
     """The model has to beat assuming no change, and its commands have to do something.
 
     errors: (ahead, state), on held-out data. Several steps ahead, sensor noise counts for little.
@@ -78,8 +80,8 @@ def check_fit(world: Network, episodes: Episodes, task: RobotTask, errors: Float
                 f"and it moves by only {usual:.2g}"
             )
     states, actions = episodes.states[:100, 0], episodes.actions[episodes.real]
-    inputs = np.hstack([features(states, wraps), episodes.actions[:100, 0]])
-    slopes = np.mean([world.linearise(x)[1][count:, -actions.shape[1] :] for x in inputs], 0)
+    points = zip(states, episodes.actions[:, 0], strict=False)
+    slopes = np.mean([dynamics.linearise(*point)[1][count:, len(wraps) :] for point in points], 0)
     changes = np.diff(episodes.states, axis=1)[episodes.real][:, count:].std(0) + 1e-12
     effects = (np.abs(slopes) * actions.std(0) / changes[:, None]).max(0)
     for name, effect in zip(task.commanded, effects, strict=True):

@@ -9,23 +9,19 @@ import torch
 
 from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.blocks.model import GridModel
+from lookahead_planner.costs.limits import allowed
+from lookahead_planner.dynamics import NetworkDynamics
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning import grid_world
 from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
-from lookahead_planner.learning.guide import fit_guide
+from lookahead_planner.learning.guidance import fit_guidance
 from lookahead_planner.learning.rehearsal import rehearse
 from lookahead_planner.learning.transitions import Episodes, collect
 from lookahead_planner.learning.world import fit_world, prediction_errors
-from lookahead_planner.models.model import (
-    FAR_SHARE,
-    Model,
-    Network,
-    describe_purpose,
-    describe_robot,
-)
-from lookahead_planner.models.modules import StateSpace
+from lookahead_planner.model import FAR_SHARE, Model, describe_purpose, describe_robot
+from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track, quietly
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.modules import StateSpace
 from lookahead_planner.simulators import GridSimulator, Simulator
 from lookahead_planner.tasks.grid import Grid, GridTask
 from lookahead_planner.tasks.robot import RobotTask
@@ -66,30 +62,33 @@ def _train_joints(
     episodes, held_out = collect(simulator, task, rng, track).split(HELD_OUT)
     world = fit_world(episodes, StateSpace(task.wraps), task.training, track)
     model, errors = plain_model(world, episodes, held_out, task)
-    return describe(add_guide(model, episodes, task, track), task, errors, [])
+    return describe(add_guidance(model, episodes, task, track), task, errors, [])
 
 
 def plain_model(
     world: Network, episodes: Episodes, held_out: Episodes, task: RobotTask
 ) -> tuple[Model, Floats]:
-    """A model with no guide, and its `prediction_errors`."""
+    """A model with no guidance, and its `prediction_errors`."""
     errors = prediction_errors(world, held_out, StateSpace(task.wraps), max(STEPS_AHEAD))
     changes = shortest(np.diff(episodes.states, axis=1)[episodes.real], task.wraps)
     far = np.maximum(FAR_SHARE * changes.std(0), FAR_ERRORS * errors[0])
-    return Model(world, None, describe_robot(task), describe_purpose(task), far), errors
+    dynamics = NetworkDynamics(world, task.wraps)
+    return Model(dynamics, None, describe_robot(task), describe_purpose(task), far), errors
 
 
-def add_guide(model: Model, episodes: Episodes, task: RobotTask, track: Track) -> Model:
-    """The model with value and experience networks, if the task wants them and they help."""
-    if not task.training.rounds:
+def add_guidance(model: Model, episodes: Episodes, task: RobotTask, track: Track) -> Model:
+    """The model with value and policy networks, if the task wants them and they help."""
+    # They see a state alone, and so neither a user's terms nor the steps that led there.
+    blind = task.terms or any(joint.acceleration or joint.jerk for joint in task.joints.values())
+    if blind or not task.training.rounds:
         return model
-    guide = fit_guide(model.world, episodes, StateSpace(task.wraps), task, track)
-    if guide:
-        starts = Objective.of(task).allowed(episodes.states[:, 0])
-        model = rehearse(replace(model, guide=guide), task, starts, track)
-    if not model.guide:
-        reason = "they controlled worse than plain planning" if guide else "the goal cannot be held"
-        log.warning("the model has no value or experience network: %s", reason)
+    guidance = fit_guidance(model.dynamics, episodes, task, track)
+    if guidance:
+        starts = allowed(task, episodes.states[:, 0])
+        model = rehearse(replace(model, guidance=guidance), task, starts, track)
+    if not model.guidance:
+        why = "they controlled worse than plain planning" if guidance else "the goal cannot be held"
+        log.warning("the model has no value or policy network: %s", why)
     return model
 
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from lookahead_planner.arrays import Floats
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.models.model import Network
-from lookahead_planner.models.modules import StateSpace, WorldModule, to_module
+from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track
+from lookahead_planner.rollout.modules import DynamicsModule, StateSpace, to_module
 from lookahead_planner.tasks.settings import Training
 
 BATCH = 512
@@ -43,7 +43,7 @@ def fit_world(
     inputs, changes = _examples(episodes, space)
     width = 32 * math.ceil(math.sqrt(changes.shape[1] / 2))
     network = Normalised(inputs, settings.hidden or (width, width), changes)
-    world, step, unit = WorldModule(space, network), descent(network, decay), spread(changes)
+    world, step, unit = DynamicsModule(space, network), descent(network, decay), spread(changes)
     limits = inputs[:, -episodes.actions.shape[2] :].aminmax(dim=0)
 
     for update in track(range(settings.updates), "Fitting the world model"):
@@ -98,7 +98,7 @@ def prediction_errors(
     It is NaN further ahead than any episode is long.
     """
     errors, real = _errors(
-        WorldModule(space, to_module(network)), episodes, ahead, MAX_ERROR_SAMPLES
+        DynamicsModule(space, to_module(network)), episodes, ahead, MAX_ERROR_SAMPLES
     )
     return np.asarray((errors.where(real, 0).square().sum(0) / real.sum(0)).sqrt())
 
@@ -111,7 +111,7 @@ def _examples(episodes: Episodes, space: StateSpace) -> tuple[Tensor, Tensor]:
 
 
 def _errors(
-    world: WorldModule, episodes: Episodes, steps: int, count: int
+    world: DynamicsModule, episodes: Episodes, steps: int, count: int
 ) -> tuple[Tensor, Tensor]:
     """Errors along `count` random stretches, (count, steps, state), and which are not padding."""
     states, actions, lengths = map(torch.from_numpy, vars(episodes).values())

@@ -1,7 +1,4 @@
-"""Models as named tensors and JSON facts, and back.
-
-Every shape is checked on the way in: the kernel reads these arrays without bounds checks.
-"""
+"""Models as named tensors and JSON facts, and back."""
 
 import math
 from dataclasses import fields
@@ -9,73 +6,70 @@ from typing import Any
 
 import numpy as np
 
-from lookahead_planner.arrays import Floats
 from lookahead_planner.blocks import model as grid
 from lookahead_planner.blocks.model import GridModel
-from lookahead_planner.models.ensemble import MAX_DEPTH, MEMBERS, OUTCOMES, Ensemble, Steps
-from lookahead_planner.models.model import (
-    FAR_SHARE,
-    Anchor,
-    Guide,
-    Model,
-    Network,
-    describe_robot,
-    features,
-)
-from lookahead_planner.tasks.base import Task
+from lookahead_planner.dynamics import KINDS, Dynamics
+from lookahead_planner.dynamics.base import MAX_DEPTH
+from lookahead_planner.guidance.parts import Guidance, Lqr
+from lookahead_planner.model import Model, Steps, Verdict, describe_robot
+from lookahead_planner.model_file.tensors import Facts, Tensors, read_network, read_tensor
+from lookahead_planner.networks import Network
 from lookahead_planner.tasks.grid import Grid, GridTask
-from lookahead_planner.tasks.gym import ContinuousTask, GymTask
+from lookahead_planner.tasks.gym import ContinuousTask
 from lookahead_planner.tasks.keys import AnyTask
-from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
-from lookahead_planner.tasks.settings import MAX_HORIZON
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.settings import MAX_DELAY, MAX_HORIZON
 
-Tensors = dict[str, Floats]
-Facts = dict[str, Any]
-AnyModel = Model | Ensemble | GridModel
+AnyModel = Model | GridModel
 
 
 def flatten(model: AnyModel) -> tuple[Tensors, Facts]:
     """What a model file holds."""
-    if isinstance(model, Ensemble):
-        networks = {"trunk": model.trunk, "head": model.head}
-        networks |= {"value": model.value} if model.value else {}
-        steps = model.steps._asdict() if model.steps else {}
-        arrays = {f"steps.{key}": array for key, array in steps.items()}
-        arrays |= {"bounds": model.bounds, "far": model.far, "home": model.home}
-        own = ("purpose", "scale", "curious", "depth", "floor")
-        facts: Facts = model.robot | {key: getattr(model, key) for key in own}
-    elif isinstance(model, GridModel):
-        networks = {"world": model.world, "value": model.value}
-        arrays = {f"grid.{key}": getattr(model, key) for key in ("tiles", "watched", "effects")}
-        facts = {"joints": [], "conserved": bool(model.conserved)}
+    if isinstance(model, GridModel):
+        parts: dict[str, Any] = {"world": model.world, "value": model.value}
+        parts |= {f"grid.{key}": getattr(model, key) for key in ("tiles", "watched", "effects")}
+        parts |= {"joints": [], "conserved": bool(model.conserved)}
     else:
-        networks, arrays = {"world": model.world}, {}
-        horizon = model.guide.horizon if model.guide else None
-        facts = model.robot | {"purpose": model.purpose, "horizon": horizon}
-        facts |= {
-            "delay": model.delay,
-            "derived": model.derived,
-            "goal_horizon": model.goal_horizon,
-        }
-        if model.guide:
-            assert model.guide.value and model.guide.experience
-            networks |= {"value": model.guide.value, "experience": model.guide.experience}
-            arrays = {f"anchor.{key}": array for key, array in vars(model.guide.anchor).items()}
-        networks |= {"steering": model.steering} if model.steering else {}
-        arrays |= {"far": model.far} | ({} if model.seen is None else {"seen": model.seen})
-    for name, network in networks.items():
-        for i, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
-            arrays |= {f"{name}.{i}.weight": weight, f"{name}.{i}.bias": bias}
-    facts["activations"] = {name: network.activation for name, network in networks.items()}
-    return {key: np.ascontiguousarray(array, np.float32) for key, array in arrays.items()}, facts
+        parts = _parts(model)
+    tensors: Tensors = {}
+    facts: Facts = {"activations": {}}
+    for name, part in parts.items():
+        if isinstance(part, Network):
+            facts["activations"][name] = part.activation
+            for i, (weight, bias) in enumerate(zip(part.weights, part.biases, strict=True)):
+                tensors |= {f"{name}.{i}.weight": weight, f"{name}.{i}.bias": bias}
+        elif isinstance(part, np.ndarray):
+            tensors[name] = part
+        else:
+            facts["dynamics" if name == "kind" else name] = part
+    return {key: np.ascontiguousarray(array, np.float32) for key, array in tensors.items()}, facts
 
 
-def mismatch(facts: Facts, task: Task) -> str:
+def _parts(model: Model) -> dict[str, Any]:
+    dynamics, guidance = model.dynamics, model.guidance or Guidance()
+    (kind,) = (name for name, kind in KINDS.items() if type(dynamics) is kind)
+    parts = model.robot | {"kind": kind, "dynamics": dynamics.network, "depth": dynamics.depth}
+    parts |= {f"dynamics.{key}": getattr(dynamics, key) for key in dynamics.shapes(0)[1]}
+    parts |= {key: getattr(model, key) for key in ("purpose", "far", "delay", "derived", "verdict")}
+    parts |= {"horizon": guidance.horizon, "floor": guidance.floor}
+    optional = {"value": guidance.value, "policy": guidance.policy, "seen": model.seen}
+    optional |= {"inverse_dynamics": model.inverse_dynamics}
+    parts |= {key: part for key, part in optional.items() if part is not None}
+    parts |= {f"lqr.{key}": a for key, a in (vars(guidance.lqr) if guidance.lqr else {}).items()}
+    return parts | {
+        f"steps.{key}": a for key, a in (model.steps._asdict() if model.steps else {}).items()
+    }
+
+
+def mismatch(facts: Facts, task: AnyTask) -> str:
     """What a model was made for that the task does not have; empty if they fit."""
     if not (isinstance(task, RobotTask) and facts["joints"]):
         made, wanted = (
             f"joints {about['joints']}" if about["joints"] else about.get("environment", "a grid")
-            for about in (facts, describe_robot(task))
+            for about in (
+                facts,
+                {"joints": []} if isinstance(task, GridTask) else describe_robot(task),
+            )
         )
         return f"{made}, but the task has {wanted}" if made != wanted else ""
     if not math.isclose(facts["time_step"] * task.rate, 1, rel_tol=1e-6):
@@ -91,98 +85,72 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
     """The reverse of `flatten`, for a task with no `mismatch`."""
     if isinstance(task, GridTask):
         return _grid_model(tensors, facts)
-    if "depth" in facts or isinstance(task, GymTask):
-        return _ensemble(tensors, facts, task)
-    return _joint_model(tensors, facts, task)
-
-
-def _ensemble(tensors: Tensors, facts: Facts, task: ContinuousTask) -> Ensemble:
-    own, actions, depth = len(task.wraps), len(task.motors.commanded), facts["depth"]
-    if depth not in range(MAX_DEPTH + 1) or not 0 < facts["scale"] < math.inf:
-        raise ValueError("its depth or scale is out of range")
-    size = own + depth * (own + actions)
-    inputs = size + int(task.wraps.sum())
-    hidden = tensors["head.0.weight"].shape[-1] - inputs - actions
-    head = _network(tensors, facts, "head", inputs + actions + hidden, size + OUTCOMES + MEMBERS)
-    trunk = _network(tensors, facts, "trunk", inputs + actions, hidden)
-    if len(head.weights) > 1 or trunk.activation != "silu":
-        raise ValueError("its head or trunk is of an unknown kind")
-    count = len(tensors["steps.ends"])
-    widths = {"states": (own,), "actions": (actions,), "changes": (own,)}
-    steps = Steps(
-        *(_tensor(tensors, f"steps.{n}", count, *widths.get(n, ())) for n in Steps._fields)
-    )
-    return Ensemble(
-        trunk=trunk,
-        head=head,
-        value=_network(tensors, facts, "value", inputs, 1) if "value.0.bias" in tensors else None,
-        bounds=_tensor(tensors, "bounds", 2, size),
-        far=_tensor(tensors, "far", own),
-        home=_tensor(tensors, "home", 2, size),
-        scale=float(facts["scale"]),
-        curious=bool(facts["curious"]),
-        depth=int(depth),
-        robot=describe_robot(task),
-        purpose=facts["purpose"],
-        floor=float(facts["floor"]),
-        steps=steps,
-    )
-
-
-def _joint_model(tensors: Tensors, facts: Facts, task: RobotTask) -> Model:
-    size, actions = 2 * len(task.joints), len(task.commanded)
-    inputs = size + len(facts["continuous"])
-    guide = None
-    if "value" in facts["activations"]:
-        shapes = {"curvature": (size, size), "action": (actions,), "gain": (actions, size)}
-        names = [field.name for field in fields(Anchor)]
-        guide = Guide(
-            _network(tensors, facts, "value", inputs, 1),
-            _network(tensors, facts, "experience", inputs, actions),
-            Anchor(*(_tensor(tensors, f"anchor.{n}", *shapes.get(n, (size,))) for n in names)),
-            _horizon(facts["horizon"]),
-        )
-    world = _network(tensors, facts, "world", inputs + actions, size)
-    if facts["format_version"] == 1:
-        tensors = tensors | {"far": _far_from_network(world, task)}
-        facts = facts | {"derived": [], "goal_horizon": None}
-    steers = "steering" in facts["activations"] and 2 * actions == size
+    dynamics, size = _dynamics(tensors, facts, task), len(task.wraps)
+    inputs, inverse = size + int(task.wraps.sum()), None
+    if "inverse_dynamics" in facts["activations"] and 2 * dynamics.actions == size:
+        inverse = read_network(tensors, facts, "inverse_dynamics", inputs + size // 2, size // 2)
     if not 0 <= facts["delay"] <= MAX_DELAY:
         raise ValueError(f"its delay is {facts['delay']!r}")
     return Model(
-        world, guide, describe_robot(task), facts["purpose"], _tensor(tensors, "far", size),
-        facts["delay"], tuple(facts["derived"]),
-        _tensor(tensors, "seen", 2, size) if "seen" in tensors else None,
-        _network(tensors, facts, "steering", inputs + size // 2, actions) if steers else None,
-        facts["goal_horizon"] and _horizon(facts["goal_horizon"]),
-    )  # fmt: skip
+        dynamics=dynamics,
+        guidance=_guidance(tensors, facts, dynamics),
+        robot=describe_robot(task),
+        purpose=facts["purpose"],
+        far=read_tensor(tensors, "far", size),
+        delay=facts["delay"],
+        derived=tuple(facts["derived"]),
+        seen=read_tensor(tensors, "seen", 2, size) if "seen" in tensors else None,
+        inverse_dynamics=inverse,
+        verdict=facts["verdict"] and Verdict(*map(int, facts["verdict"])),
+        steps=_steps(tensors, size, dynamics.actions) if "steps.ends" in tensors else None,
+    )
 
 
-def _horizon(steps: object) -> int:
-    if not (isinstance(steps, int) and 1 <= steps <= MAX_HORIZON):
-        raise ValueError(f"its horizon is {steps!r}")
-    return steps
+def _dynamics(tensors: Tensors, facts: Facts, task: ContinuousTask) -> Dynamics:
+    kind, depth, actions = KINDS[facts["dynamics"]], facts["depth"], len(task.motors.commanded)
+    if depth not in range(MAX_DEPTH + 1):
+        raise ValueError(f"its depth is {depth!r}")
+    size = len(task.wraps) + depth * (len(task.wraps) + actions)
+    (outputs, shapes), own = kind.shapes(size), dict[str, Any]()
+    for name, shape in shapes.items():
+        key = f"dynamics.{name}"
+        own[name] = read_tensor(tensors, key, *shape) if shape else facts[key]
+        if not (shape or math.isfinite(own[name])):
+            raise ValueError(f"{key} is {own[name]!r}")
+    inputs = size + int(task.wraps.sum()) + actions
+    network = read_network(tensors, facts, "dynamics", inputs, outputs, kind.skip)
+    return kind(network, task.wraps, int(depth), **own)
 
 
-def _far_from_network(world: Network, task: RobotTask) -> Floats:
-    """Format 1 does not say how much a step usually changes, so the network is asked."""
-    joints, rng = list(task.joints.values()), np.random.default_rng(0)
-    ranges = [j.position or (-math.pi, math.pi) for j in joints]
-    ranges += [j.velocity or (-math.pi, math.pi) for j in joints] + [*task.commanded.values()]
-    wraps = task.wraps
-    low, high = np.transpose(ranges)
-    changes = [
-        world(np.append(features(point[: len(wraps)], wraps), point[len(wraps) :]))
-        for point in rng.uniform(low, high, (100, len(low)))
-    ]
-    return np.asarray(FAR_SHARE * np.std(changes, axis=0), np.float32)
+def _guidance(tensors: Tensors, facts: Facts, dynamics: Dynamics) -> Guidance | None:
+    if "value" not in facts["activations"]:
+        return None
+    size, actions, horizon = len(dynamics.all_wraps), dynamics.actions, facts["horizon"]
+    inputs, policy, lqr = size + int(dynamics.wraps.sum()), None, None
+    if not (horizon is None or (isinstance(horizon, int) and 1 <= horizon <= MAX_HORIZON)):
+        raise ValueError(f"its horizon is {horizon!r}")
+    if "policy" in facts["activations"]:
+        shapes = {"curvature": (size, size), "action": (actions,), "gain": (actions, size)}
+        names = [field.name for field in fields(Lqr)]
+        lqr = Lqr(*(read_tensor(tensors, f"lqr.{n}", *shapes.get(n, (size,))) for n in names))
+        policy = read_network(tensors, facts, "policy", inputs, actions)
+    value = read_network(tensors, facts, "value", inputs, 1)
+    return Guidance(value, policy, lqr, horizon, floor=float(facts["floor"]))
+
+
+def _steps(tensors: Tensors, size: int, actions: int) -> Steps:
+    count = len(tensors["steps.ends"])
+    widths = {"states": (size,), "actions": (actions,), "changes": (size,)}
+    return Steps(
+        *(read_tensor(tensors, f"steps.{n}", count, *widths.get(n, ())) for n in Steps._fields)
+    )
 
 
 def _grid_model(tensors: Tensors, facts: Facts) -> GridModel:
     kinds, cells = len(tensors["grid.tiles"]), len(tensors["grid.watched"])
-    tiles = _tensor(tensors, "grid.tiles", kinds, Grid.CELL, Grid.CELL).astype(np.uint8)
-    watched = _tensor(tensors, "grid.watched", cells, 2).astype(np.int64)
-    effects = _tensor(tensors, "grid.effects", *tensors["grid.effects"].shape[:2], 3).astype(
+    tiles = read_tensor(tensors, "grid.tiles", kinds, Grid.CELL, Grid.CELL).astype(np.uint8)
+    watched = read_tensor(tensors, "grid.watched", cells, 2).astype(np.int64)
+    effects = read_tensor(tensors, "grid.effects", *tensors["grid.effects"].shape[:2], 3).astype(
         np.int64
     )
     reach = max(np.abs(offsets).max(initial=0) for offsets in (watched, effects[..., :2]))
@@ -191,26 +159,6 @@ def _grid_model(tensors: Tensors, facts: Facts) -> GridModel:
         raise ValueError("its cells or effects are out of range")
     last = max(int(key.split(".")[1]) for key in tensors if key.startswith("world."))
     actions = max(1, len(tensors[f"world.{last}.bias"]) // len(effects))
-    world = _network(tensors, facts, "world", cells * kinds, actions * len(effects))
-    value = _network(tensors, facts, "value", grid.FEATURES, 1)
+    world = read_network(tensors, facts, "world", cells * kinds, actions * len(effects))
+    value = read_network(tensors, facts, "value", grid.FEATURES, 1)
     return GridModel(tiles, watched, effects, world, value, facts["conserved"])
-
-
-def _tensor(tensors: Tensors, key: str, *shape: int) -> Floats:
-    array = tensors[key]
-    if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
-        raise ValueError(f"{key} is not {shape} finite float32 numbers")
-    return array
-
-
-def _network(tensors: Tensors, facts: Facts, name: str, inputs: int, outputs: int) -> Network:
-    layers = range(max(1, sum(key.startswith(f"{name}.") for key in tensors) // 2))
-    widths = [inputs, *(len(tensors[f"{name}.{i}.bias"]) for i in layers[:-1]), outputs]
-    activation = facts["activations"][name]
-    if activation not in ("silu", "relu"):
-        raise ValueError(f"unknown activation {activation!r}")
-    return Network(
-        tuple(_tensor(tensors, f"{name}.{i}.weight", widths[i + 1], widths[i]) for i in layers),
-        tuple(_tensor(tensors, f"{name}.{i}.bias", widths[i + 1]) for i in layers),
-        activation,
-    )

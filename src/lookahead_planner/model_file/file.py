@@ -13,11 +13,12 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import whole_file
 from lookahead_planner.model_file import contents
 from lookahead_planner.model_file.contents import AnyModel
+from lookahead_planner.model_file.migration import migrate
 from lookahead_planner.tasks.joint import Cost
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 1 << 30
 
 
@@ -52,7 +53,7 @@ def load_model(path: Path, task: AnyTask) -> AnyModel:
         facts = {key: json.loads(value) for key, value in metadata.items()}
         if mismatch := contents.mismatch(facts, task):
             raise LookaheadError(f"{path} was made for {mismatch}")
-        return contents.assemble(tensors, facts, task)
+        return contents.assemble(*migrate(tensors, facts, task), task)
     except LookaheadError:
         raise
     except (SafetensorError, OSError, ValueError, LookupError, TypeError) as error:

@@ -39,34 +39,47 @@ class Optimizer(ABC):
     """
 
     gradients: ClassVar[bool] = False
+    paths: ClassVar[bool] = False
     guided_budget: ClassVar[Budget]
     unguided_budget: ClassVar[Budget]
     most_starts: ClassVar[int]
 
     def __init__(self, rollout: Rollout, settings: Settings, rate: float, rows: int = 1) -> None:
-        budget = self.guided_budget if rollout.guide else self.unguided_budget
-        horizon = rollout.guide.horizon if rollout.guide else int(np.clip(rate, *UNGUIDED_STEPS))
+        guided = rollout.guidance.horizon if rollout.guidance else None
+        budget = self.guided_budget if guided else self.unguided_budget
+        horizon = guided or int(np.clip(rate, *UNGUIDED_STEPS))
         self.rollout = rollout
         self.horizon = settings.horizon or horizon
         self.samples = settings.samples or budget.samples
-        self.iterations = settings.iterations or budget.iterations
+        self.iterations = self.most_passes = settings.iterations or budget.iterations
         sizes = {name: getattr(self, name) for name in ("horizon", "samples", "iterations")}
         self.settings = settings.model_copy(update=sizes)
-        self.batch = Batch.zeros(rollout.objective, rows, self.horizon, self.samples)
+        self.batch = Batch.of(rollout, rows, self.horizon, self.samples, self.paths)
+        rollout.prepare(self.batch, self.gradients)
         self.best = Best(np.zeros(self.batch.plans.shape[:3], np.float32), np.zeros(rows, "f4"))
-        self.reach = rollout.objective.reach
+        self.half_range = rollout.objective.half_range
         self.passes = 0
         self._rows = np.arange(rows)
         # A few states leave the cores to the rollout, which shares out each one's plans.
         workers = rollout.workers(self.batch, rows)
         self._workers = workers if rows >= 4 * workers else 1
         self._starts = self._starting_plans(min(self.samples, self.most_starts))
-        self._start = bind(_start, self.batch, self.best, self._starts, self._rows, 0)
+        self._start = bind(_start, self.batch.plans, self.best, self._starts, self._rows, 0)
         self.prepare()
 
     def reset(self, rows: Mask) -> None:
         """Forget these rows' last plans: they start again from holding `batch.previous`."""
         self.best.plans[rows] = self.batch.previous[rows, None]
+
+    def continue_from(self, other: "Optimizer") -> None:
+        """Take over another's episodes, and its plans, cut or extended to this horizon."""
+        width = min(self.batch.history.shape[2], other.batch.history.shape[2])
+        self.batch.history[..., :width] = other.batch.history[..., :width]
+        self.batch.disturbances[:] = other.batch.disturbances
+        self.reset(np.ones(len(self._rows), bool))
+        self.best.plans[:] = other.best.plans[
+            :, np.arange(self.horizon).clip(max=other.horizon - 1)
+        ]
 
     def decide(self, until: float = math.inf) -> bool:
         """Put the best plans in `best`. Return False if the time `until` cut the search short."""
@@ -76,13 +89,12 @@ class Optimizer(ABC):
 
     def _search(self, first: int, last: int) -> None:
         rows = self._rows[first:last]
-        self._start(self.batch, self.best, self._starts, rows, first)
-        self.begin(rows)
+        self.begin(rows, first)
         now = perf_counter()
-        for iteration in range(self.iterations):
+        for iteration in range(self.most_passes):
             self.rollout.evaluate(self.batch, rows, self.gradients, iteration == 0)
             left = self.update(iteration, rows)
-            if not left or iteration + 1 == self.iterations:
+            if not left or iteration + 1 == self.most_passes:
                 break
             rows, before, now = rows[:left], now, perf_counter()
             if now + (now - before) > self._until:
@@ -94,8 +106,9 @@ class Optimizer(ABC):
     def prepare(self) -> None:
         """Allocate and compile whatever `begin` and `update` need."""
 
-    def begin(self, rows: Indices) -> None:  # noqa: B027
-        """Fill the first pass's plans that come after the starting plans."""
+    def begin(self, rows: Indices, first: int) -> None:
+        """Number the rows from `first` on, and write their first pass's plans."""
+        self._start(self.batch.plans, self.best, self._starts, rows, first)
 
     @abstractmethod
     def update(self, iteration: int, rows: Indices) -> int:
@@ -107,14 +120,14 @@ class Optimizer(ABC):
     def _starting_plans(self, count: int) -> Floats:
         """(horizon, actions, count). The first is a placeholder for the last plan, shifted.
 
-        The second is the experience network's plan, or does nothing. The others come in opposite
-        pairs that push fully one way, and then hand over to that network or push the other way.
+        The second is the policy's plan, or does nothing. The others come in opposite
+        pairs that push fully one way, and then hand over to the policy or push the other way.
         A gradient cannot find a swing that starts away from the goal; one of these can.
         """
-        limits, horizon = self.rollout.objective.actions, self.horizon
+        limits, horizon = self.rollout.objective.bounds, self.horizon
         rng, pairs = np.random.default_rng(self.settings.seed), max(1, (count - 1) // 2)
         plans = np.empty((horizon, len(limits), count), np.float32)
-        plans[:] = limits["goal"][:, None]
+        plans[:] = self.rollout.objective.goal.action[:, None]
         self.batch.handover[:2] = (horizon - 1, 0)[:count]
         for k in range(2, count):
             if k % 2 == 0:
@@ -128,16 +141,16 @@ class Optimizer(ABC):
 
 
 @compiled
-def _start(batch: Batch, best: Best, starts: Floats, rows: Indices, first: int) -> None:
+def _start(plans: Floats, best: Best, starts: Floats, rows: Indices, first: int) -> None:
     horizon, actions, count = starts.shape
     for row in range(first, first + len(rows)):
         rows[row - first] = row
         for t in range(horizon):
             for a in range(actions):
                 for k in range(count):
-                    batch.plans[row, t, a, k] = starts[t, a, k]
+                    plans[row, t, a, k] = starts[t, a, k]
                 last = best.plans[row, min(t + 1, horizon - 1), a]
-                batch.plans[row, t, a, 0] = best.plans[row, t, a] = last
+                plans[row, t, a, 0] = best.plans[row, t, a] = last
         best.costs[row] = np.inf
 
 

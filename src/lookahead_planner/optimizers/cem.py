@@ -36,8 +36,8 @@ class CrossEntropy(Sampler):
         super().reset(rows)
         self._kept[rows] = self.best.plans[rows][..., None]
 
-    def begin(self, rows: Indices) -> None:
-        super().begin(rows)
+    def begin(self, rows: Indices, first: int) -> None:
+        super().begin(rows, first)
         place = self.batch.plans[span(rows), :, :, self.most_starts :][..., : self._kept.shape[3]]
         kept = self._kept[span(rows), :, :, : place.shape[3]]
         place[:, :-1], place[:, -1] = kept[:, 1:], kept[:, -1]

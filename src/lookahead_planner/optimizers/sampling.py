@@ -8,7 +8,7 @@ from lookahead_planner.arrays import Floats, Indices, Mask
 from lookahead_planner.optimizers.base import Optimizer
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch
-from lookahead_planner.rollout.lanes import LANES, floats, load, skip, store, zeros
+from lookahead_planner.rollout.lanes import LANES, load, numbers_of, skip, store, zeros
 
 SPARE_NOISE = 1024
 
@@ -33,7 +33,7 @@ class Sampler(Optimizer):
         self.spread = Spread(np.zeros_like(self.best.plans), np.zeros_like(self.best.plans))
         self._noise = coloured_noise(
             np.random.default_rng(self.settings.seed),
-            (self.horizon, len(self.reach), self.samples + SPARE_NOISE),
+            (self.horizon, len(self.half_range), self.samples + SPARE_NOISE),
             self.colour,
         )
         # Some samples are timid, so that a plan that is nearly right can still be refined.
@@ -48,11 +48,12 @@ class Sampler(Optimizer):
         super().reset(rows)
         self._decisions[rows] = 0
 
-    def begin(self, rows: Indices) -> None:
+    def begin(self, rows: Indices, first: int) -> None:
+        super().begin(rows, first)
         mine = span(rows)
         self._decisions[mine] += 1
         self.spread.mean[mine] = self.best.plans[mine]
-        self.spread.deviation[mine] = self.settings.noise * self.reach
+        self.spread.deviation[mine] = self.settings.noise * self.half_range
         self.draw(rows, self.most_starts, 0)
 
     def draw(self, rows: Indices, first: int, iteration: int) -> None:
@@ -92,8 +93,11 @@ def _draw(
         for t in range(horizon):
             for a in range(actions):
                 mean, deviation = spread.mean[row, t, a], spread.deviation[row, t, a]
-                plans, bank = floats(batch.plans[row, t, a]), skip(floats(noise[t, a]), window)
+                plans, bank = (
+                    numbers_of(batch.plans[row, t, a]),
+                    skip(numbers_of(noise[t, a]), window),
+                )
                 for k in range(first, samples, LANES):
                     count = samples - k
-                    scale = deviation * load(skip(floats(scales), k), count, zeros())
+                    scale = deviation * load(skip(numbers_of(scales), k), count, zeros())
                     store(skip(plans, k), count, mean + scale * load(skip(bank, k), count, zeros()))

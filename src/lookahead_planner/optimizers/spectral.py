@@ -9,9 +9,9 @@ the last one met.
 from typing import NamedTuple
 
 from lookahead_planner.arrays import Floats
+from lookahead_planner.costs.objective import Bounds
 from lookahead_planner.rollout.compiler import part
 from lookahead_planner.rollout.interface import Batch
-from lookahead_planner.rollout.objective import Objective
 
 # The first step only has to measure the curvature, so it is cut to this share of Adam's.
 PROBE = 0.1
@@ -25,7 +25,7 @@ class Secant(NamedTuple):
 
 
 @part
-def measure(objective: Objective, batch: Batch, secant: Secant, row: int) -> float:
+def measure(bounds: Bounds, batch: Batch, secant: Secant, row: int) -> float:
     """Remember plan 0. Return 1 / curvature along its last step, or 0 if that is not positive.
 
     Actions are measured in half command ranges, so their units do not matter.
@@ -34,7 +34,7 @@ def measure(objective: Objective, batch: Batch, secant: Secant, row: int) -> flo
     for t in range(batch.plans.shape[1]):
         for a in range(batch.plans.shape[2]):
             u, slope = batch.plans[row, t, a, 0], batch.gradients[row, t, a, 0]
-            moved, term = u - secant.plans[row, t, a], objective.actions[a]
+            moved, term = u - secant.plans[row, t, a], bounds[a]
             if moved != 0:
                 length += (2 * moved / (term.high - term.low)) ** 2
             bend += moved * (slope - secant.gradients[row, t, a])
@@ -53,7 +53,7 @@ def shorten(batch: Batch, secant: Secant, row: int) -> None:
 
 @part
 def descend(
-    objective: Objective, batch: Batch, secant: Secant, row: int, rate: float, size: float
+    bounds: Bounds, batch: Batch, secant: Secant, row: int, rate: float, size: float
 ) -> None:
     """Replace the step that plan 0 has taken since `measure` by one down its gradient.
 
@@ -61,6 +61,6 @@ def descend(
     """
     for t in range(batch.plans.shape[1]):
         for a in range(batch.plans.shape[2]):
-            half_range = (objective.actions[a].high - objective.actions[a].low) / 2
+            half_range = (bounds[a].high - bounds[a].low) / 2
             move = min(max(rate * half_range * secant.gradients[row, t, a], -size), size)
             batch.plans[row, t, a, 0] = secant.plans[row, t, a] - half_range * move

@@ -1,6 +1,5 @@
 """How well a model, given the recorded commands, predicts what a run did next."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +10,9 @@ from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.blocks.model import GridModel, read_cells
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.resampling import step_starts
+from lookahead_planner.model import DRIFT_STEPS, Model, how_far_off
 from lookahead_planner.model_file.contents import AnyModel
 from lookahead_planner.model_file.file import MAX_BYTES, file_hash, load_model
-from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
 from lookahead_planner.recording import Recording
 from lookahead_planner.report.run import Run, Series
 from lookahead_planner.tasks.base import Task
@@ -66,13 +64,12 @@ def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
             if isinstance(model, GridModel):
                 scores.append(Score(label, _grid_errors(run, model)))
             elif not isinstance(run.task, GridTask):
-                depth = model.depth if isinstance(model, Ensemble) else 0
+                depth = model.dynamics.depth
                 if isinstance(run.task, GymTask):
                     stretches = _environment_stretches(run, run.task, depth)
                 else:
                     assert recording
-                    delay = getattr(model, "delay", 0.0)
-                    stretches = _joint_stretches(run, run.task, recording, delay, depth)
+                    stretches = _joint_stretches(run, run.task, recording, model.delay, depth)
                 scores.append(_unroll(label, model, run.task, depth, *stretches))
     return scores
 
@@ -128,20 +125,13 @@ def _windows(run: Run, depth: int) -> Any:
     return rows.clip(0, len(run.steps) - 1), (first == others) & (rows < len(run.steps))
 
 
-def _unroll(
-    label: str, model: Model | Ensemble, task: ContinuousTask, depth: int, *stretches: Any
-) -> Score:
+def _unroll(label: str, model: Model, task: ContinuousTask, depth: int, *stretches: Any) -> Score:
     (times, states, actions, known), wraps, size = stretches, task.wraps, len(task.wraps)
     changes, known = shortest(np.diff(states, axis=1), wraps), np.cumprod(known, 1)[:, depth:] > 0
     past = [part[:, k] for k in reversed(range(depth)) for part in (changes, actions)]
-    step: Callable[[Doubles, Doubles], Doubles]
-    if isinstance(model, Model):
-        step = lambda x, u: model.world(np.hstack([features(x, wraps), u]))  # noqa: E731
-    else:
-        step = lambda x, u: model.predict(x, u, wraps)[:, : x.shape[1]]  # noqa: E731
     path = [np.hstack([states[:, depth], *past])]
     for k in range(depth, depth + AHEAD):
-        path.append(path[-1] + step(path[-1], actions[:, k]))
+        path.append(model.dynamics.step(path[-1], actions[:, k]).state)
     moved = np.stack(path[1:], 1)[..., :size] - states[:, depth, None]
     true = changes[:, depth:].cumsum(1)
     judged = size // 2 if isinstance(task, RobotTask) else size  # positions, which have one unit

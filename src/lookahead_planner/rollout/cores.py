@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 
 class _Thread(threading.local):
@@ -13,6 +14,15 @@ class _Thread(threading.local):
 
 
 _THREAD = _Thread()
+
+
+class PerThread(threading.local):
+    """Scratch memory, of which each thread has its own. A copy starts with none."""
+
+    held: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PerThread, ()
 
 
 def available_cores() -> int:

@@ -32,8 +32,8 @@ def wrap(angle: Lanes) -> Lanes:
 
 @part
 def sine_and_cosine(angle: Lanes) -> tuple[Lanes, Lanes]:
-    """By Taylor series of half the angle, where they converge quickly."""
-    h = 0.5 * wrap(angle)
+    """Of an angle from -pi to pi, by Taylor series of half of it, where they converge quickly."""
+    h = 0.5 * angle
     z = h * h
     s = h + h * z * (-1 / 6 + z * (1 / 120 + z * (-1 / 5040 + z * (1 / 362880 - z * 2.47e-8))))
     c = 1 + z * (-0.5 + z * (1 / 24 + z * (-1 / 720 + z * (1 / 40320 - z * 2.7047e-7))))

@@ -6,7 +6,6 @@ NEON. A value is `LANES` wide, one register, or twice that: the code above is th
 A lane's result must not depend on the width, or on what the other lanes hold.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -28,17 +27,19 @@ from numba.extending import (
 
 from lookahead_planner.arrays import Floats
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 MOST_LANES = 16
-LANES = MOST_LANES if "+avx512f" in _FEATURES else 8
+LANES = MOST_LANES if "+avx512f" in FEATURES else 8
+# Matrices of doubles are worked on this many columns at a time.
+COLUMNS = 8
 
 _INT = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes{width}")
+    def __init__(self, width: int, scalar: Any = types.float32) -> None:
+        self.width, self.scalar = width, scalar
+        super().__init__(f"Lanes{width}_{scalar}")
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
         return Conversion.safe if isinstance(other, types.Number) else None
@@ -47,7 +48,7 @@ class _Lanes(types.Type):
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.width))
+        super().__init__(manager, kind, ir.VectorType(manager[kind.scalar].be_type, kind.width))
 
 
 def _fill(builder: Any, scalar: Any, width: int) -> Any:
@@ -58,7 +59,7 @@ def _fill(builder: Any, scalar: Any, width: int) -> Any:
 
 @lower_cast(types.Number, _Lanes)
 def _from_number(context: Any, builder: Any, source: Any, target: _Lanes, value: Any) -> Any:
-    return _fill(builder, context.cast(builder, value, source, types.float32), target.width)
+    return _fill(builder, context.cast(builder, value, source, target.scalar), target.width)
 
 
 def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
@@ -83,16 +84,16 @@ def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
         lower_builtin(function, *kinds)(lower)
 
 
+def above(a: Any, b: Any) -> Any:
+    """1 where `a > b`, else 0."""
+
+
 def maximum(a: Any, b: Any) -> Any:
     """The larger of each pair; `a` where either is NaN."""
 
 
 def minimum(a: Any, b: Any) -> Any:
     """The smaller of each pair; `a` where either is NaN."""
-
-
-def above(a: Any, b: Any) -> Any:
-    """1 where `a > b`, else 0."""
 
 
 def sqrt(x: Any) -> Any:
@@ -148,32 +149,70 @@ def width(_: Any, pointer: Any) -> Any:
     return types.intp(pointer), lambda c, *_: c.get_constant(types.intp, pointer.dtype.width)
 
 
-def _address(kind: Any, array: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.bitcast(data, context.get_value_type(types.CPointer(kind)))
-
-    return types.CPointer(kind)(array), emit
+def _data(context: Any, builder: Any, array: Any, value: Any) -> Any:
+    return context.make_array(array)(context, builder, value).data
 
 
-def aligned(count: int, vector: tuple[int, ...]) -> Floats:
-    """Zeros for `vectors`, (count, *vector). LLVM assumes a vector at a multiple of its size."""
-    lanes = math.prod(vector)
-    raw = np.zeros((count + 1) * lanes, np.float32)
-    start = -raw.ctypes.data // 4 % lanes
-    return raw[start : start + count * lanes].reshape(count, *vector)
+def memory(count: int, vector: tuple[int, ...]) -> Floats:
+    """Zeros for `count` `vectors`, each (LANES,) or (2, LANES), and room to align them."""
+    return np.zeros((count + 1, *vector), np.float32)
 
 
 @intrinsic
 def vectors(_: Any, array: Any) -> Any:
-    """A pointer to the rows of an `aligned` array, (n, LANES) or (n, 2, LANES)."""
-    return _address(_Lanes(LANES * (array.ndim - 1)), array)
+    """A pointer into some `memory`. LLVM assumes a vector at a multiple of its size."""
+    kind = types.CPointer(_Lanes(LANES * (array.ndim - 1)))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, size = cgutils.intp_t, 4 * kind.dtype.width
+        start = builder.ptrtoint(_data(context, builder, array, values[0]), word)
+        start = builder.and_(builder.add(start, word(size - 1)), word(-size))
+        return builder.inttoptr(start, context.get_value_type(kind))
+
+    return kind(array), emit
 
 
 @intrinsic
-def floats(_: Any, array: Any) -> Any:
-    """A pointer to the numbers in a contiguous float32 array."""
-    return _address(types.float32, array)
+def numbers_of(_: Any, source: Any) -> Any:
+    """A pointer to the plain numbers in a contiguous array, or behind a pointer to lanes."""
+    if isinstance(source, types.Array):
+        return types.CPointer(source.dtype)(source), lambda c, b, s, v: _data(c, b, source, v[0])
+    kind = types.CPointer(source.dtype.scalar)
+    return kind(source), lambda c, builder, s, v: builder.bitcast(v[0], c.get_value_type(kind))
+
+
+@intrinsic
+def read(_: Any, pointer: Any) -> Any:
+    """`COLUMNS` doubles, from any address."""
+    kind = _Lanes(COLUMNS, types.float64)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = builder.bitcast(values[0], context.get_value_type(kind).as_pointer())
+        return builder.load(place, align=8)
+
+    return kind(pointer), emit
+
+
+@intrinsic
+def write(_: Any, pointer: Any, value: Any) -> Any:
+    """The reverse of `read`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[1], builder.bitcast(values[0], values[1].type.as_pointer()), align=8)
+
+    return types.void(pointer, _Lanes(COLUMNS, types.float64)), emit
+
+
+@intrinsic
+def call(_: Any, address: Any, pointers: Any) -> Any:
+    """Run the machine code at an address, on a tuple of pointers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arguments = cgutils.unpack_tuple(builder, values[1])
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), arguments)
+
+    return types.void(address, pointers), emit
 
 
 @intrinsic

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Floats, Indices
-from lookahead_planner.models.model import Network
+from lookahead_planner.networks import Network
 from lookahead_planner.rollout.compiler import part, routine
 from lookahead_planner.rollout.functions import Lanes, Pointer, inverse_sigmoid
 from lookahead_planner.rollout.lanes import (
     LANES,
     above,
-    floats,
     keep_as_written,
+    numbers_of,
     skip,
     width,
 )
@@ -26,27 +26,36 @@ class Packed(NamedTuple):
     """A network as the kernel reads it.
 
     layers: for each, its inputs, its outputs, and where its matrix and its transpose start in
-    `weights`. units: hidden units in all.
+    `weights`. units: hidden units in all. With `skip`, the last layer reads the inputs last.
     """
 
     weights: Floats
     layers: Indices
     units: int
     relu: bool
+    skip: bool
 
     @classmethod
-    @lru_cache(maxsize=16)  # a new goal keeps its networks
+    @lru_cache(maxsize=16)
     def of(cls, network: Network | None, lanes: int) -> "Packed":
         """Pack a network for vectors this wide. `None` gives one with no layers."""
         chunks, layers, size = [np.zeros(0, np.float32)], [], 0
         for weight, bias in zip(network.weights, network.biases, strict=True) if network else ():
+            if network and network.skip and weight is network.weights[-1]:
+                weight = np.roll(weight, -network.weights[0].shape[1], 1)
             ahead, back = _blocks(weight, bias, lanes), _blocks(weight.T, 0 * weight[0], lanes)
             layers.append((weight.shape[1], weight.shape[0], size, size + ahead.size))
             chunks += [ahead, back]
             size += ahead.size + back.size
         table = np.array(layers, np.int64).reshape(-1, 4)
         relu = network is not None and network.activation == "relu"
-        return cls(np.concatenate(chunks), table, int(table[:-1, 1].sum()), relu)
+        units, skips = int(table[:-1, 1].sum()), network is not None and network.skip
+        return cls(np.concatenate(chunks), table, units, relu, skips)
+
+    @property
+    def room(self) -> int:
+        """Vectors that hold any layer's inputs or outputs."""
+        return int(self.layers[:, :2].max(initial=0)) + SUMS
 
 
 def _blocks(weight: Floats, bias: Floats, lanes: int) -> Floats:
@@ -123,32 +132,41 @@ def activate(x: Pointer, slopes: Pointer, count: int, relu: bool) -> None:
             x[i], slopes[i] = y, gate + y - y * gate
 
 
-@part
-def forward(network: Packed, x: Pointer, slopes: Pointer, y: Pointer, spare: Pointer) -> Pointer:
-    """Run the network on `x`, in `y` and `spare`; return whichever holds the outputs.
+@routine
+def forward(
+    network: Packed, inputs: Pointer, outputs: Pointer, slopes: Pointer, y: Pointer, spare: Pointer
+) -> None:
+    """Run the network, in `y` and `spare`. There has to be room for `SUMS` more outputs.
 
     `slopes` receives each hidden unit's derivative, for `backward`.
     """
-    layers, weights = network.layers, floats(network.weights)
-    for k in range(len(layers)):
+    layers, weights, x = network.layers, numbers_of(network.weights), inputs
+    last = len(layers) - 1
+    for k in range(last):
         dense(skip(weights, layers[k, 2]), x, layers[k, 0], y, layers[k, 1])
-        if k + 1 < len(layers):
-            activate(y, slopes, layers[k, 1], network.relu)
-            slopes = skip(slopes, layers[k, 1])
+        activate(y, slopes, layers[k, 1], network.relu)
+        slopes = skip(slopes, layers[k, 1])
         x, y, spare = y, spare, y
-    return x
+    if network.skip:
+        for i in range(layers[0, 0]):
+            x[layers[last - 1, 1] + i] = inputs[i]
+    dense(skip(weights, layers[last, 2]), x, layers[last, 0], outputs, layers[last, 1])
 
 
-@part
-def backward(network: Packed, x: Pointer, slopes: Pointer, y: Pointer, spare: Pointer) -> Pointer:
-    """Carry the outputs' gradient `x` back to the inputs, in `y` and `spare` as `forward` does."""
-    layers, weights = network.layers, floats(network.weights)
-    slopes = skip(slopes, network.units)
-    for k in range(len(layers) - 1, -1, -1):
+@routine
+def backward(network: Packed, pull: Pointer, slopes: Pointer, y: Pointer, spare: Pointer) -> None:
+    """Replace the outputs' gradient `pull` by the inputs', in `y` and `spare` as `forward` does."""
+    layers, weights, x = network.layers, numbers_of(network.weights), pull
+    slopes, last = skip(slopes, network.units), len(layers) - 1
+    for k in range(last, -1, -1):
         dense(skip(weights, layers[k, 3]), x, layers[k, 1], y, layers[k, 0])
         if k > 0:
-            slopes = skip(slopes, -layers[k, 0])
-            for i in range(layers[k, 0]):
+            units = layers[k - 1, 1]
+            slopes = skip(slopes, -units)
+            for i in range(units):
                 y[i] *= slopes[i]
+            for i in range(layers[k, 0] - units):
+                pull[i] = y[units + i]
         x, y, spare = y, spare, y
-    return x
+    for i in range(layers[0, 0]):
+        pull[i] = pull[i] + x[i] if network.skip else x[i]

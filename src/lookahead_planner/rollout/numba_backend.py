@@ -1,29 +1,46 @@
-"""The tuned rollout: our own networks on a CPU, through the numba kernel."""
+"""The tuned rollout: our own kinds of dynamics on a CPU, through the numba kernel."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.arrays import Floats, Indices
+from lookahead_planner.arrays import Doubles, Floats, Indices
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.outlook import Attitude
+from lookahead_planner.costs.term import PAST
+from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Guide, Network
+from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.rollout import kernel
 from lookahead_planner.rollout.compiler import bind
-from lookahead_planner.rollout.cores import available_cores, spread
+from lookahead_planner.rollout.cores import PerThread, available_cores, spread
+from lookahead_planner.rollout.frames import Work, World
+from lookahead_planner.rollout.guidance import PackedGuidance
 from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch
-from lookahead_planner.rollout.lanes import LANES, MOST_LANES, aligned
+from lookahead_planner.rollout.lanes import LANES, MOST_LANES, memory
 from lookahead_planner.rollout.layers import SUMS, Packed
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.machine_code import Program
+from lookahead_planner.rollout.programs import Shape, backward_program, forward_program
 
 # Vector operations, about 0.15 ms of them, that make it worth waking another thread.
 WORK_PER_THREAD = 500_000
-FIRST_ROW = np.zeros(1, np.int64)
+NARROW, WIDE = (LANES,), (2, LANES)
+
+
+class Variant(NamedTuple):
+    """The kernel's arguments for one use. programs: kept alive for their addresses' sake."""
+
+    world: World
+    guidance: PackedGuidance
+    vector: tuple[int, ...]
+    programs: list[Program]
+    scratch: PerThread
 
 
 class KernelRollout:
-    """A `Rollout` that is compiled by the time it is constructed.
+    """A `Rollout`. discrete: as in `World`.
 
     A few plans are quickest in vectors of one register. Many are quicker in vectors of two, which
     use each weight twice for one load.
@@ -31,27 +48,53 @@ class KernelRollout:
 
     def __init__(
         self,
-        world: Network,
+        dynamics: Dynamics,
         objective: Objective,
-        guide: Guide | None = None,
+        guidance: Guidance | None = None,
+        attitude: Attitude | None = None,
+        discrete: bool = False,
         threads: int | None = None,
     ) -> None:
-        self.objective, self.guide = objective, guide
+        self.objective, self._discrete = objective, discrete
         self._threads = threads or available_cores()
-        self._step_work = sum(w.size + 16 * len(w) for w in world.weights)
-        self._narrow = _Kernel(world, objective, guide, (LANES,))
-        self._wide = _Kernel(world, objective, guide, (2, LANES))
+        self._entries: dict[bool, Callable[..., Any]] = {}
+        self.install(dynamics, guidance, attitude)
+
+    def install(
+        self, dynamics: Dynamics, guidance: Guidance | None, attitude: Attitude | None
+    ) -> None:
+        """Change to others. For dynamics of the same `shape`, nothing is compiled again."""
+        self.dynamics, self.guidance, self.attitude = dynamics, guidance, attitude or Attitude()
+        self.shape = Shape.of(dynamics)
+        self.size = self.shape.size
+        self._step_work = sum(w.size + 16 * len(w) for w in dynamics.network.weights)
+        self._variants: dict[tuple[bool, bool, bool], Variant] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_variants": {}}
+
+    def prepare(self, batch: Batch, gradients: bool) -> None:
+        """See `Rollout.prepare`."""
+        wide = batch.plans.shape[3] > LANES
+        variant = self.variant(wide, gradients)
+        scratch = self.scratch(variant, batch.plans.shape[1])
+        if wide not in self._entries:
+            job = (*variant[:2], batch, np.zeros(0, np.int64), True, True, *scratch, 0, 0)
+            self._entries[wide] = bind(kernel.evaluate, *job)
 
     def evaluate(self, batch: Batch, rows: Indices, gradients: bool, propose: bool) -> None:
         """See `Rollout.evaluate`."""
         plans = batch.plans.shape[3]
-        chosen = self._wide if plans > LANES else self._narrow
-        tiles = len(rows) * -(-plans // chosen.lanes)
+        tiles = len(rows) * (-(-plans // (2 * LANES)) if plans > LANES else 1)
         if tiles == 1:  # the usual decision, and short enough for these calls to count
-            chosen.run(batch, rows, gradients, propose, 0, 1)
+            self._run(batch, rows, gradients, propose, 0, 1)
         else:
-            job = partial(chosen.run, batch, rows, gradients, propose)
+            job = partial(self._run, batch, rows, gradients, propose)
             spread(job, tiles, self.workers(batch, len(rows)))
+
+    def step(self, states: Doubles, actions: Doubles) -> Doubles:
+        """See `Rollout.step`."""
+        return np.asarray(self.dynamics.step(states, actions).state)
 
     def workers(self, batch: Batch, rows: int) -> int:
         """See `Rollout.workers`."""
@@ -59,85 +102,57 @@ class KernelRollout:
         work: int = rows * -(-plans // LANES) * horizon * self._step_work
         return min(self._threads, work // WORK_PER_THREAD)
 
-    def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
-        """See `Rollout.predict`."""
-        run = partial(
-            self._narrow.run, rows=FIRST_ROW, gradients=False, propose=False, first=0, last=1
-        )
-        return predict_with(run, self.objective, state, previous, actions)
+    def variant(self, wide: bool, gradients: bool, terms: bool = True) -> Variant:
+        if (key := (wide, gradients, terms)) not in self._variants:
+            vector, dynamics = WIDE if wide else NARROW, self.dynamics
+            lanes, residuals = LANES * len(vector), self.objective.residuals if terms else None
+            makers = [forward_program, backward_program][: 1 + gradients]
+            programs = [make(self.shape, residuals, lanes) for make in makers]
+            world = World(
+                Packed.of(dynamics.network, lanes),
+                dynamics.all_wraps,
+                np.append(self.attitude, dynamics.numbers).astype(np.float32),
+                self.objective.bounds,
+                self._discrete,
+                programs[0].address,
+                programs[-1].address,
+            )
+            guidance = PackedGuidance.of(self.guidance, self.objective.speeds, lanes)
+            self._variants[key] = Variant(world, guidance, vector, programs, PerThread())
+        return self._variants[key]
 
+    def scratch(self, variant: Variant, horizon: int) -> tuple[Floats, Indices]:
+        """This thread's memory for plans up to this long, and where each part of `Work` starts."""
+        if not variant.scratch.held or horizon > variant.scratch.held[0]:
+            network, guidance = variant.world.network, variant.guidance
+            frames = (PAST + horizon) * self.shape.stride
+            widest = max(network.room, guidance.value.room, guidance.policy.room)
+            lengths = Work(
+                frames=frames,
+                adjoints=frames,
+                inputs=(horizon + 1) * network.layers[0, 0],
+                outputs=horizon * self.shape.outputs + SUMS,
+                slopes=horizon * network.units,
+                guidance_slopes=max(guidance.value.units, guidance.policy.units),
+                error=self.size,
+                pull=widest,
+                one=max(widest, PAST * self.shape.stride),
+                two=widest,
+            )
+            if sum(lengths) * MOST_LANES * len(variant.vector) > MAX_PLAN_NUMBERS:
+                raise LookaheadError(f"a horizon of {horizon} is too long for a network this large")
+            layout = memory(sum(lengths), variant.vector), np.cumsum([0, *lengths])
+            variant.scratch.held = horizon, layout
+        return variant.scratch.held[1]  # type: ignore[no-any-return]
 
-def predict_with(
-    run: Callable[[Batch], Floats],
-    objective: Objective,
-    state: Floats,
-    previous: Floats,
-    actions: Floats,
-) -> tuple[Floats, float]:
-    """`Rollout.predict`, by a kernel that does a batch's first tile and returns its memory."""
-    batch = Batch.zeros(objective, 1, len(actions), 1)
-    batch.states[0], batch.previous[0], batch.plans[0, :, :, 0] = state, previous, actions
-    states = run(batch)[: (len(actions) + 1) * len(state)]  # `Work.states`
-    return states.reshape(len(actions) + 1, len(state), -1)[..., 0].copy(), float(batch.costs[0, 0])
-
-
-class _Scratch(threading.local):
-    """One thread's memory, and where each part of `Work` starts in it."""
-
-    horizon = 0
-    layout: tuple[Floats, Indices]
-
-
-class _Kernel:
-    """The kernel for vectors of one shape, with the weights packed for it."""
-
-    def __init__(
-        self, world: Network, objective: Objective, guide: Guide | None, vector: tuple[int, ...]
-    ) -> None:
-        self._vector, self.lanes = vector, LANES * len(vector)
-        self._problem = (Packed.of(world, self.lanes), pack_guide(guide, self.lanes), objective)
-        self._scratch = _Scratch()
-        job = (*self._problem, Batch.zeros(objective, 1, 1, 1), FIRST_ROW, True, True)
-        self._run = bind(kernel.evaluate, *job, *self._allocate(1), 0, 0)
-
-    def run(
+    def _run(
         self, batch: Batch, rows: Indices, gradients: bool, propose: bool, first: int, last: int
-    ) -> Floats:
-        """Do some tiles on this thread, and return its memory."""
-        scratch, horizon = self._scratch, batch.plans.shape[1]
-        if horizon > scratch.horizon:
-            scratch.layout, scratch.horizon = self._allocate(horizon), horizon
-        self._run(*self._problem, batch, rows, gradients, propose, *scratch.layout, first, last)
-        return scratch.layout[0]
-
-    def _allocate(self, horizon: int) -> tuple[Floats, Indices]:
-        """Memory for plans up to this long."""
-        world, guide, (states, actions) = self._problem
-        networks = (world, guide.value, guide.experience)
-        widest = max(network.layers[:, :2].max(initial=0) for network in networks) + SUMS
-        lengths = kernel.Work(
-            states=(horizon + 1) * len(states),
-            actions=(horizon + 1) * len(actions),
-            inputs=(horizon + 1) * world.layers[0, 0],
-            slopes=horizon * world.units,
-            guide_slopes=max(guide.value.units, guide.experience.units),
-            error=len(states),
-            adjoint=len(states),
-            one=widest,
-            two=widest,
+    ) -> None:
+        """Do some tiles on this thread."""
+        _, horizon, _, plans = batch.plans.shape
+        wide = plans > LANES
+        variant = self._variants.get((wide, gradients, True)) or self.variant(wide, gradients)
+        space, starts = self.scratch(variant, horizon)
+        self._entries[wide](
+            variant[0], variant[1], batch, rows, gradients, propose, space, starts, first, last
         )
-        if sum(lengths) * MOST_LANES * len(self._vector) > MAX_PLAN_NUMBERS:
-            raise LookaheadError(f"a horizon of {horizon} is too long for a network this large")
-        return aligned(sum(lengths), self._vector), np.cumsum([0, *lengths])
-
-
-def pack_guide(guide: Guide | None, lanes: int) -> kernel.PackedGuide:
-    if guide is None:
-        nothing, vector, matrix = Packed.of(None, lanes), np.zeros(0, "f4"), np.zeros((0, 0), "f4")
-        anchor = (vector, vector, vector, matrix, vector, matrix)
-        return kernel.PackedGuide(nothing, nothing, *anchor, vector)
-    parts = {key: np.array(array, "f4", order="C") for key, array in vars(guide.anchor).items()}
-    parts["curvature"][:] = (parts["curvature"] + parts["curvature"].T) / 2
-    pace = np.array(() if guide.pace is None else guide.pace, "f4")
-    value, experience = Packed.of(guide.value, lanes), Packed.of(guide.experience, lanes)
-    return kernel.PackedGuide(value, experience, **parts, pace=pace)

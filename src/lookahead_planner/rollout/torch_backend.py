@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -10,14 +11,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lookahead_planner.arrays import Floats, Indices
+from lookahead_planner.arrays import Doubles, Floats, Indices
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.term import PAST
+from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Guide, Network
-from lookahead_planner.models.modules import GuideModule, StateSpace, WorldModule, to_module
+from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.rollout.interface import Batch
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.rollout.modules import DynamicsModule, GuidanceModule, StateSpace, to_module
+from lookahead_planner.tracing.graph import NUMPY, Trace
 
 Step = Callable[[Tensor, Tensor], Tensor]
+
+OPERATIONS: dict[str, Any] = {name: getattr(torch, name, None) for name in NUMPY} | {
+    "greater": lambda a, b: (a > b).to(a.dtype),
+    "where": lambda condition, a, b: torch.where(condition != 0, a, b),
+    "rint": torch.round,
+}
 
 
 @dataclass(frozen=True)
@@ -36,57 +46,55 @@ class TorchParts:
 
 
 class TorchRollout:
-    """A `Rollout` through eager torch. world: our own network, or (states, actions) -> states."""
+    """A `Rollout` through eager torch. dynamics: ours, or (states, actions) -> next states."""
 
     def __init__(
         self,
-        world: Network | Step,
+        dynamics: Dynamics | Step,
         objective: Objective,
-        guide: Guide | None = None,
+        guidance: Guidance | None = None,
         parts: TorchParts | None = None,
     ) -> None:
-        self.objective, self.guide = objective, guide
+        self.objective, self.guidance, self.size = objective, guidance, objective.size
         self._parts = parts or TorchParts()
-        self._like = _placement(world, self._parts.device)
-        self._space = StateSpace(objective.states["wraps"] > 0).to(self._like["device"])
-        if isinstance(world, Network):
-            world = WorldModule(self._space, to_module(world).to(**self._like))
-        self._world = world
-        self._guide = None
-        if guide:
-            networks = [to_module(n) if n else None for n in (guide.value, guide.experience)]
-            pace = np.zeros(0, np.float32) if guide.pace is None else guide.pace
-            limits = objective.states[len(pace) : 2 * len(pace)]
-            speeds = np.array([limits["low"], limits["high"]])
-            module = GuideModule(self._space, networks[0], networks[1], guide.anchor, pace, speeds)
-            self._guide = module.to(**self._like)
-        self._x, self._u = (
-            {name: self._tensor(table[name].copy()) for name in table.dtype.names or ()}
-            for table in objective
+        self._like = _placement(dynamics, self._parts.device)
+        space = StateSpace(objective.wraps).to(self._like["device"])
+        if isinstance(dynamics, Dynamics):
+            dynamics = DynamicsModule(space, to_module(dynamics.network).to(**self._like))
+        self._dynamics = dynamics
+        self._guidance = guidance and GuidanceModule.of(space, guidance, objective.speeds).to(
+            **self._like
         )
-        self._walls = objective.states["stiffness"].any()
-        self._rate_limited = (objective.actions["change"] < float("inf")).any()
-        self._smoothed = objective.actions["change_weight"].any()
+        self._low, self._high, self._change = (
+            self._tensor(objective.bounds[name].copy()) for name in ("low", "high", "change")
+        )
+
+    def prepare(self, batch: Batch, gradients: bool) -> None:
+        """Torch compiles nothing."""
 
     def evaluate(self, batch: Batch, rows: Indices, gradients: bool, propose: bool) -> None:
         """See `Rollout.evaluate`."""
         _, horizon, actions, count = batch.plans.shape
 
-        def unpacked(plans: Tensor) -> Any:
+        def unpacked(steps: Tensor) -> Any:
+            """(horizon, batch, numbers) as a `Batch` has it."""
             return (
-                plans.view(horizon, len(rows), count, actions)
+                steps.reshape(horizon, len(rows), count, -1)
                 .permute(1, 0, 3, 2)
                 .float()
                 .cpu()
                 .numpy()
             )
 
-        states = self._tensor(batch.states[rows]).repeat_interleave(count, 0)
-        previous = self._tensor(batch.previous[rows]).repeat_interleave(count, 0)
+        history, disturbances = (
+            self._tensor(part[rows]).repeat_interleave(count, 0)
+            for part in (batch.history, batch.disturbances)
+        )
         plans = self._tensor(batch.plans[rows]).permute(1, 0, 3, 2).reshape(horizon, -1, actions)
+        pushed = disturbances if batch.disturbances.any() else None
         with torch.no_grad():
             handover = self._tensor(batch.handover).repeat(len(rows)) if propose else None
-            self._limit(states, previous, plans, handover)
+            self._limit(batch, history[:, -1], plans, disturbances, handover)
         batch.plans[rows] = unpacked(plans)
         with (
             torch.inference_mode(not gradients),
@@ -94,11 +102,17 @@ class TorchRollout:
             self._evaluating(),
         ):
             plans = plans.clone().requires_grad_() if gradients else plans
-            costs, _ = self.unroll(states, previous, plans)
+            terms = self._terms(batch)
+            keep = bool(len(batch.paths) or terms.results)
+            costs, path = self._unroll(history[:, -1, actions:].clone(), plans, pushed, keep)
+            if terms.results:
+                costs = costs + self._cost_of(terms, batch, history, plans, path, disturbances)
             if gradients:
                 if not costs.requires_grad:
                     raise LookaheadError("the cost has no gradient; use optimizer 'mppi' or 'cem'")
                 batch.gradients[rows] = unpacked(torch.autograd.grad(costs.sum(), plans)[0])
+            if len(batch.paths):
+                batch.paths[rows] = unpacked(torch.stack(path).detach())
         costs = costs.detach().nan_to_num(torch.inf, torch.inf, torch.inf)
         batch.costs[rows] = costs.view(len(rows), count).float().cpu().numpy()
 
@@ -106,67 +120,90 @@ class TorchRollout:
         """One: torch has threads of its own."""
         return 1
 
-    def predict(self, state: Floats, previous: Floats, actions: Floats) -> tuple[Floats, float]:
-        """See `Rollout.predict`."""
+    def step(self, states: Doubles, actions: Doubles) -> Doubles:
+        """See `Rollout.step`."""
         with torch.no_grad(), self._evaluating():
-            plan = self._tensor(actions)[:, None]
-            cost, path = self.unroll(
-                self._tensor(state)[None], self._tensor(previous)[None], plan, True
-            )
-            return torch.cat(path).float().cpu().numpy(), float(cost)
+            given = self._tensor(states).clone()
+            after = _checked("model", self._dynamics(given, self._tensor(actions)), given.shape)
+            return np.asarray(after.double().cpu().numpy())
 
-    def unroll(
-        self, states: Tensor, last: Tensor, plans: Tensor, keep_path: bool = False
+    def _unroll(
+        self, states: Tensor, plans: Tensor, disturbances: Tensor | None, keep: bool
     ) -> tuple[Tensor, list[Tensor]]:
-        """Costs, (batch,), and the states on the way. plans: (horizon, batch, actions)."""
-        costs, path = states.new_zeros(len(states)), [states]
+        """The costs that are not terms, and the states. plans: (horizon, batch, actions)."""
+        costs, path = states.new_zeros(len(states)), []
         for actions in plans:
-            given = states.clone() if keep_path else states  # a model may work in place
-            states = _checked("model", self._world(given, actions), states.shape)
-            costs = costs + self.step_cost(states, actions)
+            given = states.clone() if keep else states  # a model may work in place
+            acting = actions if disturbances is None else actions + disturbances
+            states = _checked("model", self._dynamics(given, acting), states.shape)
+            if self._parts.cost:
+                costs = costs + _checked("cost", self._parts.cost(states, actions), costs.shape)
             path.append(states)
-        if self._smoothed:
-            changes = torch.diff(plans, dim=0, prepend=last[None])
-            costs = costs + changes.square().sum(0) @ self._u["change_weight"]
-        if self._guide:
-            costs = costs + self._guide.value(states)
+        if self._guidance and self._guidance.value_network:
+            costs = costs + self._guidance.value(states)
         if self._parts.terminal_cost:
             final = self._parts.terminal_cost(states)
             costs = costs + _checked("terminal cost", final, costs.shape)
         # A user's cost may hide a NaN state, for example behind a comparison.
         return costs.masked_fill(~states.isfinite().all(-1), torch.inf), path
 
-    def step_cost(self, states: Tensor, actions: Tensor) -> Tensor:
-        """The cost of actions and of the states that they led to, (batch,)."""
-        x, u = self._x, self._u
-        if self._parts.cost:
-            cost = _checked("cost", self._parts.cost(states, actions), states.shape[:1])
-        else:
-            cost = self._space.difference(states, x["goal"]).square() @ x["weight"]
-            cost = cost + (actions - u["goal"]).square() @ u["weight"]
-        if self._walls:
-            cost = cost + (states - states.clamp(x["low"], x["high"])).square() @ x["stiffness"]
-        return cost
+    def _terms(self, batch: Batch) -> Trace:
+        """The residuals that have a weight."""
+        return _only(self.objective.residuals, tuple(_weighted(batch).tolist()))
 
-    def _limit(self, states: Tensor, last: Tensor, plans: Tensor, handover: Tensor | None) -> None:
-        """Fill in the experience network's actions and apply the limits, in place."""
-        u, guide = self._u, self._guide
-        if not self._rate_limited and (guide is None or handover is None):
-            plans.clamp_(u["low"], u["high"])
+    def _cost_of(
+        self,
+        terms: Trace,
+        batch: Batch,
+        history: Tensor,
+        plans: Tensor,
+        path: list[Tensor],
+        disturbances: Tensor,
+    ) -> Tensor:
+        """(batch,). All steps are done at once."""
+        actions, reference = plans.shape[2], self._tensor(batch.reference)[:, None]
+        frames = torch.cat([history.transpose(0, 1), torch.cat([plans, torch.stack(path)], 2)])
+
+        @cache
+        def columns(field: str, back: int) -> tuple[Tensor, ...]:
+            if field == "disturbance":
+                return disturbances.unbind(-1)
+            source = reference if "wanted" in field else frames[PAST - back : len(frames) - back]
+            return source.unbind(-1)[actions * field.endswith("state") :]
+
+        residuals = terms.run(lambda key: columns(*key[:2])[key[2]], OPERATIONS, self._tensor)
+        squares = torch.stack([r.expand(plans.shape[:2]) for r in residuals], 1).square()
+        return torch.einsum("tr,trb->b", self._tensor(batch.weights[:, _weighted(batch)]), squares)
+
+    def _limit(
+        self,
+        batch: Batch,
+        start: Tensor,
+        plans: Tensor,
+        disturbances: Tensor,
+        handover: Tensor | None,
+    ) -> None:
+        """Fill in the policy's actions and apply the bounds, in place."""
+        guidance = self._guidance if handover is not None else None
+        if not (guidance or np.isfinite(self.objective.bounds["change"]).any()):
+            plans.clamp_(self._low, self._high)
             return
+        count = plans.shape[2]
+        last, states = start[:, :count], start[:, count:]
         for t, actions in enumerate(plans):
-            if guide and handover is not None:
-                states = self._world(states, last) if t else states
-                actions.copy_(torch.where(handover[:, None] <= t, guide.propose(states), actions))
-            actions.clamp_(last - u["change"], last + u["change"])
-            last = actions.clamp_(u["low"], u["high"])
+            if guidance and handover is not None:
+                states = self._dynamics(states, last + disturbances) if t else states
+                proposed = guidance.propose(states, self._tensor(batch.reference[t, count:]))
+                actions.copy_(torch.where(handover[:, None] <= t, proposed - disturbances, actions))
+            actions.clamp_(last - self._change, last + self._change)
+            last = actions.clamp_(self._low, self._high)
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
         """Plans must not meet dropout or move batch statistics; the user may still be training."""
-        world = self._world
+        model = self._dynamics
         training = (
-            [m for m in world.modules() if m.training] if isinstance(world, nn.Module) else []
+            [m for m in model.modules() if m.training] if isinstance(model, nn.Module) else []
         )
         for module in training:
             module.training = False
@@ -176,8 +213,15 @@ class TorchRollout:
             for module in training:
                 module.training = True
 
-    def _tensor(self, array: Floats) -> Tensor:
+    def _tensor(self, array: Floats | Doubles | float) -> Tensor:
         return torch.as_tensor(array, **self._like)
+
+
+_only = lru_cache(maxsize=16)(Trace.only)
+
+
+def _weighted(batch: Batch) -> Indices:
+    return np.flatnonzero(batch.weights[:, :-1].any(0))
 
 
 def _placement(world: object, device: str | torch.device | None) -> dict[str, Any]:

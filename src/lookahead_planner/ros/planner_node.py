@@ -10,7 +10,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Kind
-from lookahead_planner.models.model import Model
+from lookahead_planner.model import Model
 from lookahead_planner.ros import silence, topics
 from lookahead_planner.ros.goals import GoalListener
 from lookahead_planner.ros.links import GridLink, JointLink, link_for

@@ -8,8 +8,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.control.delay import DelayBuffer
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import DRIFT_STEPS, Model, features, how_far_off
+from lookahead_planner.model import DRIFT_STEPS, Model, how_far_off
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -30,9 +29,9 @@ class ModelCheck:
     error: the last step's worst miss, where 1 is far off. misses: steps that were, less the others.
     """
 
-    def __init__(self, task: RobotTask, model: Model | Ensemble, delay: float = 0.0) -> None:
+    def __init__(self, task: RobotTask, model: Model, delay: float = 0.0) -> None:
         self._task, self.model, self._wraps = task, model, task.wraps
-        self._underway = DelayBuffer(delay * task.rate, 1, len(task.commanded))
+        self._delayed = DelayBuffer(delay * task.rate, 1, len(task.commanded))
         self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
         self.restart()
 
@@ -68,7 +67,7 @@ class ModelCheck:
         """
         state = np.array(numbers)
         if self._last is None:
-            self._underway.restart(slice(None), self._task.idle_command(state))
+            self._delayed.restart(slice(None), self._task.idle_command(state))
         else:
             then, before, acting, change = self._last
             expected = change * (1 if time is None else (time - then) * self._task.rate)
@@ -78,20 +77,18 @@ class ModelCheck:
             self._mean += (signed - self._mean) / DRIFT_STEPS
             self.error = float(self._ratios.max())
             self.misses = max(0, self.misses + (-1 if self.error <= 1 else 1))
-            if isinstance(self.model, Ensemble):
+            if self.model.dynamics.depth:
                 steps = [shortest(state - before, self._wraps), acting, self._past]
-                self._past = np.concatenate(steps)[: self.model.bounds.shape[1]]
-        self._underway.add(command)
-        acting = self._underway.acting()[0, 0]
+                self._past = np.concatenate(steps)[: len(self.model.dynamics.all_wraps)]
+        self._delayed.add(command)
+        acting = self._delayed.acting()[0, 0]
         self._last = time or 0.0, state, acting, self.change(state, acting)
 
     def change(self, state: Doubles, action: Doubles) -> Doubles:
         """What the model expects of one step from a state."""
-        if isinstance(self.model, Model):
-            return self.model.world(np.append(features(state, self._wraps), action))
-        size = self.model.bounds.shape[1]
+        size = len(self.model.dynamics.all_wraps)
         remembered = np.concatenate([state, self._past, np.zeros(size)])[:size]
-        return self.model.predict(remembered[None], action[None], self._wraps)[0, : len(state)]
+        return self.model.dynamics.change(remembered, action)[: len(state)]
 
 
 class Stuck:

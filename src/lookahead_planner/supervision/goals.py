@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookahead_planner.control.interface import with_goal
+from lookahead_planner.control.reference import checked_goal
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.models.model import Model
+from lookahead_planner.model import Model
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -30,7 +30,7 @@ class Goals:
         ours = {name: x for name, x in zip(names, positions, strict=True) if name in self._own}
         if not ours:
             raise LookaheadError(f"it names none of {list(self._own)}")
-        with_goal(self._task, list((self._own | ours).values()))
+        checked_goal(self._task, list((self._own | ours).values()))
         self._sent |= ours
 
     def drop(self) -> None:
@@ -54,5 +54,5 @@ def _nearest(joint: Joint, position: float) -> float:
 
 def swings_up(task: RobotTask, model: object) -> bool:
     """Whether it is a pendulum of some kind, whose model was not made to hold just any pose."""
-    any_pose = isinstance(model, Model) and not model.guide
+    any_pose = isinstance(model, Model) and not (model.guidance or model.dynamics.uncertain)
     return task.may_swing and not any_pose

@@ -7,8 +7,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import Model
+from lookahead_planner.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.checks import Blocked, ModelCheck
 from lookahead_planner.supervision.inverse import effects
@@ -31,7 +30,7 @@ class Monitor:
         self._planner = planner
         self.current = self.judge = self._lagging = self._blocked = None
         model, learner = planner.model, planner.learner
-        if not (isinstance(task, RobotTask) and isinstance(model, Model | Ensemble)):
+        if not (isinstance(task, RobotTask) and isinstance(model, Model)):
             return
         self._task, self._weak = task, np.zeros(len(task.commanded))
         self.current = ModelCheck(task, model, planner.delay)
@@ -53,7 +52,7 @@ class Monitor:
     def fault(self, time: float | None, state: list[float], command: Doubles) -> Fault | None:
         """Take in a state and the command sent for it."""
         model = self._planner.model
-        if not (self.current and isinstance(model, Model | Ensemble)):
+        if not (self.current and isinstance(model, Model)):
             return None
         self.current.model = model
         for check in {self.current, self.judge, self._lagging}:
@@ -85,7 +84,7 @@ class Monitor:
         words = f"learning finds that joint '{name}' no longer follows its commands"
         return Fault(Kind.MODEL, f"{words}; is it blocked, or its motor reversed?")
 
-    def _follow(self, lagging: ModelCheck, model: Model | Ensemble) -> None:
+    def _follow(self, lagging: ModelCheck, model: Model) -> None:
         self._right = self._right + 1 if lagging.error <= 1 else 0
         if self._right >= PROVEN_STEPS:
             self.judge = lagging

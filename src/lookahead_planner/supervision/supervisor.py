@@ -20,7 +20,8 @@ from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
 from lookahead_planner.tasks.base import Task
-from lookahead_planner.tasks.robot import MAX_DELAY, RobotTask
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.settings import MAX_DELAY
 
 # After a pause, the states that come first may be from before it.
 CATCH_UP_SECONDS = 0.05

@@ -11,10 +11,9 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.joint import Crossing, Joint, Weight, worst_crossing
-from lookahead_planner.tasks.settings import AnyCase, Section, fault
+from lookahead_planner.tasks.settings import MAX_DELAY, AnyCase, Section, fault
 
 MAX_JOINTS = 256
-MAX_DELAY = 0.5
 # Sensor noise, or resting on a hard stop, puts a joint this share of its range past a limit.
 SLACK = 0.0025
 

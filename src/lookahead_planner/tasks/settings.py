@@ -12,6 +12,7 @@ AnyCase = Annotated[T, BeforeValidator(lambda v: v.lower() if isinstance(v, str)
 
 MAX_HORIZON = 2000
 MAX_WIDTH = 4096
+MAX_DELAY = 0.5
 
 
 class Section(BaseModel):
@@ -43,8 +44,8 @@ def fault(key: object, message: str) -> PydanticCustomError:
 class Settings(Section):
     """How the planner searches. What is left out is chosen to suit the optimiser and model."""
 
-    optimizer: AnyCase[Literal["gradient", "mppi", "cem"]] = Field(
-        default="gradient", description="How plans are improved."
+    optimizer: AnyCase[Literal["ilqr", "gradient", "mppi", "cem"]] | None = Field(
+        default=None, description="How plans are improved."
     )
     horizon: int | None = Field(default=None, ge=1, le=MAX_HORIZON, description="Steps in a plan.")
     samples: int | None = Field(
@@ -53,13 +54,19 @@ class Settings(Section):
     iterations: int | None = Field(
         default=None, ge=1, le=10_000, description="Most passes over those plans in one decision."
     )
+    restarts: int | None = Field(
+        default=None,
+        ge=0,
+        le=1000,
+        description="`ilqr`: other plans to try while the best is dear.",
+    )
     step_size: float = Field(
         default=0.5, ge=0, le=10, description="`gradient`: first step, in half command ranges."
     )
     tolerance: float = Field(
         default=0.01,
         ge=0,
-        description="`gradient`: stop once a step promises under this share of the cost.",
+        description="`ilqr`, `gradient`: stop once a step gains under this share of the cost.",
     )
     noise: float = Field(
         default=1.0,
@@ -84,6 +91,12 @@ class Settings(Section):
         gt=0,
         allow_inf_nan=True,
         description="Seconds for one decision, or `inf`. Half the control period if left out.",
+    )
+    delay: float | None = Field(
+        default=None,
+        ge=0,
+        le=MAX_DELAY,
+        description="Seconds from a command to its effect. What training found if left out.",
     )
     threads: int | None = Field(
         default=None, ge=1, le=1024, description="Cores that a large job may use. All if left out."
@@ -117,5 +130,5 @@ class Training(Section):
         default=40,
         ge=0,
         le=10_000,
-        description="Rounds of planning that fit the value and experience networks. 0 fits none.",
+        description="Rounds of planning that fit the value and policy networks. 0 fits none.",
     )

@@ -1,4 +1,4 @@
-"""Ways to a better model: grow an `Ensemble`, or correct or replace a trained `Model`."""
+"""Ways to a better model: grow an `Ensemble`, or correct or replace a trained network."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.control.anchor import find_anchor
+from lookahead_planner.dynamics.base import MAX_DEPTH
+from lookahead_planner.dynamics.ensemble import Ensemble
+from lookahead_planner.guidance.lqr import LINEAR_SHARE, find_lqr
+from lookahead_planner.learning.inverse_dynamics import linear_inverse
 from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import LEAST_WEIGHT, RECENT, ridge, size_of
 from lookahead_planner.learning.online.tuning import tuned
 from lookahead_planner.learning.online.value import ValueFitter
 from lookahead_planner.learning.online.world import EnsembleFitter
-from lookahead_planner.learning.steering import linear_steering
-from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps, basis
-from lookahead_planner.models.model import FAR_SHARE, Model, Network, features
-from lookahead_planner.rollout.objective import Objective
+from lookahead_planner.model import FAR_SHARE, Model, Steps
+from lookahead_planner.networks import Network, features
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 
 # Gradient steps on the trunk, and rounds for the value: for any long fit, and for each new step.
@@ -33,7 +34,7 @@ CHANGED = 0.05
 class Fit(NamedTuple):
     """model: the one to go on with. weights: new ones for the steps, if the world has changed."""
 
-    model: Ensemble | Model
+    model: Model
     weights: Doubles | None
 
 
@@ -42,14 +43,17 @@ def _better(new: Doubles, old: Doubles) -> bool:
     return bool(np.isfinite(new).all() and not size_of(old).mean() <= size_of(new).mean())
 
 
+def _stage(model: Model) -> tuple[int, bool]:
+    """A value holds only while this stays the same."""
+    return model.dynamics.depth, isinstance(model.dynamics, Ensemble) and model.dynamics.curious
+
+
 class Growing:
     """Learns an `Ensemble`, from nothing or from one that it goes on from."""
 
-    def __init__(
-        self, task: ContinuousTask, start: Ensemble | None, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, task: ContinuousTask, start: Model | None, rng: np.random.Generator) -> None:
         self._task, self._rng = task, rng
-        self._begin(start.depth if start else 0)
+        self._begin(start.dynamics.depth if start else 0)
         self.first, self._knows = start or self._world.blank(), start is not None
 
     def _begin(self, depth: int) -> None:
@@ -60,10 +64,10 @@ class Growing:
         """Start the networks under training afresh."""
         self._begin(self._world.depth)
 
-    def judge(self, model: Ensemble, steps: Steps) -> Doubles:
+    def judge(self, model: Model, steps: Steps) -> Doubles:
         """At each step, a model's misses of the change and of any cost and end."""
-        steps, size = with_past(steps, model.depth), len(self._task.wraps)
-        outputs = model.predict(steps.states, steps.actions, self._task.wraps)
+        steps, size = with_past(steps, model.dynamics.depth), len(self._task.wraps)
+        outputs = model.dynamics.outputs(steps.states, steps.actions)
         misses = steps.changes[:, :size] - outputs[:, :size]
         if isinstance(self._task, GymTask):
             own = (steps.costs - outputs[:, steps.states.shape[1]]) * (1 - steps.ends)
@@ -71,15 +75,13 @@ class Growing:
             misses = np.column_stack([misses, own, steps.ends - chance])
         return np.asarray(misses * (steps.weights > 0)[:, None])
 
-    def attempt(self, steps: Steps) -> tuple[Ensemble, Doubles]:
+    def attempt(self, steps: Steps) -> tuple[Model, Doubles]:
         """A quick model from these steps alone, and its misses of each step left out."""
         model, misses, _ = self._world.solve(steps)
         self._knows = True
         return model, misses * self._world.unit
 
-    def fit(
-        self, model: Ensemble, task: ContinuousTask, steps: Steps, fresh: int, long: int
-    ) -> Fit:
+    def fit(self, model: Model, task: ContinuousTask, steps: Steps, fresh: int, long: int) -> Fit:
         """fresh: steps since the last fit. long: since the last long one, if this is to be one."""
         if long:
             self._world.train(steps, round(UPDATES[0] + UPDATES[1] * long))
@@ -94,13 +96,11 @@ class Growing:
         if isinstance(task, GymTask):
             misses = np.column_stack([misses, self.judge(new, recent)[-newest:, -1]])
         if _better(misses, old if self._knows else old + np.inf):
-            same = new.depth == model.depth and new.curious == model.curious
-            model = replace(
-                new, value=model.value if same else None, purpose=model.purpose, floor=model.floor
-            )
+            same = _stage(new) == _stage(model)
+            model = replace(new, guidance=model.guidance if same else None, purpose=model.purpose)
             self._knows = True
-        if long and self._knows and model.depth == self._world.depth:
-            whole = with_past(steps, model.depth)
+        if long and self._knows and model.dynamics.depth == self._world.depth:
+            whole = with_past(steps, model.dynamics.depth)
             rounds = round(ROUNDS[0] + ROUNDS[1] * long)
             model = self._value.improve(
                 model, task, whole.states, self._world.chances(whole), rounds
@@ -109,36 +109,33 @@ class Growing:
 
 
 class Correcting:
-    """Refits a `Model`'s last layer and, once that has helped, any layers under it.
+    """Refits a trained network's last layer and, once that has helped, any layers under it.
 
     Each fit starts from the weights that the model came with, so errors cannot add up.
     """
 
     def __init__(self, task: ContinuousTask, start: Model, rng: np.random.Generator) -> None:
         self._wraps, self.first, self._rng = task.wraps, start, rng
-        self._linear = len(start.world.weights) == 1
+        self._linear = len(start.dynamics.network.weights) == 1
         self.unit = start.far.astype(float) / FAR_SHARE + 1e-9
         self.recover()
 
     def recover(self) -> None:
         """Go back to the layers that the model came with."""
-        self._base = self.first.world
+        self._base = self.first.dynamics.network
 
     def _inputs(self, steps: Steps) -> Doubles:
         return np.hstack([features(steps.states, self._wraps), steps.actions])
 
     def _last_layer(self, world: Network, steps: Steps) -> tuple[Doubles, Doubles]:
         """What it reads at each step, with a column of ones, and what it misses by."""
-        x = self._inputs(steps)
-        if not self._linear:
-            trunk = replace(world, weights=world.weights[:-1], biases=world.biases[:-1])
-            x = basis(trunk, x)[:, x.shape[1] :]
+        x = world.basis(self._inputs(steps))
         x = np.column_stack([x, np.ones(len(x))])
         return x, steps.changes - x @ np.column_stack([world.weights[-1], world.biases[-1]]).T
 
     def judge(self, model: Model, steps: Steps) -> Doubles:
         """A model's misses at each of some steps."""
-        return self._last_layer(model.world, steps)[1]
+        return self._last_layer(model.dynamics.network, steps)[1]
 
     def fit(self, model: Model, task: ContinuousTask, steps: Steps, fresh: int, long: int) -> Fit:
         ages = np.arange(len(steps.ends))[::-1] / task.rate
@@ -146,7 +143,7 @@ class Correcting:
         if long and not self._linear and model is not self.first and len(weights) > 2 * judged:
             older = Steps(*(column[:-judged] for column in steps))
             examples = self._inputs(older), older.changes.astype(float), weights[:-judged]
-            self._base = tuned(self.first.world, *examples, self.unit, self._rng)
+            self._base = tuned(self.first.dynamics.network, *examples, self.unit, self._rng)
         x, y = self._last_layer(self._base, steps)
         fit = ridge(x, y / self.unit, weights, LEAST_PENALTY)
         old = self.judge(model, Steps(*(column[-judged:] for column in steps))) / self.unit
@@ -158,19 +155,18 @@ class Correcting:
             (*start.biases[:-1], start.biases[-1] + change[:, -1]),
             start.activation,
         )
-        if self._linear and model.steering:
-            model = replace(model, steering=linear_steering(world, len(task.wraps) // 2))
-        guide = model.guide
-        if guide and model.guide_for(task):
-            found = find_anchor(
-                world, Objective.of(task.motors), 10 * guide.anchor.radius.astype(float)
-            )
-            guide = found and replace(guide, anchor=replace(found[0], radius=guide.anchor.radius))
-        return Fit(replace(model, world=world, guide=guide or model.guide), None)
+        dynamics, guidance = replace(model.dynamics, network=world), model.guidance
+        if self._linear and model.inverse_dynamics:
+            model = replace(model, inverse_dynamics=linear_inverse(world, dynamics.actions))
+        if guidance and guidance.lqr and model.guidance_for(task):
+            radius = guidance.lqr.radius
+            if found := find_lqr(dynamics, task.motors, radius.astype(float) / LINEAR_SHARE):
+                guidance = replace(guidance, lqr=replace(found[0], radius=radius))
+        return Fit(replace(model, dynamics=dynamics, guidance=guidance), None)
 
 
 class Replacing:
-    """Keeps a `Model` until the robot has changed, and then grows an `Ensemble` in its place.
+    """Keeps a trained network until the robot has changed, and then grows an `Ensemble`.
 
     A value network is of no use for another robot, and only an ensemble's is refitted in a run.
     """
@@ -180,17 +176,11 @@ class Replacing:
         self.first, self.blank = start, self._new.first
         self.recover = self._new.recover
 
-    def judge(self, model: Model | Ensemble, steps: Steps) -> Doubles:
-        return (
-            self._old.judge(model, steps)
-            if isinstance(model, Model)
-            else self._new.judge(model, steps)
-        )
+    def judge(self, model: Model, steps: Steps) -> Doubles:
+        return (self._new if model.dynamics.uncertain else self._old).judge(model, steps)
 
-    def fit(
-        self, model: Model | Ensemble, task: ContinuousTask, steps: Steps, fresh: int, long: int
-    ) -> Fit:
-        if isinstance(model, Ensemble):
+    def fit(self, model: Model, task: ContinuousTask, steps: Steps, fresh: int, long: int) -> Fit:
+        if model.dynamics.uncertain:
             return self._new.fit(model, task, steps, fresh, long)
         newest = Steps(*(column[-RECENT // 2 :].copy() for column in steps))
         old = self._old.judge(model, newest) / self._old.unit

@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import shortest
 from lookahead_planner.control.delay import DelayBuffer
-from lookahead_planner.control.ensemble import objective_of
 from lookahead_planner.control.interface import numbers
+from lookahead_planner.costs.score import Score
+from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, Replacing
 from lookahead_planner.learning.online.replay import Replay, pick
-from lookahead_planner.models.ensemble import MAX_DEPTH, Ensemble, Steps
-from lookahead_planner.models.model import Model
+from lookahead_planner.model import Model, Steps
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 from lookahead_planner.tasks.joint import MAX_NUMBER
+from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
 
@@ -37,26 +38,29 @@ class Learner:
     """background: fit on a thread, so that `observe` never waits. Runs then do not repeat.
 
     dropped: transitions that were not finite. failures: fits that diverged. swaps: better models.
-    successor: a blank of the `Ensemble` that may come to replace a `Model`.
+    successor: a blank of the `Ensemble` that may come to replace a trained network.
     """
 
-    def __init__(self, task: ContinuousTask, start: Ensemble | Model | None) -> None:
-        self._wraps, self._objective = task.wraps, objective_of(task)
-        rng = np.random.default_rng([task.planner.seed, 4])
+    def __init__(self, task: ContinuousTask, start: Model | None) -> None:
+        self._wraps, self._actions = task.wraps, len(task.motors.commanded)
+        self._score = Score(task) if isinstance(task, RobotTask) else None
+        rng, actions = np.random.default_rng([task.planner.seed, 4]), self._actions
+        delay = task.planner.delay if task.planner.delay is not None else start and start.delay
         self._fitter: Any
-        if isinstance(start, Model):
-            delay, known = start.delay, None
+        if start and not start.dynamics.uncertain:
+            assert isinstance(task, RobotTask)
             # Learning afresh takes liberties that position limits or a delay do not allow.
-            free = not (delay or any(joint.position for joint in task.motors.joints.values()))
-            afresh = free and start.guide and "optimizer" not in task.planner.model_fields_set
+            free = not (delay or any(joint.position for joint in task.joints.values()))
+            afresh = free and start.guidance
             self._fitter = Replacing(task, start, rng) if afresh else Correcting(task, start, rng)
         else:
-            self._fitter, delay, known = Growing(task, start, rng), 0.0, start and start.steps
-        self.model: Ensemble | Model = self._fitter.first
-        self.successor: Ensemble | None = getattr(self._fitter, "blank", None)
-        self.from_nothing, actions = start is None, len(self._objective.actions)
+            planner = task.planner.model_copy(update={"delay": delay})
+            self._fitter = Growing(task.model_copy(update={"planner": planner}), start, rng)
+        self.model: Model = self._fitter.first
+        self.successor: Model | None = getattr(self._fitter, "blank", None)
+        self.from_nothing, known = start is None, start and start.steps
         self._replay = Replay(len(self._wraps), actions)
-        self._underway = DelayBuffer(delay * task.rate, 1, actions)
+        self._delayed = DelayBuffer((delay or 0) * task.rate, 1, actions)
         for step in zip(*known or (), strict=True):
             self._replay.add(*step)
         # Steps that still count, and those since the last fit and since the last long one.
@@ -68,6 +72,13 @@ class Learner:
         self._job: tuple[Future[Fit], int] | None = None
         self.background = False
         self.dropped = self.failures = self.swaps = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.collect(wait=True)
+        return vars(self) | {"_pool": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _pool=ThreadPoolExecutor(1, "learning"))
 
     def observe(
         self,
@@ -120,14 +131,14 @@ class Learner:
         self.swaps += model is not self.model
         self.model = model
 
-    def result(self, task: ContinuousTask, polish: bool) -> Ensemble | Model:
+    def result(self, task: ContinuousTask, polish: bool) -> Model:
         """The model as it is to be stored. polish: first learn from the newest steps."""
         self.collect(wait=True)
         if polish and self._known >= FIRST_FIT:
             self._waited += POLISH
             self._start(task, True)
             self.collect(wait=True)
-        if isinstance(self.model, Model):
+        if not self.model.dynamics.uncertain:
             return self.model
         steps = self._replay.steps()
         if self.model is self._fitter.first and not self.model.steps:
@@ -167,7 +178,7 @@ class Learner:
         if isinstance(task, GymTask) and reward is None:
             raise LookaheadError("an environment's reward is learned, so `observe` needs it")
         paid = numbers("reward", reward if isinstance(task, GymTask) else 0).ravel()
-        width = len(u) if isinstance(task, GymTask) else len(self._objective.actions)
+        width = len(u) if isinstance(task, GymTask) else self._actions
         if (len(x), len(y), len(u), len(paid)) != (len(self._wraps), len(self._wraps), width, 1):
             raise LookaheadError(
                 f"a transition is a state of {len(self._wraps)} numbers, an action, the next state "
@@ -180,14 +191,14 @@ class Learner:
         u = task.spaces.to_numbers(u) if isinstance(task, GymTask) else u
         joined = before is not None and np.allclose(before, x, 1e-5, 1e-7)
         if not joined:
-            self._underway.restart(slice(None), task.motors.idle_command(x))
-        self._underway.add(u)
+            self._delayed.restart(slice(None), task.motors.idle_command(x))
+        self._delayed.add(u)
         if not isinstance(task, GymTask) and (
             task.crossed(x) or task.crossed(y)
         ):  # it may have met a stop
             return ()
         self._after = None if ended else y
-        cost = -paid[0] if isinstance(task, GymTask) else self._objective.cost(y, u)
+        cost = self._score(y, u) if self._score else -paid[0]
         change = shortest(y - x, self._wraps)
-        acting, final = self._underway.acting()[0, 0], ended and isinstance(task, GymTask)
+        acting, final = self._delayed.acting()[0, 0], ended and isinstance(task, GymTask)
         return x, acting, change, cost, float(final), float(joined), 1.0

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats
-from lookahead_planner.control.ensemble import DISCOUNT
-from lookahead_planner.models.ensemble import Steps
+from lookahead_planner.control.search import DISCOUNT
+from lookahead_planner.model import Steps
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 
 # The cost of being at the edge of the data, in large costs of one step.

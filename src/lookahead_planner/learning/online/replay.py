@@ -3,7 +3,7 @@
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.models.ensemble import Steps
+from lookahead_planner.model import Steps
 
 CAPACITY = 20_000
 

@@ -1,4 +1,4 @@
-"""Bayesian linear regression: a last layer in a millisecond, with its errors and its doubt."""
+"""Bayesian linear regression: a last layer in a millisecond, with errors and uncertainty."""
 
 from typing import NamedTuple
 

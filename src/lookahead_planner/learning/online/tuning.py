@@ -8,8 +8,8 @@ from torch.nn.functional import smooth_l1_loss
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.learning.fitting import cosine, descent
-from lookahead_planner.models.model import Network
-from lookahead_planner.models.modules import to_module
+from lookahead_planner.networks import Network
+from lookahead_planner.rollout.modules import to_module
 
 UPDATES, BATCH, LEARNING_RATE = 400, 128, 0.003
 USUAL_WEIGHT = 0.3

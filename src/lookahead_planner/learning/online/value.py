@@ -7,13 +7,19 @@ import torch
 from torch.nn.functional import smooth_l1_loss
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.control.ensemble import DISCOUNT, objective_of, view_of
+from lookahead_planner.control.search import DISCOUNT, attitude_to, with_lqr
+from lookahead_planner.costs.limits import allowed
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.score import at_goal
+from lookahead_planner.dynamics.ensemble import Ensemble
+from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
-from lookahead_planner.models.ensemble import Ensemble
-from lookahead_planner.models.model import describe_purpose, features
+from lookahead_planner.model import Model, describe_purpose
+from lookahead_planner.networks import features
 from lookahead_planner.optimizers.cem import CrossEntropy
-from lookahead_planner.rollout.ensemble_backend import EnsembleRollout
+from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 HIDDEN = (64, 64)
@@ -22,6 +28,10 @@ BACKUP = Settings(horizon=8, samples=32, iterations=2)
 WANDERING_STEPS = 8
 FURTHER = 1.5
 DEAREST = 4.0
+
+
+def _discrete(task: ContinuousTask) -> bool:
+    return isinstance(task, GymTask) and task.spaces.first is not None
 
 
 class ValueFitter:
@@ -36,21 +46,26 @@ class ValueFitter:
         self._step = descent(self._network)
 
     def improve(
-        self,
-        model: Ensemble,
-        task: ContinuousTask,
-        visited: np.ndarray,
-        chances: Doubles,
-        rounds: int,
-    ) -> Ensemble:
+        self, model: Model, task: ContinuousTask, visited: np.ndarray, chances: Doubles, rounds: int
+    ) -> Model:
         """The model with a value that sees this many backups further than its own."""
-        model = replace(model, value=model.value_for(task), purpose=describe_purpose(task))
-        view, objective = view_of(task, model, False, True), objective_of(task, model.depth)
-        rollout = EnsembleRollout(objective, view)
+        dynamics, guidance, jointed = (
+            model.dynamics,
+            model.guidance_for(task),
+            isinstance(task, RobotTask),
+        )
+        assert isinstance(dynamics, Ensemble)
+        guidance = (
+            with_lqr(guidance, dynamics, task.motors) if jointed else guidance
+        ) or Guidance()
+        objective = Objective(task.motors, size=None if jointed else len(task.wraps))
+        attitude, discrete = attitude_to(dynamics, jointed, False, True), _discrete(task)
+        # It keeps to one thread, so that the other cores are left to the controller.
+        rollout = KernelRollout(dynamics, objective, guidance, attitude, discrete, threads=1)
         search = CrossEntropy(rollout, BACKUP, task.rate, STATES)
         for _ in range(rounds):
-            states = self._states(model, task, visited, chances)
-            search.batch.states[:], search.batch.previous[:] = states, objective.actions["goal"]
+            states = self._states(dynamics, task, visited, chances)
+            search.batch.start_from(states.astype(np.float32), objective.goal.action)
             search.reset(np.ones(STATES, bool))
             search.decide()
             usable = np.isfinite(search.best.costs)
@@ -59,38 +74,42 @@ class ValueFitter:
                 task, GymTask
             ):  # states that cannot avoid a limit would drown all the others
                 costs = costs.clip(
-                    0, min(DEAREST * np.quantile(costs, 0.7), model.scale / (1 - DISCOUNT))
+                    0, min(DEAREST * np.quantile(costs, 0.7), dynamics.scale / (1 - DISCOUNT))
                 )
             # A square has no dips below its floor for a plan to seek out, and is finest near it.
             floor = float(costs.min()) if isinstance(task, GymTask) else 0.0
             self._fit(features(states[usable], self._wraps), np.sqrt(costs - floor))
-            model = replace(model, value=self._network.export(), floor=floor)
-            rollout.install(view._replace(model=model))
-        return model
+            guidance = replace(guidance, value=self._network.export(), floor=floor)
+            rollout.install(dynamics, guidance, attitude)
+        return replace(model, guidance=replace(guidance, lqr=None), purpose=describe_purpose(task))
 
     def _states(
-        self, model: Ensemble, task: ContinuousTask, visited: np.ndarray, chances: Doubles
+        self, dynamics: Ensemble, task: ContinuousTask, visited: np.ndarray, chances: Doubles
     ) -> Doubles:
         """States from the data, and where random actions lead from them: plans ask about those."""
-        rng, size, limits = self._rng, visited.shape[1], objective_of(task).actions
+        rng, size, limits = (
+            self._rng,
+            visited.shape[1],
+            np.transpose(list(task.motors.commanded.values())),
+        )
         states = visited[
             rng.choice(len(visited), STATES, p=(chances + 0.3 / len(chances)) / 1.3)
         ].astype(float)
-        if not (isinstance(task, GymTask) or model.depth):  # any mix of joints' states is a state
+        if isinstance(task, RobotTask) and not dynamics.depth:  # any mix of joints' states is one
             reach = np.where(self._wraps, np.pi, FURTHER * np.abs(visited).max(0))
-            anywhere = objective_of(task).allowed(rng.uniform(-reach, reach, (STATES // 2, size)))
+            anywhere = allowed(task, rng.uniform(-reach, reach, (STATES // 2, size)))
             goal, inward = (
-                objective_of(task).states["goal"],
+                at_goal(task).state,
                 30 ** -rng.uniform(-2, 1, (len(anywhere), 1)).clip(0),
             )
             states[: len(anywhere)] = goal + inward * shortest(anywhere - goal, self._wraps)
-        actions = rng.uniform(limits["low"], limits["high"], (STATES, len(limits)))
-        if isinstance(task, GymTask) and task.spaces.first is not None:
-            actions = np.eye(len(limits))[actions.argmax(1)]
+        actions = rng.uniform(limits[0], limits[1], (STATES, dynamics.actions))
+        if _discrete(task):
+            actions = np.eye(dynamics.actions)[actions.argmax(1)]
         for step in range(WANDERING_STEPS):
             moving = slice(STATES // 2 + step * STATES // 2 // WANDERING_STEPS, None)
-            states[moving] += model.predict(states[moving], actions[moving], task.wraps)[:, :size]
-            states = states.clip(*model.bounds)
+            states[moving] = dynamics.step(states[moving], actions[moving]).state
+            states = states.clip(*dynamics.bounds)
         return np.asarray(states)
 
     def _fit(self, inputs: Doubles, costs: Doubles) -> None:

@@ -1,14 +1,15 @@
 """Fit an `Ensemble`: its trunk by gradient steps now and then, its head in closed form often."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from lookahead_planner.arrays import Doubles
-from lookahead_planner.control.ensemble import objective_of
+from lookahead_planner.arrays import Doubles, Floats
+from lookahead_planner.dynamics.base import MAX_DEPTH
+from lookahead_planner.dynamics.ensemble import MEMBERS, OUTCOMES, Ensemble
 from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.ranges import (
     bounds_of,
@@ -19,15 +20,9 @@ from lookahead_planner.learning.online.ranges import (
 )
 from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, size_of
-from lookahead_planner.models.ensemble import MAX_DEPTH, MEMBERS, OUTCOMES, Ensemble, Steps, basis
-from lookahead_planner.models.model import (
-    FAR_SHARE,
-    Network,
-    describe_purpose,
-    describe_robot,
-    features,
-)
-from lookahead_planner.models.modules import dense_layers
+from lookahead_planner.model import FAR_SHARE, Model, Steps, describe_purpose, describe_robot
+from lookahead_planner.networks import Network, features
+from lookahead_planner.rollout.modules import dense_layers
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 
 HIDDEN = (64, 64)
@@ -38,8 +33,8 @@ LINEAR_PRIOR = 10.0
 NEVER, STEEPNESS = -30.0, 5
 # There are few ends, so their costs keep close to their mean.
 FINAL_PENALTY = 10
-# A model that misses by this share of a step's change is doubted in full where it has no data.
-DOUBTFUL = 0.02
+# A model that misses by this share of a step's change is fully uncertain where it has no data.
+UNCERTAIN = 0.02
 # The past is remembered if it explains most of what is missed, and that is much.
 UNEXPLAINED, MEMORY_GAIN = 0.1, 3.0
 
@@ -50,8 +45,8 @@ class EnsembleFitter:
     def __init__(self, task: ContinuousTask, depth: int, rng: np.random.Generator) -> None:
         self._task, self.depth, self._rng = task, depth, rng
         self._size, self._learned = len(task.wraps), isinstance(task, GymTask)
-        limits = objective_of(task).actions
-        self._reach = (limits["high"] - limits["low"]) / 2
+        limits = list(task.motors.commanded.values())
+        self._half_range = np.ptp(limits, axis=1) / 2
         self.wraps = np.pad(task.wraps, (0, depth * (self._size + len(limits))))
         inputs = len(self.wraps) + self.wraps.sum() + len(limits)
         widths = [inputs, *(task.training.hidden or HIDDEN)]
@@ -64,24 +59,20 @@ class EnsembleFitter:
         self._mean, self._scale, self._trained = np.zeros(inputs), np.ones(inputs), False
         self.importance = np.ones(0)
 
-    def blank(self) -> Ensemble:
+    def blank(self) -> Model:
         """A model that knows nothing, of the right shape."""
-        outputs = len(self.wraps) + OUTCOMES + MEMBERS
-        weight = np.zeros((outputs, len(self._members) - 1), np.float32)
-        bounds = np.zeros((2, len(self.wraps)), np.float32)
-        return Ensemble(
-            trunk=self._export(),
-            head=Network((weight,), (weight[:, 0],)),
-            value=None,
-            bounds=bounds,
-            far=bounds[0, : self._size],
-            home=bounds,
-            scale=1.0,
-            curious=False,
-            depth=self.depth,
-            robot=describe_robot(self._task),
-            purpose=describe_purpose(self._task),
-        )
+        weight = np.zeros((len(self.wraps) + OUTCOMES + MEMBERS, len(self._members) - 1))
+        nothing = np.zeros((2, len(self.wraps)), np.float32)
+        own = {"bounds": nothing, "home": nothing, "scale": 1.0, "curious": False}
+        return self._model(weight, weight[:, 0], nothing[0, : self._size], **own)
+
+    def _model(self, weight: Doubles, bias: Doubles, far: Any, **own: Any) -> Model:
+        """weight, bias: of the last layer. own: the fields of an `Ensemble`."""
+        weights, biases = self._hidden_layers()
+        network = Network((*weights, weight.astype("f4")), (*biases, bias.astype("f4")), skip=True)
+        dynamics, task = Ensemble(network, self._task.wraps, self.depth, **own), self._task
+        about = describe_robot(task), describe_purpose(task)
+        return Model(dynamics, None, *about, far.astype("f4"), task.planner.delay or 0.0)
 
     def train(self, plain: Steps, updates: int) -> None:
         """Gradient steps on the trunk, through a head that serves for nothing else but the ends."""
@@ -113,12 +104,12 @@ class EnsembleFitter:
         chances = (unusual + unusual.mean()) * steps.weights.astype(float) ** 0.5 + 1e-30
         return np.asarray(chances / chances.sum())
 
-    def solve(self, plain: Steps) -> tuple[Ensemble, Doubles, Doubles | None]:
+    def solve(self, plain: Steps) -> tuple[Model, Doubles, Doubles | None]:
         """The model, with no value; its `misses` of each step left out; new weights, if any."""
         steps = with_past(plain, self.depth)
         if not self._trained:
             self._normalise(steps)
-        raw = basis(self._export(), self._inputs(steps))
+        raw = self.blank().dynamics.network.basis(self._inputs(steps))
         hidden = (0, raw.shape[1] - len(self._mean))
         shift = np.pad(self._mean, hidden)
         stretch = np.pad(LINEAR_PRIOR / self._scale, hidden, constant_values=1)
@@ -138,15 +129,15 @@ class EnsembleFitter:
 
         # Rewards and ends can hide anywhere, however well the motion is known.
         noise = np.average(size_of(fit.misses), weights=fit.leverage + 1e-30)
-        members = fit.root @ self._members * (1 if self._learned else min(1, noise / DOUBTFUL))
+        members = fit.root @ self._members * (1 if self._learned else min(1, noise / UNCERTAIN))
         table = np.hstack([means[:, : len(self.wraps)], self._outcomes(x, steps, means), members])
         weight = table[:-1].T * stretch
         bias = LINEAR_PRIOR * table[-1] - weight @ shift
-        model = replace(
-            self.blank(),
-            head=Network((weight.astype(np.float32),), (bias.astype(np.float32),)),
+        model = self._model(
+            weight,
+            bias,
+            FAR_SHARE * unit[: self._size],
             bounds=bounds_of(steps, self._task),
-            far=(FAR_SHARE * unit[: self._size]).astype(np.float32),
             home=home_of(steps),
             scale=cost_scale(steps),
             curious=self._learned and featureless(steps),
@@ -198,7 +189,10 @@ class EnsembleFitter:
         inputs = self._inputs(steps)
         least = np.zeros(inputs.shape[1])
         least[: self._size] = least_range(self._task)
-        least[len(self.wraps) : -len(self._reach)], least[-len(self._reach) :] = 2, self._reach
+        least[len(self.wraps) : -len(self._half_range)], least[-len(self._half_range) :] = (
+            2,
+            self._half_range,
+        )
         self._mean = (inputs.max(0) + inputs.min(0)) / 2
         self._scale = np.maximum(np.maximum(np.ptp(inputs, axis=0), least) / 3, 1e-6)
         return np.asarray((inputs - self._mean) / self._scale)
@@ -211,14 +205,12 @@ class EnsembleFitter:
         unit = np.quantile(np.abs(y), 0.98, axis=0) / 2 + 1e-3 * np.abs(y).max(0) + 1e-9
         return y / unit, unit
 
-    def _export(self) -> Network:
+    def _hidden_layers(self) -> tuple[list[Floats], list[Floats]]:
         parameters = [p.detach().double().numpy() for p in self._trunk.parameters()]
         weights, biases = parameters[::2], parameters[1::2]
         weights[0] = weights[0] / self._scale
         biases[0] = biases[0] - weights[0] @ self._mean
-        return Network(
-            tuple(w.astype("f4") for w in weights), tuple(b.astype("f4") for b in biases)
-        )
+        return [w.astype("f4") for w in weights], [b.astype("f4") for b in biases]
 
     def _odds(self) -> Doubles:
         """The trained head's log-odds of an end, on the basis that `solve` uses."""

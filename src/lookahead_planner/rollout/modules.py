@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lookahead_planner.models.model import SPEED_SHARE, Anchor, Network
+from lookahead_planner.guidance.parts import SPEED_SHARE, Guidance, Lqr
+from lookahead_planner.networks import Network
 
 ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
 
@@ -51,7 +52,7 @@ class StateSpace(nn.Module):
         return error - math.tau * (error.detach() / math.tau).round() * self.wraps
 
 
-class WorldModule(nn.Module):
+class DynamicsModule(nn.Module):
     """(states, actions) -> next states."""
 
     def __init__(self, space: StateSpace, network: nn.Module) -> None:
@@ -63,8 +64,8 @@ class WorldModule(nn.Module):
         return states + change
 
 
-class GuideModule(nn.Module):
-    """The value and experience networks, blended with their anchor; see `Anchor`."""
+class GuidanceModule(nn.Module):
+    """The value and the policy, blended with LQR if there is one; see `Guidance`."""
 
     state: Tensor
     radius: Tensor
@@ -79,37 +80,48 @@ class GuideModule(nn.Module):
         self,
         space: StateSpace,
         value: nn.Module | None,
-        experience: nn.Module | None,
-        anchor: Anchor,
+        policy: nn.Module,
+        lqr: Lqr | None,
         pace: Any = (),
-        speeds: Any = ((), ()),
+        speeds: Any = (),
     ) -> None:
-        """pace: as in `Guide`. speeds: with it, the lowest and the highest velocities."""
+        """speeds: with a pace, each joint's lowest and highest velocity."""
         super().__init__()
-        self.space, self.value_network, self.experience_network = space, value, experience
-        for name, array in (vars(anchor) | {"pace": pace, "speeds": speeds}).items():
-            self.register_buffer(name, torch.tensor(array))
+        self.space, self.value_network, self.policy_network = space, value, policy
+        self.blended = lqr is not None
+        for name, array in ((vars(lqr) if lqr else {}) | {"pace": pace, "speeds": speeds}).items():
+            self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
+
+    @classmethod
+    def of(cls, space: StateSpace, guidance: Guidance, speeds: Any) -> "GuidanceModule":
+        assert guidance.policy
+        networks = to_module(guidance.value) if guidance.value else None, to_module(guidance.policy)
+        paces = ((), ()) if guidance.pace is None else (guidance.pace, speeds)
+        return cls(space, *networks, guidance.lqr, *paces)
 
     def value(self, states: Tensor) -> Tensor:
         """(batch, state) -> cost to go, (batch,)."""
+        assert self.value_network
         error, share = self._near(states)
         exact: Tensor = ((error @ self.curvature + self.slope) * error).sum(-1, keepdim=True)
-        if self.value_network is None:
-            return exact[..., 0]
         learned = self.value_network(self.space.features(states)).square()
         return torch.lerp(learned, exact, share)[..., 0]
 
-    def propose(self, states: Tensor) -> Tensor:
-        """(batch, state) -> actions, not yet clamped, (batch, actions)."""
+    def propose(self, states: Tensor, wanted: Tensor | None = None) -> Tensor:
+        """(batch, state) -> actions, not yet clamped. wanted: the reference's state."""
+        extra, joints = [], len(self.pace)
+        if joints and wanted is not None:
+            speeds = (
+                wanted[joints:] - self.pace * self.space.difference(states, wanted)[..., :joints]
+            )
+            extra = [speeds.clamp(*SPEED_SHARE * self.speeds.T)]
+        learned: Tensor = self.policy_network(self.space.features(states, *extra))
+        if not self.blended:
+            return learned
         error, share = self._near(states)
-        exact = self.action - error @ self.gain.T
-        if self.experience_network is None:
-            return exact
-        wanted = (-self.pace * error[..., : len(self.pace)]).clamp(*SPEED_SHARE * self.speeds)
-        learned = self.experience_network(self.space.features(states, wanted))
-        return torch.lerp(learned, exact, share)
+        return torch.lerp(learned, self.action - error @ self.gain.T, share)
 
     def _near(self, states: Tensor) -> tuple[Tensor, Tensor]:
         error = self.space.difference(states, self.state)
-        reach = (error / self.radius).square().sum(-1, keepdim=True)
-        return error, 1 / (1 + reach.square())
+        distance = (error / self.radius).square().sum(-1, keepdim=True)
+        return error, 1 / (1 + distance.square())

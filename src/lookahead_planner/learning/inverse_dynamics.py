@@ -1,4 +1,4 @@
-"""Fit the steering network: the world model's inverse, from wanted velocities to an action."""
+"""Fit the inverse dynamics: from a state and wanted velocities to an action."""
 
 import math
 
@@ -7,9 +7,9 @@ import torch
 
 from lookahead_planner.arrays import Floats
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
-from lookahead_planner.models.model import Network
-from lookahead_planner.models.modules import StateSpace, to_module
+from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track
+from lookahead_planner.rollout.modules import StateSpace, to_module
 from lookahead_planner.tasks.robot import RobotTask
 
 UPDATES = 4000
@@ -19,11 +19,11 @@ LEARNING_RATE = 0.02
 LAG_SECONDS = 0.04
 
 
-def fit_steering(world: Network, visited: Floats, task: RobotTask, track: Track) -> Network:
+def fit_inverse_dynamics(world: Network, visited: Floats, task: RobotTask, track: Track) -> Network:
     """For a robot with no passive joint. visited: states to be good at, (n, state)."""
     joints = len(task.joints)
     if len(world.weights) == 1:
-        return linear_steering(world, joints)
+        return linear_inverse(world, joints)
     space, dynamics, states = StateSpace(task.wraps), to_module(world), torch.tensor(visited)
     limits = torch.tensor(list(task.commanded.values())).T
     slowest, fastest = states[:, joints:].aminmax(dim=0)
@@ -31,7 +31,7 @@ def fit_steering(world: Network, visited: Floats, task: RobotTask, track: Track)
     network = Normalised(inputs, [32 * math.ceil(math.sqrt(joints))] * 2, limits)
     step, unit = descent(network), spread(states[:, joints:])
     share = 1 - math.exp(-1 / task.rate / LAG_SECONDS)
-    for update in track(range(UPDATES), "Fitting the steering network"):
+    for update in track(range(UPDATES), "Fitting the inverse dynamics"):
         batch = states[torch.randint(len(states), (BATCH,))]
         anywhere = torch.lerp(slowest, fastest, torch.rand(BATCH, joints))
         wanted = torch.lerp(batch[:, joints:], anywhere, torch.rand(BATCH, 1) ** 2)
@@ -45,7 +45,7 @@ def fit_steering(world: Network, visited: Floats, task: RobotTask, track: Track)
     return network.export()
 
 
-def linear_steering(world: Network, joints: int) -> Network:
+def linear_inverse(world: Network, joints: int) -> Network:
     """A linear model's: the action that gives the wanted velocities in one step."""
     weight, bias = world.weights[0][joints:].astype(float), world.biases[0][joints:]
     inverse = np.linalg.pinv(weight[:, -joints:])

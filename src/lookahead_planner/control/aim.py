@@ -1,0 +1,116 @@
+"""What a controller aims for: a reference and weights, and the guidance that holds for them."""
+
+import logging
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.control.coverage import trusted_positions, unseen_goal
+from lookahead_planner.control.reference import Reference, Trajectory
+from lookahead_planner.control.search import Parts, with_lqr
+from lookahead_planner.control.weights import Weights
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.guidance.parts import Guidance
+from lookahead_planner.model import Model
+from lookahead_planner.rollout.interface import Batch
+from lookahead_planner.tasks.robot import RobotTask
+
+log = logging.getLogger(__name__)
+
+
+class Aim:
+    """guidance: the model's own, if it was fitted for the goal and weights that are in force."""
+
+    def __init__(
+        self, task: RobotTask, objective: Objective, model: Model | None, parts: Parts
+    ) -> None:
+        self._first, self._parts, self._sent = task, parts, False
+        self._task: RobotTask | None = task
+        self.reference = Reference(task, model.dynamics if model and objective.jointed else None)
+        self.weights = Weights(objective)
+        self._seen, self._unseen = model.seen if model else None, False
+        self._trusted = [] if self._seen is None else trusted_positions(task, self._seen)
+        self._trained: tuple[Guidance, list[list[float]], list[list[float]]] | None = None
+        self.guidance: Guidance | None = None
+        if model:
+            self.install(model)
+            self._warn(bool(model.guidance and not self.guidance))
+
+    @property
+    def task(self) -> RobotTask:
+        """With the goal, or the trajectory's last point, and the weights that are in force."""
+        if self._task is None:
+            task = self._first.with_weights(self.weights.named)
+            self._task = task.with_goal(self.reference.positions[-1]) if self._sent else task
+        return self._task
+
+    def install(self, model: Model) -> None:
+        """Take this model's guidance."""
+        parts, task, self._trained = self._parts, self.task, None
+        if parts.size is not None:
+            self.guidance = model.guidance
+            return
+        if not (parts.terms or parts.torch.keys() - {"device"}):
+            if not (parts.learning and model.dynamics.uncertain):
+                task = _as_trained(task, model)
+            if guidance := with_lqr(model.guidance_for(task), model.dynamics, task):
+                goal = [joint.target for joint in task.joints.values()]
+                self._trained = guidance, [goal], [list(task.weights.values())]
+        self.guidance = self.guidance_for(self.reference.positions, self.weights.values)
+
+    def guidance_for(self, positions: Doubles, weights: Doubles) -> Guidance | None:
+        """positions: a trajectory's. weights: as `Weights.values`."""
+        if not self._trained or len(positions) > 1 or positions.tolist() != self._trained[1]:
+            return None
+        return self._trained[0] if weights[:, :-1].tolist() == self._trained[2] else None
+
+    def change(
+        self, trajectory: Trajectory | None, weights: Doubles | None, guidance: Guidance | None
+    ) -> None:
+        """From the next decision on. guidance: `guidance_for` them."""
+        left_out = (
+            guidance is None and self.guidance is not None and self.guidance.value is not None
+        )
+        self.guidance, self._task = guidance, None
+        if weights is not None:
+            self.weights.use(weights)
+        if trajectory:
+            self.reference.follow(*trajectory)
+            self._sent = True
+        self._warn(left_out)
+
+    def write(self, batch: Batch, states: Doubles, delay: float, tail: float) -> None:
+        """Lay them out for a decision from these states."""
+        if self._parts.size is None:
+            self.reference.advance(batch.reference, states, delay)
+        self.weights.write(batch.weights, tail)
+
+    def forget_layout(self) -> None:
+        """The next decision has another batch."""
+        self.reference.forget_layout()
+        self.weights.use(self.weights.values)
+
+    def _warn(self, left_out: bool) -> None:
+        if left_out and not self._parts.learning:
+            log.warning(
+                "the value and policy networks were fitted for another cost, goal or limits, so "
+                "they are left out; `lookahead train` refits them"
+            )
+        pairs = zip(self.reference.positions[-1].tolist(), self._trusted, strict=False)
+        unseen = not all([low <= position <= high for position, (low, high) in pairs])  # noqa: C419
+        # Once for each excursion: goals may come in a stream.
+        if unseen and not self._unseen and self._seen is not None:
+            reason = unseen_goal(self.task, self._seen)
+            unseen = bool(reason)
+            if reason:
+                log.warning("the model can only guess there: %s", reason)
+        self._unseen = unseen
+
+
+def _as_trained(task: RobotTask, model: Model) -> RobotTask:
+    """The task with the goal and weights of the model's purpose, as far as that has them."""
+    own = [model.purpose.get(name, {}) for name in task.joints]
+    weights = {
+        f"{name}.{key}": stated.get("cost", {}).get(key, 0.0)
+        for (name, joint), stated in zip(task.joints.items(), own, strict=True)
+        for key, _ in joint.cost
+    }
+    return task.with_weights(weights).with_goal([stated.get("goal", 0.0) for stated in own])

@@ -1,0 +1,119 @@
+"""Estimate what load, sag or friction adds to each command, so that plans can cancel it.
+
+After each step, the estimate moves towards the addition that would have made the model right. This
+is integral action on the model's error, so it does not wind up while a goal is far away.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles, Floats, Indices, Mask
+from lookahead_planner.rollout.compiler import bind, compiled
+from lookahead_planner.rollout.frames import World, advance, encode, lay_out, sizes
+from lookahead_planner.rollout.lanes import numbers_of, skip, width
+from lookahead_planner.rollout.matrices import PADDING, add_product, fill, padded, solve
+from lookahead_planner.rollout.numba_backend import KernelRollout
+from lookahead_planner.tasks.robot import RobotTask
+
+SECONDS, LARGEST_SHARE = 0.25, 0.2
+# The largest estimate: as a share of the command's range, and in its own unit.
+MOST = {"effort": (0.15, math.inf), "velocity": (0.1, math.inf), "position": (0.1, 0.1)}
+# A step that would take this many times the largest estimate to explain was a knock or a block.
+UNSTEADY = 4.0
+
+
+def most_disturbance(task: RobotTask) -> Doubles:
+    """(actions,)"""
+    share, most = MOST[task.interface]
+    return np.asarray(np.minimum(share * np.ptp(list(task.commanded.values()), axis=1), most))
+
+
+class Estimate(NamedTuple):
+    """before: (rows, state), the last states; NaN at an episode's start.
+
+    scale: (state,), what each number's error is measured in. share: of an error, taken in a step.
+    matrices: scratch.
+    """
+
+    before: Floats
+    scale: Doubles
+    most: Doubles
+    share: float
+    matrices: Doubles
+
+
+class DisturbanceObserver:
+    """far: as in `Model`."""
+
+    def __init__(self, task: RobotTask, rollout: KernelRollout, far: Floats, rows: int) -> None:
+        most, self.rollout = most_disturbance(task), rollout
+        self._estimate = Estimate(
+            np.full((rows, rollout.size), np.nan, np.float32),
+            far.astype(float) + 1e-12,
+            most,
+            min(LARGEST_SHARE, 1 / task.rate / SECONDS),
+            np.zeros((2, len(far) + PADDING, padded(len(most) + 1))),
+        )
+        variant, history = rollout.variant(False, False, terms=False), np.zeros((0, 0, 0), "f4")
+        job = (variant.world, *rollout.scratch(variant, 1), self._estimate, history)
+        self._observe = bind(_observe, *job, np.zeros((0, 0)), np.zeros((0, 0), "f4"))
+
+    def restart(self, rows: Mask) -> None:
+        self._estimate.before[rows] = np.nan
+
+    def observe(self, history: Floats, acting: Doubles, disturbances: Floats) -> None:
+        """Update a batch's `disturbances`, for the states that have just entered its history.
+
+        acting: (rows, actions), the commands that were in effect since the states before.
+        """
+        variant = self.rollout.variant(False, False, False)
+        memory, starts = self.rollout.scratch(variant, 1)
+        self._observe(variant[0], memory, starts, self._estimate, history, acting, disturbances)
+
+
+@compiled
+def _observe(
+    world: World,
+    memory: Floats,
+    starts: Indices,
+    estimate: Estimate,
+    history: Floats,
+    acting: Doubles,
+    disturbances: Floats,
+) -> None:
+    work, (m, size, length) = lay_out(memory, starts), sizes(world)
+    frame, lanes, n = skip(work.frames, length), width(work.frames), len(estimate.scale)
+    values, slopes, system = numbers_of(frame), estimate.matrices[0], estimate.matrices[1]
+    for row in range(len(history)):
+        now, before, d = history[row, -1, m:], estimate.before[row], numbers_of(disturbances[row])
+        for i in range(size):
+            frame[m - length + i], before[i] = before[i], now[i]
+        encode(world.wraps, skip(frame, m - length), work.inputs)
+        # The first lane takes the step as it was, and each other with more of one command.
+        for first in range(0, m, lanes - 1):
+            count = min(lanes - 1, m - first)
+            for a in range(m):
+                frame[a] = acting[row, a]
+            for k in range(count):
+                values[(first + k) * lanes + k + 1] += estimate.most[first + k]
+            advance(world, work, 0, frame, (d, d, d))
+            for i in range(n):
+                predicted = skip(values, (m + i) * lanes)
+                for k in range(count):
+                    slopes[i, first + k] = (predicted[k + 1] - predicted[0]) / estimate.scale[i]
+                miss = np.float64(now[i] - predicted[0])
+                miss -= math.tau * np.rint(miss / math.tau) if world.wraps[i] else 0.0
+                slopes[i, m] = miss / estimate.scale[i]
+
+        normal, stride = numbers_of(system), system.shape[1]
+        fill(normal, normal, 0.0, m, m + 1, stride)
+        add_product(normal, normal, numbers_of(slopes), numbers_of(slopes), (m, n, m + 1), stride)
+        for a in range(m):
+            system[a, a] = system[a, a] * 1.001 + 1e-9
+        solve(normal, m, m + 1, stride)
+        for a in range(m):
+            most, step = estimate.most[a], system[a, m] * estimate.most[a]
+            if abs(d[a] + step) <= UNSTEADY * most:  # never NaN
+                d[a] = min(max(d[a] + estimate.share * step, -most), most)

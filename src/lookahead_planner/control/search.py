@@ -1,0 +1,137 @@
+"""Which optimiser suits a model, with what guidance and how long a plan."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lookahead_planner.costs.limits import command_changes
+from lookahead_planner.costs.outlook import Attitude
+from lookahead_planner.costs.score import at_goal
+from lookahead_planner.costs.term import Term
+from lookahead_planner.dynamics import Dynamics, Ensemble
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.guidance.inverse_dynamics import inverse_dynamics_policy
+from lookahead_planner.guidance.lqr import find_lqr
+from lookahead_planner.guidance.parts import Guidance
+from lookahead_planner.model import Model
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.settings import Settings
+
+# iLQR's plan, in seconds and in steps: for a robot that may have to swing, and for any other.
+SWING_SECONDS, SECONDS, STEPS = 2.5, 0.25, (5, 250)
+RESTARTS = 4
+# With no value network, a plan's last state counts as if it lasted this long.
+TAIL_SECONDS = 0.3
+# iLQR's work grows with the cube of this.
+MOST_JOINTS = 32
+
+UNCERTAIN = {"optimizer": "cem", "horizon": 25, "samples": 64, "iterations": 3}
+DISCOUNT, DISTRUST = 0.99, 0.02
+# The cost of full uncertainty, in large costs of one step: before anything was found, in learning,
+# and after.
+CURIOUS, EXPLORING, CAUTIOUS = -2.0, -0.02, 0.2
+# Where the reward is not known either: in learning; and after, unless an episode can end badly.
+SEEKING_REWARD, TRUSTING = -0.4, 0.05
+# An ensemble's bounds are about this many standard deviations of its data apart.
+BOUND_DEVIATIONS = 20
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a planner is given besides its task and model.
+
+    size: of a state that is not joints. discrete: an action is a score for each choice.
+    torch: those fields of `TorchParts` that the user gave, and `model` if it is theirs.
+    """
+
+    terms: tuple[Term, ...] = ()
+    size: int | None = None
+    discrete: bool = False
+    learning: bool = False
+    torch: dict[str, Any] = field(default_factory=dict)
+
+
+class Search(NamedTuple):
+    """tail: the steps that a plan's last state stands for."""
+
+    settings: Settings
+    guidance: Guidance | None
+    tail: float
+
+    def like(self, other: "Search") -> bool:
+        """Whether one optimiser serves for both."""
+        horizons = {search.guidance and search.guidance.horizon for search in (self, other)}
+        return self.settings == other.settings and len(horizons) == 1
+
+
+def choose_search(
+    task: RobotTask, model: Model | None, trained: Guidance | None, parts: Parts
+) -> Search:
+    """trained: the model's guidance, if it holds for the goal and weights that are in force."""
+    given = task.planner.model_dump(exclude_unset=True, exclude_none=True)
+    residuals = model is not None and parts.size is None and not parts.torch
+    defaults: dict[str, Any] = {"optimizer": "gradient"}
+    if model and model.dynamics.uncertain and (parts.learning or trained or not residuals):
+        defaults = UNCERTAIN
+    elif residuals and not trained and len(task.joints) <= MOST_JOINTS:
+        defaults = {"optimizer": "ilqr"}
+    guidance, tail = trained, 1.0
+    if (defaults | given)["optimizer"] == "ilqr":
+        if not (model and residuals):
+            raise LookaheadError(
+                "optimizer 'ilqr' needs a cost of residuals, which a torch cost or model and a "
+                "learned reward do not have; use 'gradient', 'mppi' or 'cem'"
+            )
+        swings = task.may_swing or len(task.commanded) < len(task.joints)
+        seconds = max(SWING_SECONDS if swings else SECONDS, _braking_time(task, model.dynamics))
+        horizon = int(np.clip(round(seconds * task.rate), *STEPS))
+        defaults = {"optimizer": "ilqr", "horizon": horizon, "restarts": RESTARTS * swings}
+        guidance, tail = None, 1 + TAIL_SECONDS * task.rate
+    elif model and model.inverse_dynamics and not (trained or parts.torch.keys() - {"device"}):
+        guidance = inverse_dynamics_policy(model.inverse_dynamics, task)
+        tail = 1 + TAIL_SECONDS * task.rate
+    return Search(task.planner.model_copy(update=defaults | given), guidance, tail)
+
+
+def _braking_time(task: RobotTask, dynamics: Dynamics) -> float:
+    """Seconds that the slowest joint needs to stop from top speed, by its limits and motor."""
+    goal, count, longest = at_goal(task), len(task.joints), 0.0
+    state = np.pad(goal.state, (0, len(dynamics.all_wraps) - 2 * count))
+    with np.errstate(all="ignore"):
+        slopes = np.nan_to_num(dynamics.linearise(state, goal.action)[1])
+    joints = list(task.joints.values())
+    for a, (i, changes) in enumerate(zip(task.driven, command_changes(task), strict=True)):
+        joint, rate = joints[i], changes[0] * task.rate
+        half_range = np.ptp(joint.command or 0) / 2
+        speeds = {"effort": math.inf, "velocity": half_range, "position": rate}
+        speed = min(np.abs(joint.velocity or math.inf).max(), speeds[task.interface])
+        motor = abs(slopes[count + i, len(state) + a]) * half_range * task.rate
+        limit = rate if task.interface == "velocity" else joint.acceleration or math.inf
+        acceleration = min(motor, limit) + 1e-9
+        seconds = speed / acceleration if speed < math.inf else 1.0
+        seconds += acceleration / (joint.jerk or math.inf)
+        seconds += half_range / rate if task.interface == "effort" else 0.0
+        longest = max(longest, seconds if half_range else 0.0)
+    return longest
+
+
+def attitude_to(dynamics: Dynamics, jointed: bool, exploring: bool, learning: bool) -> Attitude:
+    """exploring: seek uncertainty a little. learning: a lot, if nothing else is worth seeking."""
+    if not isinstance(dynamics, Ensemble):
+        return Attitude()
+    seeking = EXPLORING if jointed else SEEKING_REWARD
+    avoiding = CAUTIOUS if jointed or dynamics.home[1].any() else TRUSTING
+    caution = CURIOUS if learning and dynamics.curious else seeking if exploring else avoiding
+    return Attitude(DISCOUNT, caution * float(dynamics.scale), DISTRUST)
+
+
+def with_lqr(guidance: Guidance | None, dynamics: Dynamics, task: RobotTask) -> Guidance | None:
+    """An ensemble of joints stores no LQR, which is found for each version of it."""
+    if not isinstance(dynamics, Ensemble):
+        return guidance
+    deviation = np.minimum(np.ptp(dynamics.bounds, axis=0).astype(float) / BOUND_DEVIATIONS, 2)
+    with np.errstate(all="ignore"):
+        found = find_lqr(dynamics, task, deviation + 1e-6) if dynamics.bounds.any() else None
+    return replace(guidance or Guidance(), lqr=found[0] if found else None)

@@ -1,0 +1,14 @@
+"""Keep commands small: near zero effort, or near the reference's velocity or position."""
+
+from typing import Any
+
+from lookahead_planner.costs.term import Step, Term
+from lookahead_planner.tasks.robot import RobotTask
+
+
+def effort(task: RobotTask) -> Term:
+    def residuals(step: Step) -> Any:
+        # To cancel a disturbance is free, or the cheapest state of rest would move with it.
+        return step.action + step.disturbance - step.reference.action
+
+    return Term(residuals, [f"{joint}.command" for joint in task.commanded])

@@ -1,0 +1,98 @@
+"""Keep positions, velocities, accelerations and jerks inside their limits."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.costs.score import at_goal
+from lookahead_planner.costs.term import PAST, Step, Term
+from lookahead_planner.tasks.robot import RobotTask
+
+# A limit's penalty starts this share of the range inside it, which leaves room for model error.
+MARGIN = 0.025
+# At the limit itself, the penalty is this many times the cost of a step far from the goal.
+SEVERITY = 100.0
+# The name of the weight that is always that cost.
+FAR = ""
+
+
+def limits(task: RobotTask) -> Term:
+    joints, driven = list(task.joints.values()), task.driven
+    changes = command_changes(task)
+
+    def residuals(step: Step) -> list[Any]:
+        found = []
+        for i, joint in enumerate(joints):
+            if joint.position:  # never short of the goal
+                found.append(excess(step.position[i], *joint.position, step.reference.position[i]))
+            if joint.velocity:
+                found.append(excess(step.velocity[i], *joint.velocity, 0.0))
+            if task.interface == "effort" or not joint.command:
+                velocities = [earlier.velocity[i] for earlier in recent(step)]
+                for order, most in enumerate((joint.acceleration, joint.jerk), 1):
+                    if most:
+                        rate = np.diff(velocities, order)[-1] * task.rate**order
+                        found.append(excess(rate, -most, most, 0.0))
+            else:  # the first order is a bound on the plans themselves
+                a = driven.index(i)
+                commands = [earlier.action[a] for earlier in recent(step)]
+                for order, most in enumerate(changes[a, 1:].tolist(), 2):
+                    if most < math.inf:
+                        found.append(excess(np.diff(commands, order)[-1], -most, most, 0.0))
+        return found
+
+    return Term(residuals, FAR)
+
+
+def command_changes(task: RobotTask) -> Doubles:
+    """(actions, PAST): the largest first, second and third difference of each command.
+
+    A motor smooths velocity and position commands, so a joint keeps any limit that they keep.
+    """
+    rows = []
+    for joint in (joint for joint in task.joints.values() if joint.command):
+        rate, acceleration, jerk = (
+            most or math.inf for most in (joint.command_rate, joint.acceleration, joint.jerk)
+        )
+        by_interface = {
+            "effort": (rate, math.inf, math.inf),
+            "velocity": (min(rate, acceleration), jerk, math.inf),
+            "position": (rate, acceleration, jerk),
+        }
+        rows.append(by_interface[task.interface])
+    return np.asarray(np.array(rows) / task.rate ** np.arange(1.0, PAST + 1))
+
+
+def free_range(task: RobotTask) -> Doubles:
+    """(2, state): where no limit has a penalty, for a task that is to rest at its goal."""
+    joints, goal = task.joints.values(), at_goal(task).state
+    ranges = [j.position for j in joints] + [j.velocity for j in joints]
+    low, high = np.transpose([clear_of(*ends) if ends else (-np.inf, np.inf) for ends in ranges])
+    return np.array([np.minimum(low, goal), np.maximum(high, goal)])
+
+
+def allowed(task: RobotTask, states: NDArray[Any]) -> NDArray[Any]:
+    """Those of some states, (n, state), that are in the `free_range`; all, if under two are."""
+    low, high = free_range(task)
+    inside = ((low <= states) & (states <= high)).all(1)
+    return states[inside] if inside.sum() > 1 else states
+
+
+def clear_of(low: float, high: float) -> tuple[float, float]:
+    """The part of a range that has no penalty."""
+    return low + MARGIN * (high - low), high - MARGIN * (high - low)
+
+
+def excess(value: Any, low: float, high: float, wanted: Any) -> Any:
+    """How far a value is into the margin of its limits. What is wanted is never in it."""
+    first, last = clear_of(low, high)
+    free = np.minimum(np.maximum(value, np.minimum(first, wanted)), np.maximum(last, wanted))
+    return (value - free) * (math.sqrt(SEVERITY) / max(first - low, 1e-6))
+
+
+def recent(step: Step) -> list[Step]:
+    """The steps up to this one, the oldest first."""
+    return [*recent(step.previous), step] if step.previous else [step]

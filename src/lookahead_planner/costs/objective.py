@@ -1,0 +1,142 @@
+"""A task as the core sees it: sizes, bounds on the actions, and residuals with their weights."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookahead_planner.costs.effort import effort
+from lookahead_planner.costs.limits import FAR, command_changes, free_range, limits
+from lookahead_planner.costs.score import at_goal
+from lookahead_planner.costs.smoothness import smoothness
+from lookahead_planner.costs.term import PAST, Step, Term
+from lookahead_planner.costs.tracking import tracking
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tracing.graph import Trace
+from lookahead_planner.tracing.symbols import Graph
+
+BOUNDS = np.dtype([(name, np.float32) for name in ("low", "high", "change")])
+Bounds = NDArray[Any]
+SAMPLED_STEPS = 64
+
+
+class Objective:
+    """terms: a user's. size: of a state that is not joints, to which no term of ours applies.
+
+    aimless: leave out the terms that a torch cost replaces.
+
+    bounds: (actions,), each kept within `change` of the one before, then within `low` and `high`.
+    half_range: (actions,), the unit of step sizes and noise.
+    speeds: (joints, 2), the velocities that have no penalty.
+    goal: the task's own reference. limited: whether a state or a command's rate has a penalty.
+    residuals: read inputs with the keys (field of a `Step`, steps back, index).
+    names, weights: of each weight; the last is `FAR`. columns: each residual's place among those.
+    spans: (weights,), how much each adds to the cost of a step far from the goal.
+    lasting: (residuals,), as in `Term`.
+    """
+
+    def __init__(
+        self,
+        task: RobotTask,
+        terms: Sequence[Term] = (),
+        size: int | None = None,
+        aimless: bool = False,
+    ) -> None:
+        self.jointed = size is None
+        self.wraps = task.wraps if size is None else np.zeros(size, bool)
+        self.size, self.actions = len(self.wraps), len(task.commanded)
+        table = np.column_stack([list(task.commanded.values()), command_changes(task)[:, 0]])
+        self.bounds = np.array(list(map(tuple, table)), BOUNDS)
+        self.half_range = np.asarray((self.bounds["high"] - self.bounds["low"]) / 2)
+        self.goal = at_goal(task) if size is None else Step(np.zeros(size), np.zeros(self.actions))
+        joints = task.joints.values()
+        self._ranges = [j.position for j in joints] + [j.velocity for j in joints]
+
+        self.speeds = free_range(task)[:, len(joints) :].T
+
+        own = []
+        if self.jointed:
+            own = [smoothness(task), limits(task)] + (
+                [] if aimless else [tracking(task), effort(task)]
+            )
+        named = task.weights if self.jointed else {}
+        self.names = [*named, FAR]
+        places = {name: place for place, name in enumerate(self.names)}
+        graph, residuals, columns, lasting = Graph(), [], [], []
+        for term in (*own, *terms):
+            found = self._traced(graph, term)
+            names = [term.weights] * len(found) if isinstance(term.weights, str) else term.weights
+            residuals += found
+            columns += [places[name] for name in names]
+            lasting += [term.lasting] * len(found)
+        self.residuals = graph.trace(residuals)
+        self.columns, self.lasting = np.array(columns, np.int64), np.array(lasting, bool)
+        self.limited = places[FAR] in columns
+
+        self.spans = np.zeros(len(self.names))
+        if self.jointed:
+            half_ranges = [np.ptp(ends) / 2 if ends else math.pi for ends in self._ranges]
+            self.spans[[places[name] for name in tracking(task).weights]] = np.square(half_ranges)
+        for term in terms:
+            place = places[str(term.weights)]
+            own_residuals = self.residuals.only(np.flatnonzero(self.columns == place))
+            self.spans[place] = self._usual_square(own_residuals)
+        self.weights = np.array([*named.values(), 0.0])
+        self.weights[-1] = self.weights @ self.spans or 1.0
+
+    def _traced(self, graph: Graph, term: Term) -> list[Any]:
+        def step(back: int) -> Step:
+            fields = {"state": self.size, "action": self.actions}
+            now = {name: graph.vector(size, name, back) for name, size in fields.items()}
+            earlier = step(back + 1) if back < PAST else None
+            if back:
+                return Step(**now, previous=earlier)
+            wanted = {
+                name: graph.vector(size, f"wanted {name}", 0) for name, size in fields.items()
+            }
+            disturbance = graph.vector(self.actions, "disturbance", 0)
+            return Step(**now, reference=Step(**wanted), previous=earlier, disturbance=disturbance)
+
+        def residuals() -> list[Any]:
+            found = _flat(term.residuals(step(0)))
+            graph.trace(found)  # which refuses what is not a number
+            return found
+
+        try:
+            return graph.every_branch(residuals)
+        except Exception as error:
+            cause = error.__cause__ if isinstance(error.__cause__, LookaheadError) else error
+            why = cause if isinstance(cause, LookaheadError) else repr(cause)
+            raise LookaheadError(f"cannot compile the term '{term.weights}': {why}") from error
+
+    def _usual_square(self, residuals: Trace) -> float:
+        """The sum of their squares, on average over steps from anywhere inside the limits."""
+        rng = np.random.default_rng(0)
+        ranges = {
+            "state": [ends or (-math.pi, math.pi) for ends in self._ranges],
+            "action": self.bounds[["low", "high"]].tolist(),
+        }
+        draw = partial(rng.uniform, size=SAMPLED_STEPS)
+
+        def read(key: tuple[str, int, int]) -> Any:
+            field, _, index = key
+            if field in ranges:
+                return draw(*ranges[field][index])
+            return 0.0 if field == "disturbance" else getattr(self.goal, field.split()[1])[index]
+
+        with np.errstate(all="ignore"):
+            squares = np.ravel(sum(np.square(r) for r in residuals.run(read)))
+        finite = squares[np.isfinite(squares)]
+        return float(finite.mean()) if finite.size else 0.0
+
+
+def _flat(result: Any) -> list[Any]:
+    if result is None:
+        raise LookaheadError("it returns nothing; return its residuals")
+    if isinstance(result, list | tuple):
+        return [number for part in result for number in _flat(part)]
+    return list(np.asarray(result, object).ravel())

@@ -1,0 +1,47 @@
+"""What a cost term is, and what it is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+# A term can look this many steps back.
+PAST = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a plan: an action, and the state that it leads to.
+
+    state: (state,). action: (actions,), in command units.
+    reference: the state and action that are wanted at this step.
+    previous: the step before, up to `PAST` times over.
+    disturbance: (actions,), what is estimated to add itself to the action.
+    """
+
+    state: Any
+    action: Any
+    reference: Any = None
+    previous: Any = None
+    disturbance: Any = 0.0
+
+    @property
+    def position(self) -> Any:
+        return self.state[: len(self.state) // 2]
+
+    @property
+    def velocity(self) -> Any:
+        return self.state[len(self.state) // 2 :]
+
+
+Residuals = Callable[[Step], Any]
+
+
+class Term(NamedTuple):
+    """weights: the name of each residual's weight, or one name for all.
+
+    lasting: it is about where the robot is, so it can stand in for the steps after a plan's last.
+    """
+
+    residuals: Residuals
+    weights: str | list[str]
+    lasting: bool = False

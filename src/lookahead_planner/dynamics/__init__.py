@@ -1,0 +1,9 @@
+"""World models, one file a kind. `KINDS` has them by the names that model files use."""
+
+from lookahead_planner.dynamics.base import Dynamics
+from lookahead_planner.dynamics.ensemble import Ensemble
+from lookahead_planner.dynamics.network import NetworkDynamics
+
+__all__ = ["KINDS", "Dynamics", "Ensemble", "NetworkDynamics"]
+
+KINDS: dict[str, type[Dynamics]] = {"network": NetworkDynamics, "ensemble": Ensemble}

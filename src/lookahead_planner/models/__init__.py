@@ -1,1 +1,0 @@
-"""What was learned, and the file that holds it. Inference only."""

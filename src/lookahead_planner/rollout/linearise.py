@@ -1,0 +1,50 @@
+"""The dynamics' derivatives at many points at once, which lie along the lanes."""
+
+from lookahead_planner.rollout.compiler import part
+from lookahead_planner.rollout.frames import Work, World, advance, encode, retreat, sizes
+from lookahead_planner.rollout.functions import Pointer
+from lookahead_planner.rollout.lanes import numbers_of, skip, width
+
+
+@part
+def linearise(
+    world: World,
+    work: Work,
+    frames: Pointer,
+    steps: int,
+    disturbance: Pointer,
+    out: Pointer,
+    stride: int,
+    matrix: int,
+) -> None:
+    """For each step, write a matrix with a row for each number of the next state: its slopes by the
+    action and by the state, and how far its prediction is from what the step's frame holds.
+
+    world: with programs that have no terms. frames: plain floats, from the one before the first.
+    stride, matrix: from one row of `out` to the next, and from one step to the next.
+    """
+    (actions, size, length), lanes = sizes(world), width(work.frames)
+    frame, adjoint = skip(work.frames, length), skip(work.adjoints, length)
+    values, slopes = numbers_of(frame), numbers_of(adjoint)
+    costs = (disturbance, disturbance, disturbance)
+    for first in range(0, steps, lanes):
+        count = min(lanes, steps - first)
+        for lane in range(lanes):
+            point = skip(frames, (first + min(lane, count - 1) + 1) * length)
+            for i in range(actions - length, actions):
+                values[i * lanes + lane] = point[i]
+        encode(world.wraps, skip(frame, actions - length), work.inputs)
+        advance(world, work, 0, frame, costs)
+        for i in range(size):
+            for j in range(-length, length):
+                adjoint[j] = 0.0
+            adjoint[actions + i] = 1.0
+            retreat(world, work, 0, frame, adjoint, costs)
+            for lane in range(count):
+                row = skip(out, (first + lane) * matrix + i * stride)
+                for a in range(actions):
+                    row[a] = slopes[a * lanes + lane]
+                for j in range(actions, actions + size):
+                    row[j] = slopes[(j - length) * lanes + lane]
+                held = frames[(first + lane + 1) * length + actions + i]
+                row[actions + size] = values[(actions + i) * lanes + lane] - held

@@ -1,0 +1,62 @@
+"""Small matrices of doubles in compiled code, as pointers to rows that are `stride` apart.
+
+Rows and columns are done in blocks, so a matrix needs `PADDING` more of each, which get junk.
+"""
+
+from lookahead_planner.rollout.compiler import routine
+from lookahead_planner.rollout.functions import Pointer
+from lookahead_planner.rollout.lanes import COLUMNS, read, skip, write
+
+PADDING = COLUMNS
+
+
+def padded(size: int) -> int:
+    """A stride for rows of this size."""
+    return -(-size // COLUMNS) * COLUMNS + PADDING
+
+
+@routine
+def add_product(
+    out: Pointer, start: Pointer, a: Pointer, b: Pointer, shape: tuple[int, int, int], stride: int
+) -> None:
+    """`out = start + a.T @ b`. shape: the rows of `out`, those of `a` and `b`, and the columns."""
+    for i in range(0, shape[0], 4):
+        for j in range(0, shape[2], COLUMNS):
+            x, y, place = skip(a, i), skip(b, j), skip(start, i * stride + j)
+            p, q = read(place), read(skip(place, stride))
+            r, s = read(skip(place, 2 * stride)), read(skip(place, 3 * stride))
+            for _ in range(shape[1]):
+                v = read(y)
+                p, q, r, s = p + x[0] * v, q + x[1] * v, r + x[2] * v, s + x[3] * v
+                x, y = skip(x, stride), skip(y, stride)
+            place = skip(out, i * stride + j)
+            write(place, p)
+            write(skip(place, stride), q)
+            write(skip(place, 2 * stride), r)
+            write(skip(place, 3 * stride), s)
+
+
+@routine
+def fill(
+    out: Pointer, source: Pointer, factor: float, rows: int, columns: int, stride: int
+) -> None:
+    """`out = factor * source`; with a factor of 0, zeros whatever the source holds."""
+    for i in range(0, rows * stride, stride):
+        for j in range(i, i + columns, COLUMNS):
+            write(skip(out, j), factor * read(skip(source, j)) if factor else 0.0)
+
+
+@routine
+def solve(system: Pointer, rows: int, columns: int, stride: int) -> None:
+    """Replace `[a | b]` by `[1 | inverse(a) @ b]`, for an `a` that needs no pivoting."""
+    for k in range(rows):
+        pivot, first = skip(system, k * stride), k // COLUMNS * COLUMNS
+        scale = 1 / pivot[k]
+        for j in range(first, columns, COLUMNS):
+            write(skip(pivot, j), scale * read(skip(pivot, j)))
+        for i in range(rows):
+            row = skip(system, i * stride)
+            factor = row[k]
+            if i != k and factor != 0:
+                for j in range(first, columns, COLUMNS):
+                    write(skip(row, j), read(skip(row, j)) - factor * read(skip(pivot, j)))
