@@ -20,8 +20,8 @@ from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 # iLQR's plan, in seconds and in steps: for a robot that may have to swing, and for any other.
-SWING_SECONDS, SECONDS, STEPS = 2.5, 0.25, (5, 250)
-RESTARTS = 4
+SWING_SECONDS, SECONDS, STEPS = 3.5, 0.25, (5, 250)
+RESTARTS = 8
 # With no value network, a plan's last state counts as if it lasted this long.
 TAIL_SECONDS = 0.3
 # iLQR's work grows with the cube of this.

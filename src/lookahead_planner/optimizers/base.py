@@ -39,6 +39,7 @@ class Optimizer(ABC):
     """
 
     gradients: ClassVar[bool] = False
+    usual_tolerance: ClassVar[float] = 0.01
     paths: ClassVar[bool] = False
     guided_budget: ClassVar[Budget]
     unguided_budget: ClassVar[Budget]
@@ -52,8 +53,9 @@ class Optimizer(ABC):
         self.horizon = settings.horizon or horizon
         self.samples = settings.samples or budget.samples
         self.iterations = self.most_passes = settings.iterations or budget.iterations
-        sizes = {name: getattr(self, name) for name in ("horizon", "samples", "iterations")}
-        self.settings = settings.model_copy(update=sizes)
+        self.tolerance = self.usual_tolerance if settings.tolerance is None else settings.tolerance
+        chosen = ("horizon", "samples", "iterations", "tolerance")
+        self.settings = settings.model_copy(update={name: getattr(self, name) for name in chosen})
         self.batch = Batch.of(rollout, rows, self.horizon, self.samples, self.paths)
         rollout.prepare(self.batch, self.gradients)
         self.best = Best(np.zeros(self.batch.plans.shape[:3], np.float32), np.zeros(rows, "f4"))
@@ -155,12 +157,19 @@ def _start(plans: Floats, best: Best, starts: Floats, rows: Indices, first: int)
 
 
 @part
-def keep_best(batch: Batch, best: Best, row: int) -> int:
-    """Return a pass's cheapest plan, the first of equals, and keep it if it is the best so far."""
+def cheapest(batch: Batch, row: int) -> int:
+    """Of a pass's plans, and the first of equals."""
     leader = 0
     for k in range(batch.costs.shape[1]):
         if batch.costs[row, k] < batch.costs[row, leader]:
             leader = k
+    return leader
+
+
+@part
+def keep_best(batch: Batch, best: Best, row: int) -> int:
+    """Return a pass's `cheapest` plan, and keep it if it is the best so far."""
+    leader = cheapest(batch, row)
     if batch.costs[row, leader] < best.costs[row]:
         best.costs[row] = batch.costs[row, leader]
         for t in range(batch.plans.shape[1]):

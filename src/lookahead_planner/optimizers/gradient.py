@@ -58,7 +58,7 @@ class Gradient(Optimizer):
             self.settings.step_size * np.geomspace(1, LAST_STEP, self.iterations)
         ).tolist()
         guidance = self.rollout.guidance
-        self._tolerance = self.settings.tolerance if guidance else -1.0
+        self._tolerance = self.tolerance if guidance else -1.0
         secant = spectral.Secant(np.zeros_like(self.best.plans), np.zeros_like(self.best.plans))
         refine = not (guidance and guidance.lqr)
         self._job = (

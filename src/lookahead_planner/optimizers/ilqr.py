@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lookahead_planner.arrays import Doubles, Floats, Indices, Mask
 from lookahead_planner.costs.term import PAST
 from lookahead_planner.optimizers import riccati
-from lookahead_planner.optimizers.base import Best, Budget, Optimizer, keep_best
+from lookahead_planner.optimizers.base import Best, Budget, Optimizer, cheapest, keep_best
 from lookahead_planner.optimizers.sampling import coloured_noise
 from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.cores import PerThread
@@ -27,6 +27,8 @@ SHORTEST_STEP = 0.01
 SMALL, DEAR = 1e-4, 1.0
 # Sets of random plans to restart from, and the most decisions between two rounds of restarts.
 SEEDS, LONGEST_WAIT = 61, 8
+# A restart has to arrive in a share of the horizon, of this much or more.
+SHORTEST, GOLDEN = 0.2, (5**0.5 - 1) / 2
 # A plan that costs this many times the last decision's has met something new.
 SURPRISE = 1.2
 
@@ -56,9 +58,11 @@ class IterativeLqr(Optimizer):
 
     A decision begins with a step from the last one's plan, so it mostly takes one pass. While the
     plan is dear, `restarts` others are refined from random ones, less often while none is better.
+    Each is first refined for an earlier end. Over the whole horizon, what happens after a missed
+    arrival would outweigh the miss, and a pendulum would settle for one more turn.
     """
 
-    paths = True
+    paths, usual_tolerance = True, 0.001
     guided_budget = unguided_budget = Budget(samples=8, iterations=10)
     most_starts = 1 << 30
     rollout: KernelRollout
@@ -70,7 +74,8 @@ class IterativeLqr(Optimizer):
         check_size(rows, self.horizon, len(places), shape.actions)
         nominal = np.zeros((rows, PAST + self.horizon, shape.stride), np.float32)
         gains = np.zeros((rows, self.horizon, shape.actions, len(places)), np.float32)
-        self.batch = self.batch._replace(feedback=Feedback(nominal, gains, places))
+        lengths = np.full(rows, self.horizon)
+        self.batch = self.batch._replace(feedback=Feedback(nominal, gains, places, lengths))
         # The last plan takes no step, which tells what the others gain.
         steps = np.geomspace(1, SHORTEST_STEP, max(1, self.samples - 1), dtype=np.float32)
         self._search_state = Search(
@@ -80,7 +85,7 @@ class IterativeLqr(Optimizer):
             np.append(steps, np.float32(0))[: self.samples],
             self.iterations,
             restarts,
-            self.settings.tolerance,
+            self.tolerance,
         )
         self.most_passes = self.iterations * (1 + restarts)
         self._variables, self._scratch = variables, PerThread()
@@ -148,25 +153,28 @@ def _iterate(
 ) -> int:
     """`Optimizer.begin` for the rows from `first` on or, if that is negative, `update`."""
     work, (_, size, length), left = lay_out(memory, starts), sizes(world), 0
+    horizon, lengths = len(derivatives), batch.feedback.lengths
     for i in range(len(rows)):
         row = rows[i] if first < 0 else first + i
         progress = search.progress[row]
         if first >= 0:
             best.costs[row], progress.own, progress.restarts = np.inf, np.nan, 0
             progress.age, progress.before = (1 if progress.last < np.inf else 0), np.inf
+            lengths[row] = horizon
             if progress.age:
                 _shift(world, batch, search, row)
         elif _converged(batch, best, search, row):
-            if not _restarts(batch, best, search, row):
+            hopeful = lengths[row] < horizon and progress.before < best.costs[row]
+            if hopeful:
+                _extend(world, batch, row)
+            elif not _restarts(batch, best, search, row):
                 continue
-            progress.age, progress.before = 0, np.inf
+            progress.age, progress.before = 1 if hopeful else 0, np.inf
         if progress.age:
             frames = skip(numbers_of(batch.feedback.nominal[row]), (PAST - 1) * length)
             out, stride = numbers_of(derivatives), derivatives.shape[2]
             disturbance = numbers_of(batch.disturbances[row])
-            linearise(
-                world, work, frames, len(derivatives), disturbance, out, stride, size * stride
-            )
+            linearise(world, work, frames, lengths[row], disturbance, out, stride, size * stride)
             progress.expected = riccati.backward_pass(
                 world, window, batch, row, matrices, derivatives, search.step_sizes
             )
@@ -192,10 +200,27 @@ def _shift(world: World, batch: Batch, search: Search, row: int) -> None:
 
 
 @part
+def _extend(world: World, batch: Batch, row: int) -> None:
+    """Make a nominal plan that is cut short go on along the reference."""
+    nominal, actions = batch.feedback.nominal[row], len(world.bounds)
+    for t in range(batch.feedback.lengths[row], len(batch.reference)):
+        for i in range(batch.history.shape[2]):
+            before = nominal[PAST + t - 1, i]
+            wanted = batch.reference[t, i] if i < batch.reference.shape[1] else before
+            wraps = i >= actions and world.wraps[i - actions]
+            turns = np.rint((before - wanted) / math.tau) if wraps else 0.0
+            nominal[PAST + t, i] = wanted + math.tau * turns
+    batch.feedback.lengths[row] = len(batch.reference)
+
+
+@part
 def _seed(batch: Batch, best: Best, search: Search, row: int, opening: bool) -> None:
     """Plans to choose the next one from, with no feedback. An episode opens with the usual ones."""
     progress = search.progress[row]
     progress.seed = 0 if opening else progress.seed % (len(search.seeds) - 1) + 1
+    if not opening:  # steps of the golden ratio cover the lengths evenly
+        share = SHORTEST + (1 - SHORTEST) * (GOLDEN * progress.seed % 1)
+        batch.feedback.lengths[row] = math.ceil(share * batch.plans.shape[1])
     plans, seeds = numbers_of(batch.plans[row]), numbers_of(search.seeds[progress.seed])
     for k in range(batch.plans[row].size):
         plans[k] = seeds[k]
@@ -209,11 +234,12 @@ def _seed(batch: Batch, best: Best, search: Search, row: int, opening: bool) -> 
 def _converged(batch: Batch, best: Best, search: Search, row: int) -> bool:
     """Make a pass's cheapest plan the nominal one. Return whether to leave it at that."""
     progress, nominal, lowest = search.progress[row], batch.feedback.nominal[row], best.costs[row]
-    leader, (_, horizon, actions, samples) = keep_best(batch, best, row), batch.plans.shape
+    (_, horizon, actions, samples), steps = batch.plans.shape, batch.feedback.lengths[row]
+    leader = keep_best(batch, best, row) if steps == horizon else cheapest(batch, row)
     for t in range(PAST):
         for i in range(batch.history.shape[2]):
             nominal[t, i] = batch.history[row, t, i]
-    for t in range(horizon):
+    for t in range(steps):
         for a in range(actions):
             nominal[PAST + t, a] = batch.plans[row, t, a, leader]
         for i in range(batch.paths.shape[2]):

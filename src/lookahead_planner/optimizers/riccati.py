@@ -87,7 +87,7 @@ def backward_pass(
     """
     (m, n, length), feedback, stride = sizes(world), batch.feedback, matrices.shape[2]
     horizon, z = (
-        len(derivatives),
+        feedback.lengths[row],
         len(window.successors) if _remembers(world, window, batch) else n + 1,
     )
     hessian, half, q = (
@@ -105,7 +105,7 @@ def backward_pass(
     for t in range(horizon - 1, -1, -1):
         frame, costs, f = (
             skip(frames, (PAST + t) * length),
-            costs_of(batch, row, t),
+            costs_of(batch, row, t, horizon),
             numbers_of(derivatives[t]),
         )
         fill(hessian, hessian, 0.0, every, every, stride)

@@ -18,14 +18,18 @@ class Feedback(NamedTuple):
 
     nominal: (rows, PAST + horizon, frame). gains: (rows, horizon, actions, z).
     places: (z,), of the numbers that are fed back, counted from the start of the action's frame.
+    lengths: (rows,), the steps to unroll. The last of them has the weights of the horizon's last.
     """
 
     nominal: Floats
     gains: Floats
     places: Indices
+    lengths: Indices
 
 
-NO_FEEDBACK = Feedback(np.zeros((0,) * 3, "f4"), np.zeros((0,) * 4, "f4"), np.zeros(0, np.int64))
+NO_FEEDBACK = Feedback(
+    np.zeros((0,) * 3, "f4"), np.zeros((0,) * 4, "f4"), *np.zeros((2, 0), np.int64)
+)
 
 
 class Batch(NamedTuple):

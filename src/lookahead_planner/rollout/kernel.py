@@ -42,7 +42,7 @@ def evaluate(
     work, (actions, size, stride) = lay_out(memory, starts), sizes(world)
     _, horizon, _, plans = batch.plans.shape
     lanes = width(work.frames)
-    tiles, end = (plans + lanes - 1) // lanes, (PAST + horizon - 1) * stride + actions
+    tiles, lengths = (plans + lanes - 1) // lanes, batch.feedback.lengths
     propose = propose and len(guidance.lqr) + len(guidance.policy.layers) > 0
     taped = 1 if gradients else 0  # otherwise the steps share the network's memory
 
@@ -55,9 +55,10 @@ def evaluate(
         for lane in range(count if propose else 0):
             earliest = min(earliest, batch.handover[column + lane])
         load_history(world, batch, row, work)
+        steps = lengths[row] if len(lengths) else horizon
 
-        for t in range(horizon):
-            frame, costs = skip(work.frames, (PAST + t) * stride), costs_of(batch, row, t)
+        for t in range(steps):
+            frame, costs = skip(work.frames, (PAST + t) * stride), costs_of(batch, row, t, steps)
             state, inputs = skip(frame, actions - stride), tape(world, work, t * taped)[0]
             for a in range(actions):
                 frame[a] = load(skip(plan, (t * actions + a) * plans), count, state[0])
@@ -76,6 +77,7 @@ def evaluate(
                 place = ((row * horizon + t) * size + i) * plans + column
                 store(skip(numbers_of(batch.paths), place), count, frame[actions + i])
 
+        end = (PAST + steps - 1) * stride + actions
         state, adjoint = skip(work.frames, end), skip(work.adjoints, end)
         for i in range((PAST + horizon) * stride * taped):
             work.adjoints[i] = 0.0
@@ -90,23 +92,24 @@ def evaluate(
         store(skip(numbers_of(batch.costs), row * plans + column), count, minimum(np.inf, cost))
 
         adjoint[size + TOTAL] = 1.0
-        for t in range(horizon * taped - 1, -1, -1):
+        for t in range(steps * taped - 1, -1, -1):
             frame, adjoint = (
                 skip(work.frames, (PAST + t) * stride),
                 skip(work.adjoints, (PAST + t) * stride),
             )
-            retreat(world, work, t, frame, adjoint, costs_of(batch, row, t))
+            retreat(world, work, t, frame, adjoint, costs_of(batch, row, t, steps))
             for a in range(actions):
                 place = corner + (t * actions + a) * plans
                 store(skip(numbers_of(batch.gradients), place), count, adjoint[a])
 
 
 @part
-def costs_of(batch: Batch, row: int, step: int) -> tuple[Pointer, Pointer, Pointer]:
+def costs_of(batch: Batch, row: int, step: int, steps: int) -> tuple[Pointer, Pointer, Pointer]:
     """A step's reference and weights, and the row's disturbance."""
+    weighed = step if step + 1 < steps else len(batch.weights) - 1
     return (
         skip(numbers_of(batch.reference), step * batch.reference.shape[1]),
-        skip(numbers_of(batch.weights), step * batch.weights.shape[1]),
+        skip(numbers_of(batch.weights), weighed * batch.weights.shape[1]),
         skip(numbers_of(batch.disturbances), row * batch.disturbances.shape[1]),
     )
 

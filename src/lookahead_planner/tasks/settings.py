@@ -63,8 +63,8 @@ class Settings(Section):
     step_size: float = Field(
         default=0.5, ge=0, le=10, description="`gradient`: first step, in half command ranges."
     )
-    tolerance: float = Field(
-        default=0.01,
+    tolerance: float | None = Field(
+        default=None,
         ge=0,
         description="`ilqr`, `gradient`: stop once a step gains under this share of the cost.",
     )
