@@ -13,7 +13,7 @@ from lookahead_planner.arrays import Doubles, Floats, Indices, Mask
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.frames import World, advance, encode, lay_out, sizes
 from lookahead_planner.rollout.lanes import numbers_of, skip, width
-from lookahead_planner.rollout.matrices import PADDING, add_product, fill, padded, solve
+from lookahead_planner.rollout.matrices import PADDING, least_squares, padded
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -107,12 +107,7 @@ def _observe(
                 miss -= math.tau * np.rint(miss / math.tau) if world.wraps[i] else 0.0
                 slopes[i, m] = miss / estimate.scale[i]
 
-        normal, stride = numbers_of(system), system.shape[1]
-        fill(normal, normal, 0.0, m, m + 1, stride)
-        add_product(normal, normal, numbers_of(slopes), numbers_of(slopes), (m, n, m + 1), stride)
-        for a in range(m):
-            system[a, a] = system[a, a] * 1.001 + 1e-9
-        solve(normal, m, m + 1, stride)
+        least_squares(system, slopes, n, m, m + 1)
         for a in range(m):
             most, step = estimate.most[a], system[a, m] * estimate.most[a]
             if abs(d[a] + step) <= UNSTEADY * most:  # never NaN

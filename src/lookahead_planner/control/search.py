@@ -84,10 +84,11 @@ def choose_search(
                 "optimizer 'ilqr' needs a cost of residuals, which a torch cost or model and a "
                 "learned reward do not have; use 'gradient', 'mppi' or 'cem'"
             )
-        swings = task.may_swing or len(task.commanded) < len(task.joints)
-        seconds = max(SWING_SECONDS if swings else SECONDS, _braking_time(task, model.dynamics))
+        seconds = max(
+            SWING_SECONDS if task.swings else SECONDS, _braking_time(task, model.dynamics)
+        )
         horizon = int(np.clip(round(seconds * task.rate), *STEPS))
-        defaults = {"optimizer": "ilqr", "horizon": horizon, "restarts": RESTARTS * swings}
+        defaults = {"optimizer": "ilqr", "horizon": horizon, "restarts": RESTARTS * task.swings}
         guidance, tail = None, 1 + TAIL_SECONDS * task.rate
     elif model and model.inverse_dynamics and not (trained or parts.torch.keys() - {"device"}):
         guidance = inverse_dynamics_policy(model.inverse_dynamics, task)

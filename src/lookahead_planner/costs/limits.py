@@ -15,7 +15,7 @@ from lookahead_planner.tasks.robot import RobotTask
 MARGIN = 0.025
 # At the limit itself, the penalty is this many times the cost of a step far from the goal.
 SEVERITY = 100.0
-# The name of the weight that is always that cost.
+# The name of the weight that is always that cost. Its residuals count only where they are positive.
 FAR = ""
 
 
@@ -89,8 +89,8 @@ def clear_of(low: float, high: float) -> tuple[float, float]:
 def excess(value: Any, low: float, high: float, wanted: Any) -> Any:
     """How far a value is into the margin of its limits. What is wanted is never in it."""
     first, last = clear_of(low, high)
-    free = np.minimum(np.maximum(value, np.minimum(first, wanted)), np.maximum(last, wanted))
-    return (value - free) * (math.sqrt(SEVERITY) / max(first - low, 1e-6))
+    beyond = np.maximum(np.minimum(first, wanted) - value, value - np.maximum(last, wanted))
+    return beyond * (math.sqrt(SEVERITY) / max(first - low, 1e-6))
 
 
 def recent(step: Step) -> list[Step]:

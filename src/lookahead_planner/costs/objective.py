@@ -17,7 +17,7 @@ from lookahead_planner.costs.tracking import tracking
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tracing.graph import Trace
-from lookahead_planner.tracing.symbols import Graph
+from lookahead_planner.tracing.symbols import Graph, apply
 
 BOUNDS = np.dtype([(name, np.float32) for name in ("low", "high", "change")])
 Bounds = NDArray[Any]
@@ -32,8 +32,9 @@ class Objective:
     bounds: (actions,), each kept within `change` of the one before, then within `low` and `high`.
     half_range: (actions,), the unit of step sizes and noise.
     speeds: (joints, 2), the velocities that have no penalty.
-    goal: the task's own reference. limited: whether a state or a command's rate has a penalty.
+    goal: the task's own reference.
     residuals: read inputs with the keys (field of a `Step`, steps back, index).
+    signed: the same, but negative where those of `limits` are zero.
     names, weights: of each weight; the last is `FAR`. columns: each residual's place among those.
     spans: (weights,), how much each adds to the cost of a step far from the goal.
     lasting: (residuals,), as in `Term`.
@@ -61,7 +62,7 @@ class Objective:
         own = []
         if self.jointed:
             own = [smoothness(task), limits(task)] + (
-                [] if aimless else [tracking(task), effort(task)]
+                [] if aimless else [*tracking(task), effort(task)]
             )
         named = task.weights if self.jointed else {}
         self.names = [*named, FAR]
@@ -73,14 +74,17 @@ class Objective:
             residuals += found
             columns += [places[name] for name in names]
             lasting += [term.lasting] * len(found)
-        self.residuals = graph.trace(residuals)
+        self.signed, self.limits = graph.trace(residuals), tuple(c == places[FAR] for c in columns)
+        pairs = zip(residuals, self.limits, strict=True)
+        self.residuals = graph.trace(apply("maximum", r, 0) if limit else r for r, limit in pairs)
         self.columns, self.lasting = np.array(columns, np.int64), np.array(lasting, bool)
-        self.limited = places[FAR] in columns
 
         self.spans = np.zeros(len(self.names))
         if self.jointed:
             half_ranges = [np.ptp(ends) / 2 if ends else math.pi for ends in self._ranges]
-            self.spans[[places[name] for name in tracking(task).weights]] = np.square(half_ranges)
+            self.spans[[places[name] for term in tracking(task) for name in term.weights]] = (
+                np.square(half_ranges)
+            )
         for term in terms:
             place = places[str(term.weights)]
             own_residuals = self.residuals.only(np.flatnonzero(self.columns == place))

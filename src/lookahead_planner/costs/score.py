@@ -25,7 +25,7 @@ def at_goal(task: RobotTask) -> Step:
 class Score:
     def __init__(self, task: RobotTask) -> None:
         self._terms, self._goal, weights = (
-            (tracking(task), effort(task)),
+            (*tracking(task), effort(task)),
             at_goal(task),
             task.weights,
         )

@@ -26,11 +26,11 @@ class Step:
 
     @property
     def position(self) -> Any:
-        return self.state[: len(self.state) // 2]
+        return self.state[..., : self.state.shape[-1] // 2]
 
     @property
     def velocity(self) -> Any:
-        return self.state[len(self.state) // 2 :]
+        return self.state[..., self.state.shape[-1] // 2 :]
 
 
 Residuals = Callable[[Step], Any]
@@ -39,7 +39,7 @@ Residuals = Callable[[Step], Any]
 class Term(NamedTuple):
     """weights: the name of each residual's weight, or one name for all.
 
-    lasting: it is about where the robot is, so it can stand in for the steps after a plan's last.
+    lasting: it cannot be put right at once, so it stands in for the steps after a plan's last.
     """
 
     residuals: Residuals

@@ -7,11 +7,19 @@ from lookahead_planner.costs.term import Step, Term
 from lookahead_planner.tasks.robot import RobotTask
 
 
-def tracking(task: RobotTask) -> Term:
-    wraps = task.wraps
+def tracking(task: RobotTask) -> tuple[Term, Term]:
+    """Of the positions, and of the velocities."""
+    wraps = task.wraps[: len(task.joints)]
 
-    def residuals(step: Step) -> Any:
-        return shortest(step.state - step.reference.state, wraps)
+    sluggish = task.swings or any(j.acceleration or j.jerk for j in task.joints.values())
 
-    names = [f"{joint}.{part}" for part in ("position", "velocity") for joint in task.joints]
-    return Term(residuals, names, lasting=True)
+    def positions(step: Step) -> Any:
+        return shortest(step.position - step.reference.position, wraps)
+
+    def velocities(step: Step) -> Any:
+        return step.velocity - step.reference.velocity
+
+    return (
+        Term(positions, [f"{joint}.position" for joint in task.joints], lasting=True),
+        Term(velocities, [f"{joint}.velocity" for joint in task.joints], lasting=sluggish),
+    )

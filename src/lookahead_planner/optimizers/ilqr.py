@@ -11,18 +11,21 @@ from lookahead_planner.costs.term import PAST
 from lookahead_planner.optimizers import riccati
 from lookahead_planner.optimizers.base import Best, Budget, Optimizer, cheapest, keep_best
 from lookahead_planner.optimizers.sampling import coloured_noise
-from lookahead_planner.rollout.compiler import bind, compiled, part
+from lookahead_planner.rollout.compiler import bind, compiled, part, routine
 from lookahead_planner.rollout.cores import PerThread
-from lookahead_planner.rollout.frames import World, lay_out, sizes
+from lookahead_planner.rollout.frames import Work, World, lay_out, sizes
 from lookahead_planner.rollout.interface import Batch, Feedback, check_size
 from lookahead_planner.rollout.lanes import numbers_of, skip
 from lookahead_planner.rollout.linearise import linearise
 from lookahead_planner.rollout.machine_code import Program
-from lookahead_planner.rollout.matrices import padded
+from lookahead_planner.rollout.matrices import least_squares, padded
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.programs import quadratic_program
 
 SHORTEST_STEP = 0.01
+# A step that meets no limit divides the wariness by this.
+BOLDER = 3.0
+HOLDING_ROUNDS = 3
 # In costs of a step far from the goal: a gain that is not worth a pass, and a plan that is dear.
 SMALL, DEAR = 1e-4, 1.0
 # Sets of random plans to restart from, and the most decisions between two rounds of restarts.
@@ -34,10 +37,11 @@ SURPRISE = 1.2
 
 # Of each row. age: passes over its present plan; none, if that has yet to be chosen.
 # before, expected: that plan's cost before this pass, and the model's for after it.
+# idle: the last passes that gained nothing. wariness: of limits; see `quadratic_program`.
 # last: the last decision's cost. restarts: left in this decision. wait: decisions to the next ones.
 PROGRESS = np.dtype(
-    [(name, np.float64) for name in ("before", "expected", "last", "own")]
-    + [(name, np.int64) for name in ("age", "restarts", "wait", "patience", "seed")]
+    [(name, np.float64) for name in ("before", "expected", "last", "own", "wariness")]
+    + [(name, np.int64) for name in ("age", "idle", "restarts", "wait", "patience", "seed")]
 )
 
 
@@ -51,6 +55,7 @@ class Search(NamedTuple):
     iterations: int
     restarts: int
     tolerance: float
+    limited: bool
 
 
 class IterativeLqr(Optimizer):
@@ -64,7 +69,7 @@ class IterativeLqr(Optimizer):
 
     paths, usual_tolerance = True, 0.001
     guided_budget = unguided_budget = Budget(samples=8, iterations=10)
-    most_starts = 1 << 30
+    most_starts = 1
     rollout: KernelRollout
 
     def prepare(self) -> None:
@@ -81,11 +86,12 @@ class IterativeLqr(Optimizer):
         self._search_state = Search(
             nominal.copy(),
             np.zeros(rows, PROGRESS),
-            self._seeds(SEEDS if restarts else 1),
+            self._seeds(SEEDS if restarts else 0),
             np.append(steps, np.float32(0))[: self.samples],
             self.iterations,
             restarts,
             self.tolerance,
+            any(self.rollout.objective.limits),
         )
         self.most_passes = self.iterations * (1 + restarts)
         self._variables, self._scratch = variables, PerThread()
@@ -94,7 +100,8 @@ class IterativeLqr(Optimizer):
 
     def reset(self, rows: Mask) -> None:
         super().reset(rows)
-        self._search_state.progress[rows] = (0, 0, math.inf, 0, 0, 0, 0, 0, 0)
+        progress = self._search_state.progress
+        progress[rows], progress["last"][rows] = 0, math.inf
 
     def begin(self, rows: Indices, first: int) -> None:
         self._iterate(*self._job(), rows, first)
@@ -110,7 +117,7 @@ class IterativeLqr(Optimizer):
             shape, objective, count = rollout.shape, rollout.objective, len(self._variables)
             variant = rollout.variant(wide=False, gradients=True, terms=False)
             program: Program = quadratic_program(
-                shape, objective.residuals, self._variables, padded(count)
+                shape, objective.signed, objective.limits, self._variables, padded(count)
             )
             job = (
                 variant.world,
@@ -125,16 +132,16 @@ class IterativeLqr(Optimizer):
         return held[1]  # type: ignore[no-any-return]
 
     def _seeds(self, count: int) -> Floats:
-        """The usual starting plans, and then smooth random ones that are often at a bound."""
+        """Smooth random plans that are often at a bound."""
         bounds = self.rollout.objective.bounds
         shape = (self.horizon, len(bounds), count * self.samples)
         noise = coloured_noise(np.random.default_rng(self.settings.seed), shape, 2.0)
         plans = ((bounds["low"] + bounds["high"]) / 2)[:, None] + 2 * self.half_range[
             :, None
         ] * noise
-        seeds = plans.reshape(*shape[:2], count, -1).transpose(2, 0, 1, 3).copy()
-        seeds[0] = self._starts
-        return np.asarray(seeds)
+        return np.array(
+            plans.reshape(*shape[:2], count, self.samples).transpose(2, 0, 1, 3), order="C"
+        )
 
 
 @compiled
@@ -152,34 +159,41 @@ def _iterate(
     first: int,
 ) -> int:
     """`Optimizer.begin` for the rows from `first` on or, if that is negative, `update`."""
-    work, (_, size, length), left = lay_out(memory, starts), sizes(world), 0
+    work, left = lay_out(memory, starts), 0
     horizon, lengths = len(derivatives), batch.feedback.lengths
     for i in range(len(rows)):
         row = rows[i] if first < 0 else first + i
         progress = search.progress[row]
         if first >= 0:
             best.costs[row], progress.own, progress.restarts = np.inf, np.nan, 0
-            progress.age, progress.before = (1 if progress.last < np.inf else 0), np.inf
-            lengths[row] = horizon
-            if progress.age:
+            progress.age, progress.idle, progress.before, lengths[row] = 1, 0, np.inf, horizon
+            if progress.last < np.inf:
                 _shift(world, batch, search, row)
+            else:
+                _stay(world, work, batch, row, matrices, derivatives)
+                progress.wariness = batch.weights[0, -1] if search.limited else 0.0
         elif _converged(batch, best, search, row):
             hopeful = lengths[row] < horizon and progress.before < best.costs[row]
             if hopeful:
                 _extend(world, batch, row)
             elif not _restarts(batch, best, search, row):
                 continue
-            progress.age, progress.before = 1 if hopeful else 0, np.inf
+            progress.age, progress.idle, progress.before = 1 if hopeful else 0, 0, np.inf
         if progress.age:
-            frames = skip(numbers_of(batch.feedback.nominal[row]), (PAST - 1) * length)
-            out, stride = numbers_of(derivatives), derivatives.shape[2]
-            disturbance = numbers_of(batch.disturbances[row])
-            linearise(world, work, frames, lengths[row], disturbance, out, stride, size * stride)
+            frames = batch.feedback.nominal[row, PAST - 1 : PAST + lengths[row]]
+            linearise(world, work, frames, batch.disturbances[row], derivatives)
             progress.expected = riccati.backward_pass(
-                world, window, batch, row, matrices, derivatives, search.step_sizes
+                world,
+                window,
+                batch,
+                row,
+                matrices,
+                derivatives,
+                search.step_sizes,
+                progress.wariness,
             )
         else:
-            _seed(batch, best, search, row, first >= 0)
+            _seed(batch, search, row)
         rows[left] = row
         left += 1
     return left
@@ -193,10 +207,32 @@ def _shift(world: World, batch: Batch, search: Search, row: int) -> None:
         for i in range(kept.shape[1]):
             nominal[t, i] = kept[min(t + 1, len(kept) - 1), i]
     for i in range(actions, actions + len(world.wraps)):
+        nominal[-1, i] += kept[-1, i] - kept[-2, i]
         if world.wraps[i - actions]:
             turns = np.rint((batch.history[row, PAST - 1, i] - nominal[PAST - 1, i]) / math.tau)
             for t in range(len(kept)):
                 nominal[t, i] += math.tau * turns
+
+
+@part
+def _stay(
+    world: World, work: Work, batch: Batch, row: int, matrices: Doubles, slopes: Doubles
+) -> None:
+    """An episode's first nominal plan stays where the robot is, which is inside the limits.
+
+    Its action is the nearest to doing that, and the backward pass allows for the rest.
+    """
+    nominal, (actions, size, _) = batch.feedback.nominal[row], sizes(world)
+    for t in range(len(nominal)):
+        for i in range(batch.history.shape[2]):
+            nominal[t, i] = batch.history[row, min(t, PAST - 1), i]
+    for _ in range(HOLDING_ROUNDS):
+        linearise(world, work, nominal[PAST - 1 : PAST + 1], batch.disturbances[row], slopes)
+        least_squares(matrices[0], slopes[0], size, actions, actions + size + 1)
+        for a in range(actions):
+            u = nominal[PAST, a] - matrices[0, a, actions + size]
+            for t in range(PAST, len(nominal) if abs(u) < np.inf else 0):
+                nominal[t, a] = min(max(u, world.bounds[a].low), world.bounds[a].high)
 
 
 @part
@@ -214,46 +250,60 @@ def _extend(world: World, batch: Batch, row: int) -> None:
 
 
 @part
-def _seed(batch: Batch, best: Best, search: Search, row: int, opening: bool) -> None:
-    """Plans to choose the next one from, with no feedback. An episode opens with the usual ones."""
+def _seed(batch: Batch, search: Search, row: int) -> None:
+    """Random plans to choose the next one from, with no feedback."""
     progress = search.progress[row]
-    progress.seed = 0 if opening else progress.seed % (len(search.seeds) - 1) + 1
-    if not opening:  # steps of the golden ratio cover the lengths evenly
-        share = SHORTEST + (1 - SHORTEST) * (GOLDEN * progress.seed % 1)
-        batch.feedback.lengths[row] = math.ceil(share * batch.plans.shape[1])
+    progress.wariness, progress.seed = 0.0, (progress.seed + 1) % len(search.seeds)
+    share = SHORTEST + (1 - SHORTEST) * (GOLDEN * progress.seed % 1)  # covers the lengths evenly
+    batch.feedback.lengths[row] = math.ceil(share * batch.plans.shape[1])
     plans, seeds = numbers_of(batch.plans[row]), numbers_of(search.seeds[progress.seed])
     for k in range(batch.plans[row].size):
         plans[k] = seeds[k]
-    for k in range(best.plans[row].size if opening else 0):
-        plans[k * batch.plans.shape[3]] = numbers_of(best.plans[row])[k]
     for k in range(batch.feedback.gains[row].size):
         numbers_of(batch.feedback.gains[row])[k] = 0
 
 
 @part
 def _converged(batch: Batch, best: Best, search: Search, row: int) -> bool:
-    """Make a pass's cheapest plan the nominal one. Return whether to leave it at that."""
-    progress, nominal, lowest = search.progress[row], batch.feedback.nominal[row], best.costs[row]
-    (_, horizon, actions, samples), steps = batch.plans.shape, batch.feedback.lengths[row]
-    leader = keep_best(batch, best, row) if steps == horizon else cheapest(batch, row)
-    for t in range(PAST):
-        for i in range(batch.history.shape[2]):
-            nominal[t, i] = batch.history[row, t, i]
-    for t in range(steps):
-        for a in range(actions):
-            nominal[PAST + t, a] = batch.plans[row, t, a, leader]
-        for i in range(batch.paths.shape[2]):
-            nominal[PAST + t, actions + i] = batch.paths[row, t, i, leader]
-    for k in range(nominal.size if best.costs[row] < lowest else 0):
-        numbers_of(search.kept[row])[k] = numbers_of(nominal)[k]
+    """Choose the nominal plan from a pass's. Return whether to leave it at that."""
+    progress, lowest, far = search.progress[row], best.costs[row], batch.weights[0, -1]
+    whole, samples = batch.feedback.lengths[row] == len(batch.reference), batch.costs.shape[1]
+    leader = keep_best(batch, best, row) if whole else cheapest(batch, row)
+    if best.costs[row] < lowest:
+        _take(batch, row, leader, search.kept[row])
+    cost, full = batch.costs[row, leader], batch.costs[row, 0]
+    _take(batch, row, leader, batch.feedback.nominal[row])
 
-    cost = batch.costs[row, leader]
-    enough = search.tolerance * (abs(cost) + SMALL * batch.weights[0, -1])
+    enough = search.tolerance * (abs(cost) + SMALL * far)
     before = batch.costs[row, samples - 1] if samples > 1 else progress.before
-    foreseen = abs(batch.costs[row, 0] - progress.expected) <= enough
-    settled = progress.age > 0 and (foreseen or not before - cost > enough)
+    gains, foreseen = before - cost > enough, abs(full - progress.expected) <= enough
+    progress.idle = 0 if gains or not progress.age else progress.idle + 1
+    walled = search.limited and full > cost + enough
+    exact = progress.age > 0 and not (walled or progress.wariness)
+    settled = progress.idle > 1 or (exact and (foreseen or not gains))
+    if progress.age and walled:
+        shortened = max(search.step_sizes[leader], SHORTEST_STEP)
+        progress.wariness = min(progress.wariness / shortened or cost / len(batch.reference), cost)
+    elif progress.age:
+        progress.wariness /= BOLDER if gains else BOLDER**2
+        if progress.wariness < enough / len(batch.reference):
+            progress.wariness = 0.0
     progress.age, progress.before = progress.age + 1, cost
     return settled or progress.age >= search.iterations or not cost < np.inf
+
+
+@routine
+def _take(batch: Batch, row: int, plan: int, frames: Floats) -> None:
+    """Copy one of a row's plans, with its past and its path."""
+    actions = batch.plans.shape[2]
+    for t in range(PAST):
+        for i in range(batch.history.shape[2]):
+            frames[t, i] = batch.history[row, t, i]
+    for t in range(batch.feedback.lengths[row]):
+        for a in range(actions):
+            frames[PAST + t, a] = batch.plans[row, t, a, plan]
+        for i in range(batch.paths.shape[2]):
+            frames[PAST + t, actions + i] = batch.paths[row, t, i, plan]
 
 
 @part

@@ -25,6 +25,7 @@ class PathIntegral(Sampler):
 
     def prepare(self) -> None:
         super().prepare()
+        self._limited = any(self.rollout.objective.limits)
         self._usual = np.zeros_like(self.best.costs)
         self._mix = (
             self.batch,
@@ -43,7 +44,7 @@ class PathIntegral(Sampler):
         mine = span(rows)
         mean, safe = self.spread.mean[mine], np.ones((1, 1, 1), bool)
         # One sample that outweighs all the others is its own mean.
-        if self.rollout.objective.limited and (self._usual[mine] > self.best.costs[mine]).any():
+        if self._limited and (self._usual[mine] > self.best.costs[mine]).any():
             self._mean.plans[mine, :, :, 0] = mean
             self.rollout.evaluate(self._mean, rows, False, False)
             safe = self._mean.costs[mine, :, None] <= self._usual[mine, None, None]

@@ -26,7 +26,7 @@ DAMPING = 1e-9
 # An action this close to a bound, in shares of its range, is on it.
 TOUCHING = 1e-6
 HESSIAN, HALF, Q, SYSTEM, GAIN, REST, VALUE, BOX, MATRICES = range(9)
-LOW, HIGH, SIDE = range(3)  # the rows of `BOX`
+LOW, HIGH, SIDE, WARINESS = range(4)  # the rows of `BOX`
 
 
 class Window(NamedTuple):
@@ -81,6 +81,7 @@ def backward_pass(
     matrices: Doubles,
     derivatives: Doubles,
     step_sizes: Floats,
+    wariness: float,
 ) -> float:
     """Write a row's gains, and a plan for each step size. Return the cost that the model expects of
     the full step; NaN if that runs into a new bound, which the steps after it did not allow for.
@@ -102,6 +103,7 @@ def backward_pass(
     )
     frames, every, foreseen = numbers_of(feedback.nominal[row]), n + m + z, True
 
+    matrices[BOX, WARINESS, 0] = wariness
     for t in range(horizon - 1, -1, -1):
         frame, costs, f = (
             skip(frames, (PAST + t) * length),
@@ -113,7 +115,10 @@ def backward_pass(
             line = skip(hessian, window.successors[i] * stride)
             for j in range(z):
                 line[window.successors[j]] = 0.5 * (value[i * stride + j] + value[j * stride + i])
-        call(window.quadratic, (hessian, frame, costs[0], costs[1], costs[2]))
+        call(
+            window.quadratic,
+            (hessian, numbers_of(matrices[BOX, WARINESS]), frame, costs[0], costs[1], costs[2]),
+        )
         # Put the dynamics in place of the next state: in the columns, and then in the rows.
         add_product(half, skip(hessian, n), hessian, f, (every, n, m + z), stride)
         add_product(q, skip(half, n * stride), f, half, (m + z, n, m + z), stride)

@@ -1,31 +1,24 @@
 """The dynamics' derivatives at many points at once, which lie along the lanes."""
 
-from lookahead_planner.rollout.compiler import part
+from lookahead_planner.rollout.compiler import routine
 from lookahead_planner.rollout.frames import Work, World, advance, encode, retreat, sizes
-from lookahead_planner.rollout.functions import Pointer
+from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.rollout.lanes import numbers_of, skip, width
 
 
-@part
+@routine
 def linearise(
-    world: World,
-    work: Work,
-    frames: Pointer,
-    steps: int,
-    disturbance: Pointer,
-    out: Pointer,
-    stride: int,
-    matrix: int,
+    world: World, work: Work, nominal: Floats, disturbances: Floats, out: Doubles
 ) -> None:
     """For each step, write a matrix with a row for each number of the next state: its slopes by the
     action and by the state, and how far its prediction is from what the step's frame holds.
 
-    world: with programs that have no terms. frames: plain floats, from the one before the first.
-    stride, matrix: from one row of `out` to the next, and from one step to the next.
+    world: with programs that have no terms. nominal: frames, from the one before the first step's.
     """
     (actions, size, length), lanes = sizes(world), width(work.frames)
     frame, adjoint = skip(work.frames, length), skip(work.adjoints, length)
     values, slopes = numbers_of(frame), numbers_of(adjoint)
+    frames, steps, disturbance = numbers_of(nominal), len(nominal) - 1, numbers_of(disturbances)
     costs = (disturbance, disturbance, disturbance)
     for first in range(0, steps, lanes):
         count = min(lanes, steps - first)
@@ -41,7 +34,7 @@ def linearise(
             adjoint[actions + i] = 1.0
             retreat(world, work, 0, frame, adjoint, costs)
             for lane in range(count):
-                row = skip(out, (first + lane) * matrix + i * stride)
+                row = numbers_of(out[first + lane, i])
                 for a in range(actions):
                     row[a] = slopes[a * lanes + lane]
                 for j in range(actions, actions + size):

@@ -3,11 +3,13 @@
 Rows and columns are done in blocks, so a matrix needs `PADDING` more of each, which get junk.
 """
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.rollout.compiler import routine
 from lookahead_planner.rollout.functions import Pointer
-from lookahead_planner.rollout.lanes import COLUMNS, read, skip, write
+from lookahead_planner.rollout.lanes import COLUMNS, numbers_of, read, skip, write
 
 PADDING = COLUMNS
+RIDGE = 1e-3
 
 
 def padded(size: int) -> int:
@@ -44,6 +46,17 @@ def fill(
     for i in range(0, rows * stride, stride):
         for j in range(i, i + columns, COLUMNS):
             write(skip(out, j), factor * read(skip(source, j)) if factor else 0.0)
+
+
+@routine
+def least_squares(out: Doubles, system: Doubles, rows: int, unknowns: int, columns: int) -> None:
+    """For `system = [a | b]`, make `out = [1 | x]` with `a @ x` nearest to `b`."""
+    normal, given, stride = numbers_of(out), numbers_of(system), out.shape[1]
+    fill(normal, normal, 0.0, unknowns, columns, stride)
+    add_product(normal, normal, given, given, (unknowns, rows, columns), stride)
+    for i in range(unknowns):
+        out[i, i] += RIDGE * out[i, i] + 1e-30
+    solve(normal, unknowns, columns, stride)
 
 
 @routine

@@ -88,6 +88,11 @@ class RobotTask(Task):
         return len(self.commanded) == 1 and any(j.continuous for j in self.joints.values())
 
     @property
+    def swings(self) -> bool:
+        """Whether the way to a goal may lead away from it: it `may_swing`, or has a passive joint."""
+        return self.may_swing or len(self.commanded) < len(self.joints)
+
+    @property
     def aims(self) -> list[bool]:
         """For each joint, whether a robot may set off for its `target` without being sent there."""
         return [
