@@ -278,7 +278,7 @@ def _converged(batch: Batch, best: Best, search: Search, row: int) -> bool:
     before = batch.costs[row, samples - 1] if samples > 1 else progress.before
     gains, foreseen = before - cost > enough, abs(full - progress.expected) <= enough
     progress.idle = 0 if gains or not progress.age else progress.idle + 1
-    walled = search.limited and full > cost + enough
+    walled = full > cost + enough
     exact = progress.age > 0 and not (walled or progress.wariness)
     settled = progress.idle > 1 or (exact and (foreseen or not gains))
     if progress.age and walled:

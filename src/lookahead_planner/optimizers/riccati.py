@@ -103,7 +103,7 @@ def backward_pass(
     )
     frames, every, foreseen = numbers_of(feedback.nominal[row]), n + m + z, True
 
-    matrices[BOX, WARINESS, 0] = wariness
+    matrices[BOX, WARINESS, 0], damping = wariness, wariness + DAMPING * batch.weights[0, -1]
     for t in range(horizon - 1, -1, -1):
         frame, costs, f = (
             skip(frames, (PAST + t) * length),
@@ -123,7 +123,7 @@ def backward_pass(
         add_product(half, skip(hessian, n), hessian, f, (every, n, m + z), stride)
         add_product(q, skip(half, n * stride), f, half, (m + z, n, m + z), stride)
 
-        bounded, newly = _best_action(world, frame, matrices, m + z, batch.weights[t, -1])
+        bounded, newly = _best_action(world, frame, matrices, m + z, damping)
         foreseen = foreseen and not newly
         add_product(value, skip(q, m * stride + m), skip(q, m), gain, (z, m, z), stride)
         if bounded:  # otherwise this part is zero
@@ -165,10 +165,11 @@ def _remembers(world: World, window: Window, batch: Batch) -> bool:
 
 @part
 def _best_action(
-    world: World, frame: Pointer, matrices: Doubles, columns: int, far: float
+    world: World, frame: Pointer, matrices: Doubles, columns: int, damping: float
 ) -> tuple[bool, bool]:
     """Minimise `Q` over the action inside its bounds, by an active set, and write it as `GAIN @ z`.
 
+    damping: the cost of a change across the whole range (Levenberg-Marquardt).
     Return whether any number of it is on a bound, and whether any has newly come to one.
     """
     (m, n, length), stride = sizes(world), matrices.shape[2]
@@ -176,7 +177,7 @@ def _best_action(
     for a in range(m):
         bound, u, before = world.bounds[a], frame[a], frame[a - length]
         width = np.float64(bound.high - bound.low)
-        q[a, a] += DAMPING * (q[a, a] + far / (width * width + 1e-30))
+        q[a, a] += DAMPING * q[a, a] + damping / (width * width + 1e-30)
         box[LOW, a] = min(max(bound.low, before - bound.change), bound.high) - u
         box[HIGH, a] = max(min(bound.high, before + bound.change), bound.low) - u
         side = -1.0 if q[a, one] > 0 else 1.0
