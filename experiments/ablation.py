@@ -7,20 +7,21 @@ from experiments import thesis_system as system
 from experiments.sheet import spread
 from experiments.thesis_system import TASK, play
 from experiments.variants import Controller
-from lookahead_planner.learning.train import add_guide, plain_model
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.learning.train import add_guidance, plain_model
 from lookahead_planner.learning.transitions import collect
 from lookahead_planner.learning.world import fit_world
 from lookahead_planner.model_file.file import load_model
-from lookahead_planner.rollout.modules import StateSpace
 from lookahead_planner.optimizers import Gradient
 from lookahead_planner.progress import quietly
+from lookahead_planner.rollout.modules import StateSpace
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.costs.objective import Objective
 from lookahead_planner.tasks.settings import Training
 from pendulum_sim import GymPendulum
 
 HORIZONS = (5, 10, 15, 20, 25, 40)
-UNGUIDED, GUIDED = "multi-step loss", "value and experience networks"
+UNGUIDED, GUIDED = "multi-step loss", "value and policy networks"
 
 
 def stages(seed, rows, quick):
@@ -32,9 +33,11 @@ def stages(seed, rows, quick):
         rollout = system.rollout_of(world, limited=limited, sine=sine)
         return lambda n: system.planner(rollout, rows, horizon=n or 25, **settings)
 
-    def ours(network, guide=None):
-        rollout = KernelRollout(network, Objective.of(TASK), guide, threads=1)
-        return lambda n: Controller(rollout, rows, horizon=n or (None if guide else 25))
+    def ours(network, guidance=None):
+        rollout = KernelRollout(
+            NetworkDynamics(network, TASK.wraps), Objective(TASK), guidance, threads=1
+        )
+        return lambda n: Controller(rollout, rows, horizon=n or (None if guidance else 25))
 
     yield "the thesis's planner", theirs(False, step_size=0.1, iterations=iterations)
     yield "action limits", theirs(step_size=0.1, iterations=iterations)
@@ -61,13 +64,13 @@ def stages(seed, rows, quick):
     yield "our data, two layers and a longer fit", ours(network)
     network = fit_world(episodes, space, training, quietly)
     yield UNGUIDED, ours(network)
-    if quick:  # no guide can be fitted in seconds
+    if quick:  # no guidance can be fitted in seconds
         model = load_model(TASK.model, TASK)
     else:
-        model = add_guide(
+        model = add_guidance(
             plain_model(network, episodes, episodes, task)[0], episodes, task, quietly
         )
-    yield GUIDED, ours(model.world, model.guide)
+    yield GUIDED, ours(model.dynamics.network, model.guidance)
 
 
 def run(sheet, quick, seed):

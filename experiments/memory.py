@@ -42,7 +42,7 @@ def window(states, actions, seed, updates):
     def predict(seen, torques):
         path = [np.hstack([seen[:, -1], seen[:, -1] - seen[:, -2], torques[:, WARM_UP - 1]])]
         for torque in torques[:, WARM_UP:].transpose(1, 0, 2):
-            path.append(path[-1] + model.predict(path[-1], torque, TASK.wraps)[:, :5])
+            path.append(model.dynamics.step(path[-1], torque).state)
         return np.stack(path[1:], 1)[..., :2]
 
     return predict

@@ -1,6 +1,6 @@
 """The thesis's proposals for the plan optimiser, each against our default.
 
-Each variant changes one thing, and runs with and without the value and experience networks.
+Each variant changes one thing, and runs with and without the value and policy networks.
 """
 
 import math
@@ -10,10 +10,11 @@ import numpy as np
 
 from benchmarks import pendulum
 from experiments.variants import Controller, Weighted
+from lookahead_planner.control.prediction import predict
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.optimizers import CrossEntropy, Gradient, PathIntegral
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.costs.objective import Objective
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.settings import Settings
 
@@ -34,8 +35,8 @@ def counting(rollout):
     return rollout
 
 
-def plain(guide):
-    return counting(KernelRollout(MODEL.world, Objective.of(TASK), guide, threads=1))
+def plain(guidance):
+    return counting(KernelRollout(MODEL.dynamics, Objective(TASK), guidance, threads=1))
 
 
 class ConstantStep(Gradient):
@@ -61,7 +62,8 @@ class SampleFirst(Gradient):
         super().prepare()
         self._sampler = PathIntegral(self.rollout, Settings(), TASK.rate, len(self._rows))
 
-    def begin(self, rows):
+    def begin(self, rows, first):
+        super().begin(rows, first)
         sampler = self._sampler
         sampler.batch.states[:] = self.batch.states
         sampler.best.plans[:] = np.roll(self.best.plans, 1, axis=1)  # it shifts them again
@@ -76,15 +78,13 @@ class WhiteCrossEntropy(CrossEntropy):
 def growing_horizon(rollout, rows):
     """A plan of the usual length, or twice that where the usual one ends away from the goal."""
     short = Controller(rollout, rows)
-    unused = plain(rollout.guide)
+    unused = plain(rollout.guidance)
     long = Controller(unused, rows, horizon=2 * short.optimizer.horizon)
 
     def act(states):
         unused.steps = 0
         near, far = short(states), long(states)
-        batch, best = short.optimizer.batch, short.optimizer.best
-        plans = zip(batch.states, batch.previous, best.plans, strict=True)
-        ends = np.array([rollout.predict(*plan)[0][-1, 0] for plan in plans])
+        ends = predict(rollout, states, short.optimizer.best.plans)[:, -1, 0]
         away = np.cos(ends) < math.cos(0.2)
         rollout.steps += unused.steps * away.mean()
         return np.where(away[:, None], far, near)
@@ -92,9 +92,9 @@ def growing_horizon(rollout, rows):
     return act
 
 
-def variants(guide, rows):
+def variants(guidance, rows):
     """Each variant's name, its rollout, and its controller."""
-    usual = guide.horizon if guide else round(TASK.rate)
+    usual = guidance.horizon if guidance else round(TASK.rate)
     changes = {
         "default": {},
         "constant step size": {"kind": ConstantStep},
@@ -109,22 +109,24 @@ def variants(guide, rows):
         "CEM, white noise": {"kind": WhiteCrossEntropy},
     }
     for name, change in changes.items():
-        yield name, (rollout := plain(guide)), Controller(rollout, rows, **change)
+        yield name, (rollout := plain(guidance)), Controller(rollout, rows, **change)
     weightings = {"first steps weighted": (1.5, 0.5), "last steps weighted": (0.5, 1.5)}
     for name, ends in weightings.items():
-        rollout = Weighted(MODEL.world, Objective.of(TASK), guide, partial(np.linspace, *ends))
+        rollout = Weighted(MODEL.dynamics, Objective(TASK), guidance, partial(np.linspace, *ends))
         yield name, counting(rollout), Controller(rollout, rows)
-    yield "a horizon that grows", (rollout := plain(guide)), growing_horizon(rollout, rows)
+    yield "a horizon that grows", (rollout := plain(guidance)), growing_horizon(rollout, rows)
 
 
 def run(sheet, quick, seed):
     rows, first = 2 if quick else 300, FIRST_SEED + 300 * seed
     states, table = pendulum.starts(range(first, first + rows)), {}
-    for guide in (MODEL.guide, None):
-        for name, rollout, act in variants(guide, rows):
+    for guidance in (MODEL.guidance, None):
+        for name, rollout, act in variants(guidance, rows):
             episodes = pendulum.play(act, states)
             angle, steps = episodes.final_degrees.max(), rollout.steps / rows / pendulum.STEPS
             figures = f"{episodes.returns.mean():.1f}", f"{angle:.2f}°", f"{steps:,.0f}"
             table.setdefault(name, [name]).extend(figures)
     header = ["return", "final angle", "steps"]
-    sheet.table("Variants", ["variant", *header, "return, no guide", *header[1:]], table.values())
+    sheet.table(
+        "Variants", ["variant", *header, "return, no guidance", *header[1:]], table.values()
+    )

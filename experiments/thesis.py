@@ -45,7 +45,7 @@ def run(sheet, quick, seed):
 def drift(sheet, worlds, errors, size):
     """Figures 4.6 and 4.7."""
     true = play(system.at_random(99), range(size.episodes), DRIFT_STEPS)
-    seen, ours = observe(true.states), load_model(system.TASK.model, system.TASK).world
+    seen, ours = observe(true.states), load_model(system.TASK.model, system.TASK).dynamics.network
 
     def unrolled(world, state, inputs):
         path = [state]

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from experiments.variants import Controller, Descent, Scaled, Weighted
+from experiments.variants import Controller, Descent, Scaled, Weighted, unjointed
 from lookahead_planner import Planner
 from lookahead_planner.arrays import shortest
 from lookahead_planner.learning.fitting import Normalised, descent
 from lookahead_planner.learning.transitions import FIRST_SEED
 from lookahead_planner.networks import Network
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.costs.objective import Objective
 from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum
 
@@ -115,14 +114,17 @@ def rollout_of(world, weighting="none", limited=False, sine=0):
 
     sine: a weight on `sin**2`. With 1, the cost is about the angle's square near the top.
     """
-    objective = Objective.of(TASK, state_size=3)
-    objective.states["goal"], objective.states["weight"] = (1, 0, 0), (1, sine, 0.1)
+
+    def cost(step):
+        return (step.state - (1, 0, 0)) * np.sqrt([1, sine, 0.1]), 0.001**0.5 * step.action
+
+    dynamics, objective = unjointed(world, TASK, 3, cost)
     if not limited:
-        objective.actions["low"], objective.actions["high"] = -np.inf, np.inf
+        objective.bounds["low"], objective.bounds["high"] = -np.inf, np.inf
     if weighting == "none":
-        return KernelRollout(world, objective, threads=1)
+        return KernelRollout(dynamics, objective, threads=1)
     slope, reading = weighting.split(", ")
-    return READINGS[reading](world, objective, None, SLOPES[slope])
+    return READINGS[reading](dynamics, objective, None, SLOPES[slope])
 
 
 def planner(rollout, rows, kind=Descent, **settings):

@@ -8,13 +8,11 @@ import numpy as np
 import torch
 
 from experiments.sheet import spread
-from experiments.variants import Controller, Descent
-from lookahead_planner.control.ensemble import objective_of
+from experiments.variants import Controller, Descent, unjointed
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.learning.transitions import FIRST_SEED
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.costs.objective import Objective
 from lookahead_planner.rollout.torch_backend import TorchRollout
 from lookahead_planner.tasks.environments import make_environment
 from lookahead_planner.tasks.file import load_task
@@ -24,19 +22,16 @@ SIZE, ACTIONS, EPISODE = 9, 2, 60
 HORIZON, RATE, ITERATIONS = 10, 2.0, (1, 3, 10)
 
 
-def reinforcement() -> Objective:
-    states, actions = objective_of(TASK)
-    states = np.append(states, states[-1:])
-    states["weight"][-1] = 0.5
-    return Objective(states, actions)
+def reinforcement(world):
+    """What a rollout is built from."""
+    return unjointed(world, TASK.motors, SIZE, lambda step: 0.5**0.5 * step.state[-1])
 
 
 class ForwardRollout(KernelRollout):
     """Carries each unit's derivative by every action forward through the chain of models."""
 
     def __init__(self, world):
-        super().__init__(world, reinforcement(), threads=1)
-        self._world = world
+        super().__init__(*reinforcement(world), threads=1)
 
     def evaluate(self, batch, rows, gradients, propose):
         super().evaluate(batch, rows, False, propose)  # for the costs and the limits
@@ -44,7 +39,7 @@ class ForwardRollout(KernelRollout):
             state, plan = batch.states[row].astype(float), batch.plans[row, ..., 0]
             slopes, gradient = np.zeros((SIZE, plan.size)), np.zeros(plan.size)
             for t, action in enumerate(plan):
-                change, jacobian = self._world.linearise(np.append(state, action))
+                change, jacobian = self.dynamics.linearise(state, action)
                 state, slopes = state + change, slopes + jacobian[:, :SIZE] @ slopes
                 slopes[:, ACTIONS * t : ACTIONS * (t + 1)] = jacobian[:, SIZE:]
                 gradient += state[-1] * slopes[-1]
@@ -57,7 +52,8 @@ def experienced(world, experience):
     class Experienced(Descent):
         fresh = True
 
-        def begin(self, rows):
+        def begin(self, rows, first):
+            super().begin(rows, first)
             states, plans = self.batch.states.astype(float), self.batch.plans[..., 0]
             for t in range(self.horizon):
                 if self.fresh or t + 1 == self.horizon:
@@ -97,13 +93,12 @@ def fit(inputs, outputs, updates):
 def gradient_gaps(world, states, rng):
     """The forward gradient's largest difference from two backward ones, over its own size."""
     found, plans = [], rng.uniform(-1, 1, (len(states), HORIZON, ACTIONS, 1))
-    objective = reinforcement()
     for rollout in (
         ForwardRollout(world),
-        KernelRollout(world, objective),
-        TorchRollout(world, objective),
+        KernelRollout(*reinforcement(world)),
+        TorchRollout(*reinforcement(world)),
     ):
-        batch = Batch.zeros(objective, len(states), HORIZON, 1)
+        batch = Batch.of(rollout, len(states), HORIZON, 1)
         batch.states[:], batch.plans[:] = states, plans
         rollout.evaluate(batch, np.arange(len(states)), True, False)
         found.append(batch.gradients)
@@ -129,7 +124,7 @@ def trial(seed, quick):
         data.append(play(act, range(start, start + episodes))[:3])
         states, actions, after = map(np.vstack, zip(*data, strict=True))
         world = fit(np.hstack([states, actions]), after - states, updates)
-        kernel = KernelRollout(world, reinforcement(), threads=1)
+        kernel = KernelRollout(*reinforcement(world), threads=1)
         act = planner(kernel, Descent, max(ITERATIONS))
     visited, planned, _, _ = play(act, range(first + 2 * episodes, first + 3 * episodes))
     experience = fit(visited, planned, updates)

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.user import with_terms
+from lookahead_planner.dynamics import NetworkDynamics
 from lookahead_planner.optimizers import Gradient
 from lookahead_planner.optimizers.base import Budget, Optimizer
 from lookahead_planner.rollout.interface import Batch
@@ -20,7 +23,8 @@ class Descent(Optimizer):
     def prepare(self):
         """It keeps nothing but the plan."""
 
-    def begin(self, rows):
+    def begin(self, rows, first):
+        super().begin(rows, first)
         self.batch.plans[rows, -1] = 0
 
     def update(self, iteration, rows):
@@ -39,9 +43,9 @@ class Weighted(KernelRollout):
     weights: gives them for a horizon. The last one is also the value's.
     """
 
-    def __init__(self, world, objective, guide, weights):
-        super().__init__(world, objective, guide, threads=1)
-        self._weights, self._plain = weights, KernelRollout(world, objective, threads=1)
+    def __init__(self, dynamics, objective, guidance, weights):
+        super().__init__(dynamics, objective, guidance, threads=1)
+        self._weights, self._plain = weights, KernelRollout(dynamics, objective, threads=1)
 
     def evaluate(self, batch, rows, gradients, propose):
         super().evaluate(batch, rows, gradients, propose)
@@ -58,8 +62,8 @@ class Weighted(KernelRollout):
 class Scaled(KernelRollout):
     """Weights each action's gradient, and leaves the costs as they are."""
 
-    def __init__(self, world, objective, guide, weights):
-        super().__init__(world, objective, guide, threads=1)
+    def __init__(self, dynamics, objective, guidance, weights):
+        super().__init__(dynamics, objective, guidance, threads=1)
         self._weights = weights
 
     def evaluate(self, batch, rows, gradients, propose):
@@ -70,10 +74,16 @@ class Scaled(KernelRollout):
 
 def beginning(rollout, batch, rows, steps):
     """The costs and gradients of some plans' first steps alone."""
-    short = Batch.zeros(rollout.objective, len(batch.states), steps, batch.costs.shape[1])
+    short = Batch.of(rollout, len(batch.states), steps, batch.costs.shape[1])
     short.states[:], short.plans[:] = batch.states, batch.plans[:, :steps]
     rollout.evaluate(short, rows, True, False)
     return short
+
+
+def unjointed(world, task, size, residuals):
+    """Dynamics and an objective for a state that is not joints. residuals: a cost term."""
+    task, terms = with_terms(task, [residuals])
+    return NetworkDynamics(world, np.zeros(size, bool)), Objective(task, terms, size)
 
 
 class Controller:

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 EXPECTED = {
     "thesis": (["| here | 24 | -0.014474 |", "| the product |  | -22 to 22 |", "3 of 3 |"], 5),
     "thrun": (["| the same by the forward gradient |"], 1),
-    "ablation": (["| value and experience networks | -79 | 3 |"], 1),
+    "ablation": (["| value and policy networks | -79 | 3 |"], 1),
     "dqn": (["| two LSTMs | distance | 0 of 3 |", "| 1 of 1, in 42 steps | 11 |"], 1),
     "proposals": (["| a horizon that grows | -6"], 0),
     "memory": (["| window |", "| recurrent |"], 0),

@@ -10,6 +10,7 @@ from builders import final_degrees, pendulum_planner, play
 from lookahead_planner import LookaheadError, Planner, PlanningError
 from lookahead_planner.optimizers import OPTIMIZERS
 
+WITHOUT_RESIDUALS = [name for name in OPTIMIZERS if name != "ilqr"]
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=NO_CUDA)]
 
@@ -43,7 +44,7 @@ def slider(model=None, cost=towards_one, **options):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("optimizer", WITHOUT_RESIDUALS)
 def test_any_module_and_cost_reach_their_minimum(optimizer, dtype, device):
     module = Slider().to(device, dtype)
     planner = slider(module, optimizer=optimizer)
@@ -57,7 +58,7 @@ def test_a_terminal_cost_alone_steers():
     np.testing.assert_allclose(slide(planner, 60), 1, atol=0.1)
 
 
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("optimizer", WITHOUT_RESIDUALS)
 def test_plans_that_go_nan_are_never_chosen(optimizer):
     def cliff(state, action):
         return torch.where(action[:, :1] > 0.5, math.nan, Slider()(state, action))
@@ -68,7 +69,7 @@ def test_plans_that_go_nan_are_never_chosen(optimizer):
         assert math.isfinite(planner.plan.cost)
 
 
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize("optimizer", WITHOUT_RESIDUALS)
 def test_a_model_that_is_all_nan_gives_no_command(optimizer):
     with pytest.raises(PlanningError):
         slider(lambda s, a: s * math.nan + a.sum(), optimizer=optimizer).act([0, 0, 0])
@@ -77,6 +78,7 @@ def test_a_model_that_is_all_nan_gives_no_command(optimizer):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"optimizer": "ilqr"}, "'ilqr' needs a cost of residuals"),
         ({"model": lambda s, a: s[:, :2]}, r"model must return a tensor of shape \(\d+, 3\)"),
         ({"cost": lambda s, a: s}, "cost must return"),
         ({"cost": lambda s, a: s.detach()[:, 0], "optimizer": "gradient"}, "no gradient"),

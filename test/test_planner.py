@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -107,10 +109,10 @@ def test_a_load_is_held_where_it_costs_least_without_a_value_network(goal):
 
 def test_a_new_goal_does_not_break_the_rate_limit():
     planner = pendulum_planner({"command_rate": 10})
-    last = [planner.act([0.3, 0]) for _ in range(4)][-1]
+    states, actions, _ = play(planner, [(0.25, 0)], 4)
     planner.set_goal([3.0])
-    assert last < -1.5
-    assert planner.act([0.3, 0]) == pytest.approx(last + 0.5)
+    assert actions[-1] < -1.5
+    assert planner.act(states[-1]) == pytest.approx(actions[-1] + 0.5)
 
 
 @pytest.mark.parametrize("goal", [[0, 0], [math.nan], "up", [[0]]])
@@ -123,10 +125,9 @@ def test_a_bad_goal_is_refused_and_the_old_one_stays(goal):
 
 def test_one_row_of_many_can_start_a_new_episode():
     planner = pendulum_planner({"command_rate": 10})
-    for _ in range(4):
-        planner.act([[0.3, 0], [0.3, 0]])
+    states = play(planner, [(0.25, 0), (0.25, 0)], 4)[0][-1]
     planner.reset((1,))
-    np.testing.assert_allclose(planner.act([[0.3, 0], [0.3, 0]]), [[-2], [-0.5]])
+    np.testing.assert_allclose(planner.act(states), [[-2], [-0.5]])
     assert planner.plan.states.shape[0] == planner.plan.cost.shape[0] == 2
 
 
@@ -144,10 +145,12 @@ def test_running_a_model_imports_neither_torch_nor_ros_and_compiles_nothing_late
 import sys
 from numba.core import event
 from lookahead_planner import Planner
-for name in ("gradient", "mppi", "cem"):
+for name in (None, "ilqr", "gradient", "mppi", "cem"):
     planner = Planner.load("swingup", optimizer=name)
     with event.install_recorder("numba:compile") as compiled:
         planner.act([3, 0]), planner.plan, planner.set_goal([1]), planner.act([[3, 0]] * 3)
+        planner.follow([0, 1], [[0], [1]]), planner.set_weights({"hinge.command": 1})
+        planner.act([3, 0]), planner.plan
     assert not compiled.buffer
 print(sorted({"torch", "rclpy", "gymnasium"} & sys.modules.keys()))
 """
@@ -179,6 +182,66 @@ def test_with_a_delay_each_row_plans_from_where_its_own_commands_will_have_led()
         robot.reset(0, start)
         path = [robot.step(sent[k][row])[0] for k in (0, 1, 1, 2, 2)]
         np.testing.assert_allclose(planner.plan.states[row, 0], path[-1], atol=0.04)
+
+
+@pytest.mark.parametrize("name", ["swingup", "two_link"])
+def test_predict_is_the_model_alone(name):
+    planner, rng = Planner.load(name, delay=0.1), np.random.default_rng(0)
+    size, actions = len(planner.task.wraps), len(planner.task.commanded)
+    state, wild = rng.normal(size=size), rng.normal(0, 20, (7, actions))
+    path = planner.predict(state, wild)
+    assert path.shape == (8, size) and (path[0] == state).all()
+    np.testing.assert_allclose(
+        np.diff(path, axis=0), planner.model.dynamics.change(path[:-1], wild)
+    )
+    np.testing.assert_allclose(planner.predict([state] * 3, [wild] * 3), [path] * 3)
+    assert planner.predict(state, []).shape == (1, size)
+    for bad in (wild.T, wild[0], wild * math.nan, "up"):
+        with pytest.raises(LookaheadError, match="actions"):
+            planner.predict(state, bad)
+
+
+def lean(step):
+    return step.position - 0.1
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda p: pickle.loads(pickle.dumps(p))]
+)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"optimizer": "mppi"},
+        {"optimizer": "cem", "delay": 0.07},
+        {"terms": [lean]},
+        {"learn": True},
+    ],
+)
+def test_a_copy_goes_on_as_the_original_does_and_apart_from_it(duplicate, options):
+    def drive(planner, state):
+        robot, actions = GymPendulum(0.05), []
+        robot.reset(0, state)
+        for _ in range(30):
+            actions.append(planner.act(state))
+            before, state = state, robot.step(actions[-1])[0]
+            if planner.learner:
+                planner.observe(before, actions[-1], state)
+        return state, actions, planner.plan.cost
+
+    planner = pendulum_planner(**options)
+    state = drive(planner, [2.0, 0.0])[0]
+    twin = duplicate(planner)
+    np.testing.assert_equal(drive(twin, state), drive(planner, state))
+
+
+def test_a_pickled_planner_decides_alike_in_another_process():
+    planner = Planner.load("two_link", deadline=math.inf)
+    planner.follow([0, 1], [[0, 0], [1, 1]])
+    planner.act([0, 0, 0, 0])
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer).act([0, 0, 0.1, 0]).tolist())"
+    theirs = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(planner))
+    assert theirs.decode().strip() == str(planner.act([0, 0, 0.1, 0]).tolist())
 
 
 def test_a_task_may_state_its_stop_command():

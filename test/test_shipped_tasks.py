@@ -38,7 +38,7 @@ def episodes(name, planner, seeds):
 
 @pytest.mark.parametrize("name", shipped_tasks())
 def test_a_shipped_task_succeeds_and_keeps_its_return(name):
-    if load_task(name).simulation:
+    if getattr(load_task(name), "simulation", None):
         pytest.importorskip("pybullet")
     results = list(episodes(name, Planner.load(name), range(20)))
     assert all(result["success"] for result in results)

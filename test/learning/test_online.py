@@ -71,7 +71,7 @@ def test_from_nothing_it_swings_up_saves_and_adapts_to_a_heavier_pendulum():
     robot._env.m *= 1.5
     resumed = Planner.load("swingup", "m", learn=True)
     assert learn(resumed, robot, 180)[150:].max() < 10
-    change = resumed.model.predict(np.array([[1.0, 2.0]]), np.array([[2.0]]), resumed.task.wraps)
+    change = resumed.predict([1, 2], [[2]])[1:] - [1, 2]
     assert change[0, 1] == pytest.approx(0.05 * (15 * math.sin(1) + 4), abs=0.02)
 
 
@@ -81,7 +81,7 @@ def test_a_trained_model_is_replaced_only_once_the_robot_has_changed():
     assert learn(planner, robot, 100)[70:].max() < 10 and planner.learner.swaps == 0
     robot._env.m *= 1.5
     assert learn(planner, robot, 180)[150:].max() < 10
-    change = planner.model.predict(np.array([[1.0, 2.0]]), np.array([[2.0]]), planner.task.wraps)
+    change = planner.predict([1, 2], [[2]])[1:] - [1, 2]
     assert change[0, 1] == pytest.approx(0.05 * (15 * math.sin(1) + 4), abs=0.02)
 
 
@@ -201,7 +201,7 @@ def test_memory_is_bounded_and_keeps_the_newest_steps(monkeypatch):
         (lambda: Planner.load("nowhere:Thing-v0", learn=True), "cannot make the environment"),
         (lambda: Planner.load("CartPole-v1"), "names no model file"),
         (lambda: Planner.load("blockworld", learn=True), "not for a grid"),
-        (lambda: Planner.load("swingup", learn=True, optimizer="gradient"), "cem or mppi"),
+        (lambda: Planner.load("CartPole-v1", learn=True, optimizer="ilqr"), "cost of residuals"),
         (lambda: Planner.load("swingup").observe([0, 0], [0], [0, 0]), "does not learn"),
         (lambda: Planner.load("swingup", learn=True).observe([0], [0], [0, 0]), "2 numbers"),
         (

@@ -1,16 +1,21 @@
 import hashlib
 import json
+import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from builders import random_network
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
-from lookahead_planner import LookaheadError
+from lookahead_planner import LookaheadError, Planner
+from lookahead_planner.episodes import start_episode
+from lookahead_planner.model import Verdict
 from lookahead_planner.model_file.file import load_model, save_model
+from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 
 TASK = load_task("swingup")
@@ -49,6 +54,37 @@ def test_format_1_as_documented_still_opens(tmp_path):
     model = load_model(tmp_path / "m", TASK)
     np.testing.assert_array_equal(model.dynamics.network.weights[0], np.eye(2, 4))
     assert model.far == pytest.approx([0.35, 0.9], rel=0.15) and model.delay == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        ("swingup",) * 2,
+        ("two_link",) * 2,
+        ("learned_swingup", "swingup"),
+        ("learned_cartpole", "CartPole-v1"),
+    ],
+)
+def test_format_2_opens_whole_and_controls(name, task):
+    """These files were written by the release that had that format."""
+    path, task = Path(__file__).parent / f"stored/format_2_{name}.safetensors", load_task(task)
+    save_model(load_model(path, task), Path("m"))
+    old, new = (sorted(a.tobytes() for a in load_file(file).values()) for file in (path, "m"))
+    assert old == new
+    pytest.importorskip("pybullet")
+    planner = Planner.load(task, model="m", deadline=math.inf)
+    episode = start_episode(make_simulator(task), task, 1)
+    if episode.goal is not None:
+        planner.set_goal(episode.goal)
+    while not episode.over:
+        episode.step(planner.act(episode.state))
+    assert episode.success
+
+
+def test_a_verdict_is_stored():
+    save_model(replace(MODEL, verdict=Verdict(20, 19, 3)), Path("m"))
+    verdict = load_model(Path("m"), TASK).verdict
+    assert verdict == (20, 19, 3) and not verdict.passed
 
 
 def test_what_was_learned_from_bags_loads_unchanged(tmp_path):

@@ -99,7 +99,7 @@ def test_many_states_get_the_same_actions_on_any_number_of_threads(optimizer):
 def test_a_deadline_returns_the_best_plan_so_far_and_is_counted(optimizer):
     hurried = pendulum_planner(UNGUIDED, optimizer=optimizer, iterations=50)
     hurried.deadline = 1e-9
-    one_pass = pendulum_planner(UNGUIDED, optimizer=optimizer, iterations=1)
+    one_pass = pendulum_planner(UNGUIDED, optimizer=optimizer, iterations=1, restarts=0)
     assert hurried.act([2, 0]) == one_pass.act([2, 0])
     assert (hurried.passes, hurried.missed_deadlines, one_pass.missed_deadlines) == (1, 1, 0)
 
@@ -133,6 +133,15 @@ def test_commands_are_finite_and_inside_their_limits_for_any_robot(optimizer, se
         assert ((low <= planner.plan.actions) & (planner.plan.actions <= high)).all()
         assert (np.abs(action - last) <= change + 1e-12).all()
         np.testing.assert_array_equal(last := action, planner.plan.actions[0])
+
+
+@pytest.mark.parametrize("joint", [{}, {"velocity": [-7, 7]}])
+def test_mppi_weights_its_samples_by_the_temperature(joint):
+    planners = [
+        pendulum_planner(UNGUIDED | joint, optimizer="mppi", temperature=t) for t in (1e-6, 5)
+    ]
+    sharp, blunt = (np.abs(play(planner, STARTS, 10)[1]).mean() for planner in planners)
+    assert blunt < 0.9 * sharp
 
 
 def test_a_familiar_state_costs_one_pass_and_a_hard_one_more():

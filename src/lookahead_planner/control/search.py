@@ -110,7 +110,9 @@ def _braking_time(task: RobotTask, dynamics: Dynamics) -> float:
         speed = min(np.abs(joint.velocity or math.inf).max(), speeds[task.interface])
         motor = abs(slopes[count + i, len(state) + a]) * half_range * task.rate
         limit = rate if task.interface == "velocity" else joint.acceleration or math.inf
-        acceleration = min(motor, limit) + 1e-9
+        acceleration = (
+            min(motor, limit, math.sqrt(speed * (joint.jerk or math.inf) or math.inf)) + 1e-9
+        )
         seconds = speed / acceleration if speed < math.inf else 1.0
         seconds += acceleration / (joint.jerk or math.inf)
         seconds += half_range / rate if task.interface == "effort" else 0.0

@@ -55,7 +55,8 @@ class Objective:
         self.half_range = np.asarray((self.bounds["high"] - self.bounds["low"]) / 2)
         self.goal = at_goal(task) if size is None else Step(np.zeros(size), np.zeros(self.actions))
         joints = task.joints.values()
-        self._ranges = [j.position for j in joints] + [j.velocity for j in joints]
+        ranges = [j.position for j in joints] + [j.velocity for j in joints]
+        self._ranges = ranges if self.jointed else [None] * self.size
 
         self.speeds = free_range(task)[:, len(joints) :].T
 
@@ -64,7 +65,7 @@ class Objective:
             own = [smoothness(task), limits(task)] + (
                 [] if aimless else [*tracking(task), effort(task)]
             )
-        named = task.weights if self.jointed else {}
+        named = task.weights if self.jointed else task.terms
         self.names = [*named, FAR]
         places = {name: place for place, name in enumerate(self.names)}
         graph, residuals, columns, lasting = Graph(), [], [], []

@@ -29,7 +29,11 @@ class Score:
             at_goal(task),
             task.weights,
         )
+        self._task = task
         self._weights = [np.array([weights[name] for name in t.weights]) for t in self._terms]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Score, (self._task,)
 
     def __call__(self, state: NDArray[Any], action: NDArray[Any]) -> Any:
         """The cost of an action and the state that it led to; or of many, along a first axis."""

@@ -8,24 +8,23 @@ from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles, Floats, Indices, Mask
 from lookahead_planner.costs.term import PAST
-from lookahead_planner.optimizers import riccati
+from lookahead_planner.optimizers import nominal, riccati
 from lookahead_planner.optimizers.base import Best, Budget, Optimizer, cheapest, keep_best
 from lookahead_planner.optimizers.sampling import coloured_noise
-from lookahead_planner.rollout.compiler import bind, compiled, part, routine
+from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.cores import PerThread
-from lookahead_planner.rollout.frames import Work, World, lay_out, sizes
+from lookahead_planner.rollout.frames import World, lay_out
 from lookahead_planner.rollout.interface import Batch, Feedback, check_size
-from lookahead_planner.rollout.lanes import numbers_of, skip
+from lookahead_planner.rollout.lanes import numbers_of
 from lookahead_planner.rollout.linearise import linearise
 from lookahead_planner.rollout.machine_code import Program
-from lookahead_planner.rollout.matrices import least_squares, padded
+from lookahead_planner.rollout.matrices import padded
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.programs import quadratic_program
 
 SHORTEST_STEP = 0.01
 # A step that meets no limit divides the wariness by this.
 BOLDER = 3.0
-HOLDING_ROUNDS = 3
 # In costs of a step far from the goal: a gain that is not worth a pass, and a plan that is dear.
 SMALL, DEAR = 1e-4, 1.0
 # Sets of random plans to restart from, and the most decisions between two rounds of restarts.
@@ -68,7 +67,7 @@ class IterativeLqr(Optimizer):
     """
 
     paths, usual_tolerance = True, 0.001
-    guided_budget = unguided_budget = Budget(samples=8, iterations=10)
+    guided_budget = unguided_budget = Budget(samples=8, iterations=20)
     most_starts = 1
     rollout: KernelRollout
 
@@ -77,14 +76,14 @@ class IterativeLqr(Optimizer):
         variables = riccati.variables_of(shape, self.rollout.objective)
         places = np.array([p for p in variables[shape.size + shape.actions :] if p is not None])
         check_size(rows, self.horizon, len(places), shape.actions)
-        nominal = np.zeros((rows, PAST + self.horizon, shape.stride), np.float32)
+        frames = np.zeros((rows, PAST + self.horizon, shape.stride), np.float32)
         gains = np.zeros((rows, self.horizon, shape.actions, len(places)), np.float32)
         lengths = np.full(rows, self.horizon)
-        self.batch = self.batch._replace(feedback=Feedback(nominal, gains, places, lengths))
+        self.batch = self.batch._replace(feedback=Feedback(frames, gains, places, lengths))
         # The last plan takes no step, which tells what the others gain.
         steps = np.geomspace(1, SHORTEST_STEP, max(1, self.samples - 1), dtype=np.float32)
         self._search_state = Search(
-            nominal.copy(),
+            frames.copy(),
             np.zeros(rows, PROGRESS),
             self._seeds(SEEDS if restarts else 0),
             np.append(steps, np.float32(0))[: self.samples],
@@ -168,14 +167,16 @@ def _iterate(
             best.costs[row], progress.own, progress.restarts = np.inf, np.nan, 0
             progress.age, progress.idle, progress.before, lengths[row] = 1, 0, np.inf, horizon
             if progress.last < np.inf:
-                _shift(world, batch, search, row)
+                nominal.shift(world, batch, search.kept[row], row)
             else:
-                _stay(world, work, batch, row, matrices, derivatives)
-                progress.wariness = batch.weights[0, -1] if search.limited else 0.0
+                nominal.stay(batch, row)
+                if search.limited:
+                    nominal.hold(world, work, batch, row, matrices, derivatives)
+                    progress.wariness = batch.weights[0, -1]
         elif _converged(batch, best, search, row):
             hopeful = lengths[row] < horizon and progress.before < best.costs[row]
             if hopeful:
-                _extend(world, batch, row)
+                nominal.extend(world, batch, row)
             elif not _restarts(batch, best, search, row):
                 continue
             progress.age, progress.idle, progress.before = 1 if hopeful else 0, 0, np.inf
@@ -200,56 +201,6 @@ def _iterate(
 
 
 @part
-def _shift(world: World, batch: Batch, search: Search, row: int) -> None:
-    """Make the best plan, one step on, the nominal one, with its angles on the state's own turn."""
-    nominal, kept, actions = batch.feedback.nominal[row], search.kept[row], len(world.bounds)
-    for t in range(len(kept)):
-        for i in range(kept.shape[1]):
-            nominal[t, i] = kept[min(t + 1, len(kept) - 1), i]
-    for i in range(actions, actions + len(world.wraps)):
-        nominal[-1, i] += kept[-1, i] - kept[-2, i]
-        if world.wraps[i - actions]:
-            turns = np.rint((batch.history[row, PAST - 1, i] - nominal[PAST - 1, i]) / math.tau)
-            for t in range(len(kept)):
-                nominal[t, i] += math.tau * turns
-
-
-@part
-def _stay(
-    world: World, work: Work, batch: Batch, row: int, matrices: Doubles, slopes: Doubles
-) -> None:
-    """An episode's first nominal plan stays where the robot is, which is inside the limits.
-
-    Its action is the nearest to doing that, and the backward pass allows for the rest.
-    """
-    nominal, (actions, size, _) = batch.feedback.nominal[row], sizes(world)
-    for t in range(len(nominal)):
-        for i in range(batch.history.shape[2]):
-            nominal[t, i] = batch.history[row, min(t, PAST - 1), i]
-    for _ in range(HOLDING_ROUNDS):
-        linearise(world, work, nominal[PAST - 1 : PAST + 1], batch.disturbances[row], slopes)
-        least_squares(matrices[0], slopes[0], size, actions, actions + size + 1)
-        for a in range(actions):
-            u = nominal[PAST, a] - matrices[0, a, actions + size]
-            for t in range(PAST, len(nominal) if abs(u) < np.inf else 0):
-                nominal[t, a] = min(max(u, world.bounds[a].low), world.bounds[a].high)
-
-
-@part
-def _extend(world: World, batch: Batch, row: int) -> None:
-    """Make a nominal plan that is cut short go on along the reference."""
-    nominal, actions = batch.feedback.nominal[row], len(world.bounds)
-    for t in range(batch.feedback.lengths[row], len(batch.reference)):
-        for i in range(batch.history.shape[2]):
-            before = nominal[PAST + t - 1, i]
-            wanted = batch.reference[t, i] if i < batch.reference.shape[1] else before
-            wraps = i >= actions and world.wraps[i - actions]
-            turns = np.rint((before - wanted) / math.tau) if wraps else 0.0
-            nominal[PAST + t, i] = wanted + math.tau * turns
-    batch.feedback.lengths[row] = len(batch.reference)
-
-
-@part
 def _seed(batch: Batch, search: Search, row: int) -> None:
     """Random plans to choose the next one from, with no feedback."""
     progress = search.progress[row]
@@ -270,9 +221,9 @@ def _converged(batch: Batch, best: Best, search: Search, row: int) -> bool:
     whole, samples = batch.feedback.lengths[row] == len(batch.reference), batch.costs.shape[1]
     leader = keep_best(batch, best, row) if whole else cheapest(batch, row)
     if best.costs[row] < lowest:
-        _take(batch, row, leader, search.kept[row])
+        nominal.take(batch, row, leader, search.kept[row])
     cost, full = batch.costs[row, leader], batch.costs[row, 0]
-    _take(batch, row, leader, batch.feedback.nominal[row])
+    nominal.take(batch, row, leader, batch.feedback.nominal[row])
 
     enough = search.tolerance * (abs(cost) + SMALL * far)
     before = batch.costs[row, samples - 1] if samples > 1 else progress.before
@@ -290,20 +241,6 @@ def _converged(batch: Batch, best: Best, search: Search, row: int) -> bool:
             progress.wariness = 0.0
     progress.age, progress.before = progress.age + 1, cost
     return settled or progress.age >= search.iterations or not cost < np.inf
-
-
-@routine
-def _take(batch: Batch, row: int, plan: int, frames: Floats) -> None:
-    """Copy one of a row's plans, with its past and its path."""
-    actions = batch.plans.shape[2]
-    for t in range(PAST):
-        for i in range(batch.history.shape[2]):
-            frames[t, i] = batch.history[row, t, i]
-    for t in range(batch.feedback.lengths[row]):
-        for a in range(actions):
-            frames[PAST + t, a] = batch.plans[row, t, a, plan]
-        for i in range(batch.paths.shape[2]):
-            frames[PAST + t, actions + i] = batch.paths[row, t, i, plan]
 
 
 @part

@@ -16,7 +16,7 @@ class PathIntegral(Sampler):
     """Moves the plan to the mean of its samples, weighted by `exp(-cost / temperature)`.
 
     A mean of plans that keep to limits need not keep to them. So where there are limits it is
-    unrolled, and stands only if it costs no more than those samples do on average.
+    unrolled, and does not stand if it costs a far step more than those samples do on average.
     """
 
     guided_budget = Budget(samples=128, iterations=1)
@@ -47,7 +47,10 @@ class PathIntegral(Sampler):
         if self._limited and (self._usual[mine] > self.best.costs[mine]).any():
             self._mean.plans[mine, :, :, 0] = mean
             self.rollout.evaluate(self._mean, rows, False, False)
-            safe = self._mean.costs[mine, :, None] <= self._usual[mine, None, None]
+            safe = (
+                self._mean.costs[mine, :, None]
+                <= self._usual[mine, None, None] + self.batch.weights[0, -1]
+            )
         np.copyto(self.best.plans[mine], mean, where=safe)
         if iteration + 1 < self.iterations:
             self.batch.plans[mine, :, :, 0] = self.spread.mean[mine]

@@ -1,8 +1,8 @@
 """The dynamics' derivatives at many points at once, which lie along the lanes."""
 
+from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.rollout.compiler import routine
 from lookahead_planner.rollout.frames import Work, World, advance, encode, retreat, sizes
-from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.rollout.lanes import numbers_of, skip, width
 
 

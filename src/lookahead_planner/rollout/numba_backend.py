@@ -151,8 +151,12 @@ class KernelRollout:
         """Do some tiles on this thread."""
         _, horizon, _, plans = batch.plans.shape
         wide = plans > LANES
-        variant = self._variants.get((wide, gradients, True)) or self.variant(wide, gradients)
-        space, starts = self.scratch(variant, horizon)
+        variant = self._variants.get((wide, gradients, True))
+        if variant is None or wide not in self._entries:
+            self.prepare(batch, gradients)
+            variant = self.variant(wide, gradients)
+        held = variant[4].held
+        space, starts = held[1] if held and horizon <= held[0] else self.scratch(variant, horizon)
         self._entries[wide](
             variant[0], variant[1], batch, rows, gradients, propose, space, starts, first, last
         )

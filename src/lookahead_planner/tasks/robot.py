@@ -89,7 +89,7 @@ class RobotTask(Task):
 
     @property
     def swings(self) -> bool:
-        """Whether the way to a goal may lead away from it: it `may_swing`, or has a passive joint."""
+        """Whether it may have to move away from its goal to get there."""
         return self.may_swing or len(self.commanded) < len(self.joints)
 
     @property

@@ -52,7 +52,10 @@ class Settings(Section):
         default=None, ge=1, le=1_000_000, description="Plans unrolled side by side for one state."
     )
     iterations: int | None = Field(
-        default=None, ge=1, le=10_000, description="Most passes over those plans in one decision."
+        default=None,
+        ge=1,
+        le=10_000,
+        description="Most passes over those plans in a decision, or in each restart.",
     )
     restarts: int | None = Field(
         default=None,
