@@ -75,6 +75,29 @@ def test_from_nothing_it_swings_up_saves_and_adapts_to_a_heavier_pendulum():
     assert change[0, 1] == pytest.approx(0.05 * (15 * math.sin(1) + 4), abs=0.02)
 
 
+def test_what_is_learned_while_running_gets_gradients_a_delay_threads_and_other_goals():
+    path = Path(__file__).parents[1] / "model_file/stored/format_2_learned_swingup.safetensors"
+
+    class Late(GymPendulum):
+        def reset(self, seed, state=None):
+            self.sent = [np.zeros(1)] * 3
+            return super().reset(seed, state)
+
+        def step(self, action):
+            self.sent.append(action)
+            return super().step(self.sent.pop(0))
+
+    def load(**settings):
+        return Planner.load("swingup", path, deadline=math.inf, **settings)
+
+    assert final_degrees(play(load(optimizer="gradient"), range(3))[0]) < 1
+    aware, blind = (play(load(delay=d), [(0.1, 0)], simulator=Late)[0] for d in (0.15, 0))
+    assert final_degrees(aware) < 1 < 5 < final_degrees(blind)
+    np.testing.assert_equal(*(play(load(threads=n), range(40), 3)[1] for n in (1, 2)))
+    (planner := load()).set_goal([0.2])
+    np.testing.assert_allclose(play(planner, [(0, 0)])[0][-20:, 0, 0], 0.195, atol=0.01)
+
+
 def test_a_trained_model_is_replaced_only_once_the_robot_has_changed():
     shutil.copy(load_task("swingup").model, "first")
     planner, robot = Planner.load("swingup", "first", learn=True), GymPendulum(0.05)

@@ -6,7 +6,7 @@ import torch
 from builders import pendulum_planner, play
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from motors import INTERFACES, motor_planner
+from motors import INTERFACES, drive, motor_planner
 
 from lookahead_planner.rollout.torch_backend import TorchRollout
 
@@ -41,6 +41,12 @@ def test_the_plan_is_a_minimum_inside_the_bounds_by_torchs_gradient(seed, interf
     plan, slope = optimizer.best.plans[0], batch.gradients[0, ..., 0]
     free = np.abs((plan - slope).clip(-1, 1) - plan)
     assert free.max() < 2e-3 * math.sqrt(1 + planner.plan.cost)
+
+
+def test_decisions_that_the_deadline_cuts_short_build_on_each_other():
+    free, hurried = (motor_planner("effort", deadline=seconds) for seconds in (math.inf, 1e-9))
+    wanted, got = (drive(planner, 40, (2, -2, 0, 0))[0] for planner in (free, hurried))
+    assert hurried.passes == 1 and np.abs(got - wanted)[-10:, :2].max() < 0.05
 
 
 def test_a_robot_at_its_goal_costs_one_pass():

@@ -169,7 +169,7 @@ def cheapest(batch: Batch, row: int) -> int:
 @part
 def keep_best(batch: Batch, best: Best, row: int) -> int:
     """Return a pass's `cheapest` plan, and keep it if it is the best so far."""
-    leader = cheapest(batch, row)
+    leader: int = cheapest(batch, row)
     if batch.costs[row, leader] < best.costs[row]:
         best.costs[row] = batch.costs[row, leader]
         for t in range(batch.plans.shape[1]):

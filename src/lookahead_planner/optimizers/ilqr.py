@@ -23,7 +23,7 @@ from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.programs import quadratic_program
 
 SHORTEST_STEP = 0.01
-# A step that meets no limit divides the wariness by this.
+# A full step that succeeds divides the wariness by this.
 BOLDER = 3.0
 # In costs of a step far from the goal: a gain that is not worth a pass, and a plan that is dear.
 SMALL, DEAR = 1e-4, 1.0
@@ -34,13 +34,22 @@ SHORTEST, GOLDEN = 0.2, (5**0.5 - 1) / 2
 # A plan that costs this many times the last decision's has met something new.
 SURPRISE = 1.2
 
-# Of each row. age: passes over its present plan; none, if that has yet to be chosen.
-# before, expected: that plan's cost before this pass, and the model's for after it.
-# idle: the last passes that gained nothing. wariness: of limits; see `quadratic_program`.
-# last: the last decision's cost. restarts: left in this decision. wait: decisions to the next ones.
 PROGRESS = np.dtype(
-    [(name, np.float64) for name in ("before", "expected", "last", "own", "wariness")]
-    + [(name, np.int64) for name in ("age", "idle", "restarts", "wait", "patience", "seed")]
+    [
+        ("warm", bool),  # `kept` is from the last decision
+        ("age", np.int64),  # passes over the present plan; none, if that has yet to be chosen
+        ("idle", np.int64),  # how many of the last ones gained nothing
+        ("before", float),  # its cost before this pass
+        ("expected", float),  # the model's for after it
+        ("wariness", float),  # of limits; see `quadratic_program`
+        ("last", float),  # the last decision's cost
+        ("own", float),  # this one's, before its restarts
+        ("restarts", np.int64),  # left in this decision
+        ("wait", np.int64),  # decisions until the next ones
+        ("patience", np.int64),  # what that was at the last ones
+        ("seed", np.int64),
+    ],
+    align=True,
 )
 
 
@@ -99,8 +108,7 @@ class IterativeLqr(Optimizer):
 
     def reset(self, rows: Mask) -> None:
         super().reset(rows)
-        progress = self._search_state.progress
-        progress[rows], progress["last"][rows] = 0, math.inf
+        self._search_state.progress[rows] = 0
 
     def begin(self, rows: Indices, first: int) -> None:
         self._iterate(*self._job(), rows, first)
@@ -135,12 +143,10 @@ class IterativeLqr(Optimizer):
         bounds = self.rollout.objective.bounds
         shape = (self.horizon, len(bounds), count * self.samples)
         noise = coloured_noise(np.random.default_rng(self.settings.seed), shape, 2.0)
-        plans = ((bounds["low"] + bounds["high"]) / 2)[:, None] + 2 * self.half_range[
-            :, None
-        ] * noise
-        return np.array(
-            plans.reshape(*shape[:2], count, self.samples).transpose(2, 0, 1, 3), order="C"
-        )
+        middle = (bounds["low"] + bounds["high"]) / 2
+        plans = middle[:, None] + 2 * self.half_range[:, None] * noise
+        sets = plans.reshape(*shape[:2], count, self.samples)
+        return np.ascontiguousarray(sets.transpose(2, 0, 1, 3))
 
 
 @compiled
@@ -166,7 +172,8 @@ def _iterate(
         if first >= 0:
             best.costs[row], progress.own, progress.restarts = np.inf, np.nan, 0
             progress.age, progress.idle, progress.before, lengths[row] = 1, 0, np.inf, horizon
-            if progress.last < np.inf:
+            warm, progress.warm = progress.warm, False
+            if warm:
                 nominal.shift(world, batch, search.kept[row], row)
             else:
                 nominal.stay(batch, row)
@@ -222,6 +229,7 @@ def _converged(batch: Batch, best: Best, search: Search, row: int) -> bool:
     leader = keep_best(batch, best, row) if whole else cheapest(batch, row)
     if best.costs[row] < lowest:
         nominal.take(batch, row, leader, search.kept[row])
+        progress.warm = True
     cost, full = batch.costs[row, leader], batch.costs[row, 0]
     nominal.take(batch, row, leader, batch.feedback.nominal[row])
 
