@@ -15,7 +15,7 @@ from lookahead_planner.tasks.environments import ID, spaces_of
 from lookahead_planner.tasks.robot import Task
 from lookahead_planner.tasks.settings import Section
 
-SHIPPED = Path(__file__).parent / "config"
+SHIPPED = Path(__file__).parents[1] / "config"
 MAX_BYTES = 256 * 1024
 MAX_ALIASED = 1_000_000  # characters that all of a file's aliases stand for
 ENVIRONMENT_RATE = 20
