@@ -4,17 +4,17 @@ import itertools
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from benchmarks import pendulum
-from benchmarks.peer import peer
-from benchmarks.timing import Row, Timed, duration
+from benchmarks.peer import PeerSettings, peer, terminal_value
+from benchmarks.search import search
+from benchmarks.timing import Row, Timed
 from lookahead_planner import Planner
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.tasks.file import load_task
@@ -22,8 +22,11 @@ from lookahead_planner.tasks.file import load_task
 SEEDS = range(100)
 TUNING_SEEDS = range(1000, 1100)
 UNSEEN_SEEDS = range(5000, 6000)
-# Horizon, noise variance and temperature that `tune` finds. `torch.compile` only slows it down.
-PEER_SETTINGS = (18, 25, 0.1)
+# What `tune` finds, without and with our value network. `torch.compile` only slows the peer down.
+PEER_SETTINGS = {
+    False: PeerSettings(1000, 18, 2.0, 0.1),
+    True: PeerSettings(1000, 5, 1.0, 0.1),
+}
 PEER_SAMPLES = (100, 300, 1000)
 
 TASK = load_task("swingup")
@@ -55,6 +58,10 @@ def ours(guided: bool = True, **settings) -> Planner:
     return planner
 
 
+def rival(settings: PeerSettings, valued: bool) -> tuple[Callable, Callable]:
+    return peer(MODEL.world, settings, terminal_value(MODEL, TASK) if valued else None)
+
+
 def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[Row]:
     states = pendulum.starts(SEEDS)
     table = optimum and json.loads(optimum.read_text())
@@ -65,12 +72,13 @@ def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[R
         planner = ours(guided, optimizer=name)
         label = name if guided else f"{name}, world model only"
         mine[label] = swing(label, planner.act, planner.reset, states, best)
-    theirs = [
-        swing(f"{samples} samples", *peer(MODEL.world, samples, *PEER_SETTINGS), states, best)
-        for samples in PEER_SAMPLES
-    ]
-    rival = min(theirs, key=lambda point: point.regret)
-    regret = rival.regret
+    theirs = {
+        valued: [
+            swing(f"{n} samples", *rival(settings._replace(samples=n), valued), states, best)
+            for n in PEER_SAMPLES
+        ]
+        for valued, settings in PEER_SETTINGS.items()
+    }
 
     default, episodes = mine["gradient"], mine["gradient"].episodes
     yield Row(
@@ -89,19 +97,22 @@ def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[R
         f"{angle:.3f}°; torque changes by {chatter:.0e} N m a step at most",
         angle < 0.5 and chatter < 0.01,
     )
-    ratio = rival.timed.median / default.timed.median
-    yield Row(
-        "`Planner.act` against pytorch_mppi at its best regret",
-        "20 times faster",
-        f"{ratio:.0f} times: {default.timed} against {rival.timed} at {regret:.1%} ({rival.label})",
-        ratio >= 20 and default.regret <= regret,
-    )
-    means = [float(np.mean(point.timed.seconds)) for point in (default, rival)]
-    yield Row(
-        "the same by the mean",
-        "",
-        f"{means[1] / means[0]:.0f} times: {duration(means[0])} against {duration(means[1])}",
-    )
+    bare = mine["gradient, world model only"]
+    pairs = [
+        ("`Planner.act` against pytorch_mppi at its best regret", default, False, 20),
+        ("the same, the peer with our value network", default, True, None),
+        ("the same, neither with a value or a policy", bare, False, None),
+    ]
+    for what, point, valued, times in pairs:
+        other = min(theirs[valued], key=lambda point: point.regret)
+        ahead = times and other.timed.median >= times * point.timed.median
+        yield Row(
+            what,
+            f"{times} times faster" if times else "",
+            f"{other.timed.times(point.timed)}: {point.timed} at {point.regret:.2%} against "
+            f"{other.timed} at {other.regret:.2%} ({other.label})",
+            ahead and point.regret <= other.regret,
+        )
     for label, point in list(mine.items())[1:]:
         worst = point.episodes.final_degrees.max()
         yield Row(
@@ -113,7 +124,7 @@ def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[R
         draw(plot, list(mine.values()), theirs)
 
 
-def draw(path: Path, mine: list[Point], theirs: list[Point]) -> None:
+def draw(path: Path, mine: list[Point], theirs: dict[bool, list[Point]]) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((8, 4.4), layout="constrained")
@@ -121,7 +132,8 @@ def draw(path: Path, mine: list[Point], theirs: list[Point]) -> None:
     groups = [
         ("Lookahead Planner", mine[:3], "o", "tab:blue"),
         ("Lookahead Planner, world model only", mine[3:], "s", "tab:cyan"),
-        ("pytorch_mppi (number of samples)", theirs, "^", "tab:red"),
+        ("pytorch_mppi (number of samples)", theirs[False], "^", "tab:red"),
+        ("pytorch_mppi with our value network", theirs[True], "v", "tab:orange"),
     ]
     for number, (name, points, marker, colour) in enumerate(groups):
         x, y = [p.timed.median * 1e6 for p in points], [p.regret * 100 for p in points]
@@ -138,16 +150,15 @@ def draw(path: Path, mine: list[Point], theirs: list[Point]) -> None:
 
 
 def tune() -> Iterator[Row]:
-    """Search the peer's settings one at a time, on seeds that the table does not report."""
-    states = pendulum.starts(TUNING_SEEDS)
-    best, settings = pendulum.optimum(states), (18, 10, 0.1)
+    """Search the peer's settings, on seeds that the table does not report."""
+    states = dict(zip(TUNING_SEEDS, pendulum.starts(TUNING_SEEDS), strict=True))
+    least = -pendulum.optimum(np.array(list(states.values()))).mean()
+    for valued, start in PEER_SETTINGS.items():
 
-    @cache
-    def regret(settings):
-        act, reset = peer(MODEL.world, max(PEER_SAMPLES), *settings)
-        return swing(str(settings), act, reset, states, best).regret
+        def cost(settings, seed, valued=valued):
+            torch.manual_seed(seed)
+            return -pendulum.play_each(*rival(settings, valued), states[seed][None]).returns[0]
 
-    for place, values in enumerate([(15, 18, 21, 24), (4, 10, 25), (0.01, 0.1, 1.0)]):
-        options = [(*settings[:place], value, *settings[place + 1 :]) for value in values]
-        settings = min(options, key=regret)
-    yield Row(f"pytorch_mppi at {settings}", "", f"regret {regret(settings):.2%}")
+        settings, mean = search(cost, start, TUNING_SEEDS, max(PEER_SAMPLES))
+        what = "pytorch_mppi with our value network" if valued else "pytorch_mppi"
+        yield Row(f"{what} on `swingup`", "", f"{settings}: regret {mean / least - 1:.2%}")

@@ -1,37 +1,33 @@
 """The robots that are learned from bags, under us and under pytorch_mppi on the same model."""
 
 import math
-import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from benchmarks.peer import task_peer
+from benchmarks.peer import PeerSettings, task_peer, terminal_value
+from benchmarks.search import search
 from benchmarks.timing import Row, Timed
 from lookahead_planner import Planner
 from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.from_bags import train_on_recordings
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import Task
 
-SEEDS, TUNING_SEEDS = range(50), range(1000, 1006)
-# What `tune` finds: samples, horizon, noise in half command ranges, temperature.
+SEEDS, TUNING_SEEDS = range(50), range(1000, 1010)
+MOST_SAMPLES = 3000
+# What `tune` finds, by task and by whether the peer has our value network.
 PEER_SETTINGS = {
-    "cartpole": (1000, 20, 1.0, 0.1),
-    "two_link": (3000, 15, 0.25, 0.1),
-    "arm": (3000, 10, 1.0, 1.0),
+    ("cartpole", False): PeerSettings(1000, 22, 1.0, 0.1),
+    ("cartpole", True): PeerSettings(1000, 5, 0.5, 0.1),
+    ("two_link", False): PeerSettings(3000, 15, 0.25, 0.1),
+    ("arm", False): PeerSettings(3000, 10, 1.0, 1.0),
 }
-CHOICES = [
-    (300, 1000, 3000),
-    (3, 5, 10, 15, 20, 30),
-    (0.06, 0.12, 0.25, 0.5, 1.0),
-    (0.01, 0.1, 1.0, 10.0),
-]
 LATE_PENDULUM = {
     "rate": 20,
     "simulation": {
@@ -72,7 +68,7 @@ class Result:
         )
 
 
-def play(task: Task, seeds: range, begin: Callable) -> Result:
+def play(task: Task, seeds: Sequence[int], begin: Callable) -> Result:
     """begin: given an episode's goal, or None, returns the function from a state to an action."""
     simulator, episodes, timed = make_simulator(task), [], Timed(lambda act, state: act(state))
     for seed in seeds:
@@ -97,29 +93,45 @@ def ours(task: Task, planner: Planner) -> Result:
     return play(task, SEEDS, begin)
 
 
-def theirs(name: str, settings: tuple, seeds: range) -> Result:
-    task, world = load_task(name), Planner.load(name).model.world
+def unguided(name: str) -> Planner:
+    """A shipped task's planner, with no policy and no value."""
+    loaded = Planner.load(name, threads=1)
+    return Planner(loaded.task, replace(loaded.model, guide=None, steering=None))
+
+
+def theirs(name: str, valued: bool, settings: PeerSettings, seeds: Sequence[int]) -> Result:
+    task = load_task(name)
+    model = load_model(task.model, task)
+    terminal = terminal_value(model, task) if valued else None
 
     def begin(goal):
-        return task_peer(world, task if goal is None else task.with_goal(goal), *settings)
+        aimed = task if goal is None else task.with_goal(goal)
+        return task_peer(model.world, aimed, settings, terminal)
 
-    result = play(task, seeds, begin)
-    print(f"{name} {settings}: {result}", file=sys.stderr)
-    return result
+    return play(task, seeds, begin)
 
 
 def robots() -> Iterator[Row]:
-    for name, settings in PEER_SETTINGS.items():
-        mine = ours(load_task(name), Planner.load(name, threads=1))
-        rival = theirs(name, settings, SEEDS)
-        ratio = rival.timed.median / mine.timed.median
+    for name in dict.fromkeys(name for name, _ in PEER_SETTINGS):
+        task = load_task(name)
+        mine, bare = ours(task, Planner.load(name, threads=1)), ours(task, unguided(name))
+        rival = theirs(name, False, PEER_SETTINGS[name, False], SEEDS)
         yield Row(f"`{name}`", "50 of 50", str(mine), mine.good == len(SEEDS))
         yield Row(
             f"`{name}` under pytorch_mppi",
             "dearer, and 5 times as slow",
-            f"{rival}: {ratio:.0f} times",
-            mine.cost < rival.cost and ratio >= 5,
+            f"{rival}: {rival.timed.times(mine.timed)}",
+            mine.cost < rival.cost and rival.timed.median >= 5 * mine.timed.median,
         )
+        yield Row(
+            f"`{name}` with no policy or value, like the peer",
+            "",
+            f"{bare}; the peer takes {rival.timed.times(bare.timed)} as long",
+        )
+        if settings := PEER_SETTINGS.get((name, True)):
+            helped = theirs(name, True, settings, SEEDS)
+            what = f"`{name}` under pytorch_mppi with our value network"
+            yield Row(what, "", f"{helped}: {helped.timed.times(mine.timed)}")
 
 
 def delay() -> Iterator[Row]:
@@ -132,10 +144,12 @@ def delay() -> Iterator[Row]:
 
 
 def tune() -> Iterator[Row]:
-    """Search the peer's settings one at a time, twice over, on seeds that are not reported."""
-    for name, settings in PEER_SETTINGS.items():
-        cost = cache(lambda settings, name=name: theirs(name, settings, TUNING_SEEDS).cost)
-        for place in (1, 2, 3, 1, 2, 0):
-            options = [(*settings[:place], x, *settings[place + 1 :]) for x in CHOICES[place]]
-            settings = min(options, key=cost)
-        yield Row(f"pytorch_mppi on `{name}` at {settings}", "", f"cost {cost(settings):.1f}")
+    """Search the peer's settings for the least cost, on seeds that are not reported."""
+    for (name, valued), start in PEER_SETTINGS.items():
+
+        def cost(settings, seed, name=name, valued=valued):
+            return theirs(name, valued, settings, [seed]).cost
+
+        settings, mean = search(cost, start, TUNING_SEEDS, MOST_SAMPLES)
+        what = "pytorch_mppi with our value network" if valued else "pytorch_mppi"
+        yield Row(f"{what} on `{name}`", "", f"{settings}: cost {mean:.1f}")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks import pendulum
-from benchmarks.peer import peer
+from benchmarks.peer import PeerSettings, peer
 from benchmarks.timing import Row, Timed, race
 from lookahead_planner import Planner
 from lookahead_planner.models.model import Model, Network
@@ -55,7 +55,8 @@ def mppi() -> Iterator[Row]:
                 joints, hidden, optimizer="mppi", samples=SAMPLES, horizon=HORIZON
             )
             peers = [
-                peer(world, SAMPLES, HORIZON, 4.0, 0.1, compiled)[0] for compiled in (False, True)
+                peer(world, PeerSettings(SAMPLES, HORIZON, 1.0, 0.1), compiled=compiled)[0]
+                for compiled in (False, True)
             ]
             acts = [deciding(act, 2 * joints) for act in (planner.act, *peers)]
             mine, eager, compiled = race(*acts, seconds=6)

@@ -39,8 +39,17 @@ class Timed:
     def median(self) -> float:
         return float(np.median(self.seconds))
 
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.seconds))
+
+    def times(self, other: "Timed") -> str:
+        """How many times as long this takes as the other."""
+        return f"{self.median / other.median:.3g} times ({self.mean / other.mean:.3g} by the mean)"
+
     def __str__(self) -> str:
-        return f"{duration(self.median)} (p99 {duration(np.percentile(self.seconds, 99))})"
+        slow = np.percentile(self.seconds, 99)
+        return f"{duration(self.median)} (mean {duration(self.mean)}, p99 {duration(slow)})"
 
 
 def race(*functions: Callable[[], object], seconds: float = 2.0) -> list[Timed]:
