@@ -35,6 +35,49 @@ def test_a_command_acts_after_the_delay():
     assert path[:, 0] == pytest.approx([0, 0, 0.025, 0.075], abs=1e-3)
 
 
+def test_a_velocity_follows_its_command_with_the_lag_after_the_delay():
+    path = after(turntable("velocity", lag=0.1, delay=0.05), [1, 0], 4)
+    assert path[:, 2] == pytest.approx(1 - np.exp([0, -0.5, -1, -1.5]), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("interface", "command"), [("effort", [1, -3.4]), ("position", [0.1, 0.5])]
+)
+def test_the_lag_holds_back_efforts_and_positions_too(interface, command):
+    prompt, late = (after(turntable(interface, lag=lag), command)[0, 0] for lag in (0, 0.1))
+    assert 0 < late < prompt / 2
+
+
+def test_a_new_episode_forgets_the_lagging_command():
+    robot = make_simulator(turntable("velocity", lag=0.5))
+    for command in ([1, 0], [0, 0]):
+        robot.reset(0, START)
+        state, _ = robot.step(np.array(command))
+    assert state == pytest.approx(START, abs=1e-4)
+
+
+@pytest.mark.parametrize(("axis", "lift"), [("0 1 0", 0.85), ("0 -1 0", 0.75)])
+def test_a_servo_sags_with_gravity_or_else_downwards(axis, lift):
+    text = urdf().replace('<axis xyz="0 1 0"/>', f'<axis xyz="{axis}"/>')
+    path = after(turntable("position", text=text, sag=0.05), [0.3, 0.8], 30)
+    assert path[-1] == pytest.approx([0.25, lift, 0, 0], abs=1e-3)
+
+
+def test_dry_friction_holds_its_joint_until_the_effort_is_larger():
+    rough = turntable(friction={"yaw": 2})
+    assert after(rough, [1.9, -3.4], 5)[-1, 2] == pytest.approx(0, abs=1e-3)
+    assert after(rough, [3, -3.4], 5) == pytest.approx(after(turntable(), [1, -3.4], 5), abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"friction": {"yaws": 1}}, "did you mean 'yaw'"), ({"sag": 0.1}, "for position commands")],
+)
+def test_a_flaw_that_cannot_apply_is_refused(keys, message):
+    with pytest.raises(LookaheadError, match=message):
+        make_simulator(turntable(**keys))
+
+
 def test_noise_is_in_the_readings_and_not_in_the_robot():
     task = turntable("velocity", position_noise=0.2, velocity_noise=0.5)
     episode, readings = start_episode(make_simulator(task), task, 0, 400), []

@@ -18,10 +18,12 @@ UNLIMITED = (-1e6, 1e6)
 # A position command is followed by a velocity motor, with this time constant.
 SERVO_SECONDS = 0.04
 SETTLING_SECONDS = 10
+# A pull of gravity under this, in N m or N, is rounding error.
+LEAST_PULL = 1e-9
 
 
 class UrdfRobot:
-    """A `Simulator`. Commands act after the task's delay, inside the URDF's own limits.
+    """A `Simulator`. Commands act after the task's delay and lag, inside the URDF's own limits.
 
     Joints that the task leaves out are held still, and its passive ones swing freely.
     """
@@ -34,6 +36,14 @@ class UrdfRobot:
         known = {joint.name: joint for joint in moving_joints(robot)}
         for name in task.joints.keys() - known.keys():
             raise LookaheadError(f"{path} has no moving joint '{name}'; {suggest(name, known)}")
+        self._scene = scene = task.simulation
+        for name in scene.friction.keys() - task.joints.keys():
+            raise LookaheadError(
+                f"'friction' names '{name}', which is no joint of the task; "
+                f"{suggest(name, task.joints)}"
+            )
+        if scene.sag and task.interface != "position":
+            raise LookaheadError(f"'sag' is for position commands, not {task.interface} commands")
 
         self._task, self._bullet = task, connect(gui)
         bullet = self._bullet
@@ -59,15 +69,20 @@ class UrdfRobot:
             bullet.resetJointState(body, index[name], place)
             if name not in task.joints:
                 bullet.setJointMotorControl2(body, index[name], bullet.POSITION_CONTROL, place)
-        self._friction = [bullet.getJointInfo(body, i)[7] for i in self._joints]
+        self._moving = sorted(index[name] for name in known)
+        self._friction = [
+            bullet.getJointInfo(body, index[name])[7] + scene.friction.get(name, 0.0)
+            for name in task.joints
+        ]
         mass = bullet.getDynamicsInfo(body, self._joints[-1])
-        if task.simulation.payload:
-            heavier = mass[0] + task.simulation.payload
+        if scene.payload:
+            heavier = mass[0] + scene.payload
             bullet.changeDynamics(body, self._joints[-1], mass=heavier)
             bullet.changeDynamics(body, self._joints[-1], localInertiaDiagonal=mass[2])
-        self._substeps = math.ceil(self._physics_rate([index[n] for n in known]) / task.rate - 1e-9)
+        self._substeps = math.ceil(self._physics_rate() / task.rate - 1e-9)
         self._tick = 1 / task.rate / self._substeps
-        self._lag = round(task.simulation.delay / self._tick)
+        self._delay = round(scene.delay / self._tick)
+        self._behind = math.exp(-self._tick / scene.lag) if scene.lag else 0.0
         bullet.setTimeStep(self._tick)
         self._zero = self._state()
         self._rest: State | None = None
@@ -81,22 +96,37 @@ class UrdfRobot:
             self._bullet.resetJointState(self._body, joint, position, velocity)
         # A motor that aims for standstill with a small force is PyBullet's way to dry friction.
         self._motors(self._joints, np.zeros(count), self._friction)
-        self._pending = deque([self._task.idle_command(state)] * self._lag)
+        self._acting = self._task.idle_command(state)
+        self._pending = deque([self._acting] * self._delay)
+        self._sag = self._scene.sag * self._downhill() if self._scene.sag else 0.0
         return self._state()
 
     def step(self, action: State) -> tuple[State, float | None]:
         check_open(self._bullet)
         for _ in range(self._substeps):
             self._pending.append(np.array(action, float))
-            self._drive(self._pending.popleft())
+            command = self._pending.popleft()
+            self._acting = command + self._behind * (self._acting - command)
+            self._drive(self._acting)
         return self._state(), None
 
     def close(self) -> None:
         disconnect(self._bullet)
 
-    def _physics_rate(self, moving: list[int]) -> float:
+    def _downhill(self) -> State:
+        """For each commanded joint, 1 if gravity now pulls it to higher positions, or else -1.
+
+        It is kept for an episode: a sag that turned with the pull would make a hanging joint buzz.
+        """
+        pose = [joint[0] for joint in self._bullet.getJointStates(self._body, self._moving)]
+        still = [0.0] * len(pose)
+        holding = self._bullet.calculateInverseDynamics(self._body, pose, still, still)
+        pulls = [-holding[self._moving.index(joint)] for joint in self._driven]
+        return np.where(np.greater(pulls, LEAST_PULL), 1.0, -1.0)
+
+    def _physics_rate(self) -> float:
         """PyBullet's joint damping blows up on a light link, unless its steps are short."""
-        bullet, moving = self._bullet, sorted(moving)
+        bullet, moving = self._bullet, self._moving
         pose = [joint[0] for joint in bullet.getJointStates(self._body, moving)]
         lightness = np.linalg.pinv(bullet.calculateMassMatrix(self._body, pose)).diagonal()
         free = set(self._joints) - set(self._driven if self._task.interface != "effort" else ())
@@ -114,7 +144,8 @@ class UrdfRobot:
         else:
             if interface == "position":
                 now = [joint[0] for joint in bullet.getJointStates(self._body, self._driven)]
-                command = (command.clip(*self._travel) - now) / SERVO_SECONDS
+                aim = (command.clip(*self._travel) + self._sag).clip(*self._travel)
+                command = (aim - now) / SERVO_SECONDS
             self._motors(self._driven, command.clip(*self._speeds), self._efforts[1].tolist())
         bullet.stepSimulation()
 

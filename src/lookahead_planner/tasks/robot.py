@@ -68,6 +68,15 @@ class Simulation(Section):
     position_noise: Weight = Field(default=0.0, description="Standard deviation of a reading.")
     velocity_noise: Weight = Field(default=0.0, description="The same, for velocities.")
     payload: Weight = Field(default=0.0, description="Kilograms added to the last joint's link.")
+    lag: Weight = Field(
+        default=0.0, description="Time constant, in seconds, with which a motor takes up a command."
+    )
+    sag: Weight = Field(
+        default=0.0, description="How far from a position command each joint settles."
+    )
+    friction: dict[str, Weight] = Field(
+        default={}, description="Dry friction added to the URDF's, in N m or N, by joint name."
+    )
 
 
 class Joint(Section):
