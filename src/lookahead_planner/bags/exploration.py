@@ -10,7 +10,7 @@ from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE, Topic
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.episodes import from_rest, start_episode
-from lookahead_planner.exploration import explorer
+from lookahead_planner.exploration.explorer import Explorer, usual_steps
 from lookahead_planner.files import scratch_folder
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
@@ -32,9 +32,9 @@ def _record(simulator: Simulator, task: Task, seed: int, path: Path, track: Trac
     store = get_typestore(Stores.ROS2_JAZZY)
     types: Any = store.types
     layout = types["std_msgs/msg/MultiArrayLayout"]([], 0)
-    steps = task.training.transitions or explorer.usual_steps(task)
+    steps = task.training.transitions or usual_steps(task)
     episode = start_episode(simulator, from_rest(task), seed, steps)
-    explorer, bag = explorer.Explorer(task, seed), BagWriter(path)
+    explorer, bag = Explorer(task, seed), BagWriter(path)
     for step in track(range(steps + 1), "Exploring"):
         now = round(step / task.rate * 1e9)
         stamp = types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
