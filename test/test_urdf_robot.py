@@ -92,6 +92,13 @@ def test_with_no_start_it_lies_where_gravity_leaves_it():
     assert make_simulator(turntable()).reset(0)[1:] == pytest.approx([1.2, 0, 0], abs=1e-3)
 
 
+def test_settling_does_not_push_a_free_joint_across_a_short_range():
+    task = turntable()
+    short = task.joints["yaw"].model_copy(update={"position": (-0.01, 0.01)})
+    task = task.model_copy(update={"joints": task.joints | {"yaw": short}})
+    assert abs(make_simulator(task).reset(0)[0]) < 0.002
+
+
 def test_strong_damping_on_a_light_link_stays_stable():
     text = urdf().replace('<axis xyz="0 0 1"/>', '<axis xyz="0 0 1"/><dynamics damping="200"/>')
     assert after(turntable(text=text), [20, -3.4], 5)[-1, 2] == pytest.approx(0.1, rel=0.02)

@@ -18,6 +18,8 @@ UNLIMITED = (-1e6, 1e6)
 # A position command is followed by a velocity motor, with this time constant.
 SERVO_SECONDS = 0.04
 SETTLING_SECONDS = 10
+# To settle, a joint starts at this speed, or at this share of half its range in a second if less.
+NUDGE = 0.01
 # A pull of gravity under this, in N m or N, is rounding error.
 LEAST_PULL = 1e-9
 
@@ -158,7 +160,8 @@ class UrdfRobot:
     def _settle(self) -> State:
         """Nudge it off any balance, and take its speed away whenever it starts to slow down."""
         count = len(self._joints)
-        start = self._zero + np.repeat([0, 0.01], count)
+        halves = [np.ptp(joint.position or UNLIMITED) / 2 for joint in self._task.joints.values()]
+        start = self._zero + np.pad(NUDGE * np.minimum(halves, 1.0), (count, 0))
         self.reset(0, start)
         idle, before = self._task.idle_command(start), 0.0
         for _ in range(round(SETTLING_SECONDS / self._tick)):

@@ -1,5 +1,6 @@
 """`lookahead init`, and the simulated robot that its task file describes."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,13 @@ CONTROL = """<ros2_control name="c" type="system">
     </command_interface></joint>
   <joint name="lift"><state_interface name="position"/></joint>
 </ros2_control>"""
+
+STAGE = """<robot name="stage"><link name="base"/>
+  <link name="slide"><inertial><mass value="0.4"/>
+    <inertia ixx="1e-3" iyy="1e-3" izz="1e-3" ixy="0" ixz="0" iyz="0"/></inertial></link>
+  <joint name="y" type="prismatic"><parent link="base"/><child link="slide"/><axis xyz="0 1 0"/>
+    <limit lower="1.200" upper="1.204" effort="20" velocity="0.004"/></joint>
+</robot>"""
 
 
 def init(text, *flags):
@@ -40,6 +48,23 @@ def test_the_task_has_the_urdfs_joints_and_limits(flags, lift):
     assert (joint.position, joint.velocity, joint.goal) == ((0.2, 1.2), (-3, 3), None)
     assert joint.start.goal == joint.start.position == (0.4, 1.0)
     assert Path(task.simulation.urdf) == Path("r.urdf").resolve()
+
+
+def test_weights_grow_as_a_range_shrinks_under_two_radians():
+    joints = init(urdf(), "--interface", "position").joints
+    wide, short = (dict(joints[name].cost) for name in ("yaw", "lift"))
+    assert (wide["position"], wide["velocity"]) == (1, 0.1)
+    assert short == pytest.approx({term: 4 * weight for term, weight in wide.items()})
+
+
+@pytest.mark.parametrize("interface", ["velocity", "position", "effort"])
+def test_a_stage_with_four_millimetres_of_travel_reaches_its_goals(interface):
+    pytest.importorskip("pybullet")
+    joint = init(STAGE, "--interface", interface).joints["y"]
+    assert joint.start.goal == (1.2008, 1.2032) and joint.tolerance == 1e-4
+    assert lookahead("train", "elsewhere/t.yaml", "--out", "m").returncode == 0
+    result = lookahead("eval", "elsewhere/t.yaml", "--model", "m", "--seeds", "0:10", "--json")
+    assert json.loads(result.stdout)["success"] == [True] * 10
 
 
 def test_a_ros2_control_block_chooses_the_interface_and_the_passive_joints():

@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 # Nothing but the planner holds an effort-driven robot up, so it has to react sooner.
 RATES = {"effort": 50, "velocity": 20, "position": 20}
 UNITS = {"effort": ("N m", "N"), "velocity": ("rad/s", "m/s"), "position": ("rad", "m")}
-# A full command costs as much as being 0.06 rad from the goal, whatever the motor's size.
+# Weights are for errors in units of half a joint's range, or of 1 rad or m if that is less.
+POSITION_COST, VELOCITY_COST = 1.0, 0.1
+# A full command costs as much as being 0.06 such units from the goal, whatever the motor's size.
 FULL_COMMAND_COST = 0.004
 EPISODE_SECONDS = 10
 MOST_BY_EFFORT = 3
@@ -56,7 +58,7 @@ def init(
         f"rate: {RATES[kind]}  # decisions a second",
         f"interface: {kind}  # effort, velocity or position",
         f"steps: {EPISODE_SECONDS * RATES[kind]}  # of a simulated episode",
-        "simulation:  # stands in for the robot; also takes delay, noise and payload",
+        "simulation:  # stands in for the robot; also takes delay, lag, noise and more",
         f"  urdf: {_text(source)}",
         "joints:  # one with no 'goal' holds where it is, until it is sent one",
         *(line for j in joints for line in _joint(j, kind, j in driven, driven == joints)),
@@ -90,14 +92,16 @@ def _commanded(joint: UrdfJoint, interface: str) -> bool:
 def _joint(joint: UrdfJoint, interface: str, commanded: bool, steered: bool) -> list[str]:
     """steered: the robot has no passive joint, so any pose can be its goal."""
     limits, length = joint.limits, UNITS["position"][joint.sliding]
-    lines, cost = [], "position: 1.0, velocity: 0.1"
+    low, high = limits.get("position", (-math.pi, math.pi))
+    middle, half = (low + high) / 2, (high - low) / 2
+    unit = min(1.0, half)
+    lines, weights = [], {"position": POSITION_COST / unit**2, "velocity": VELOCITY_COST / unit**2}
     if commanded:
-        low, high = limits[interface]
         lines += [f"command: {_pair(limits[interface])}  # {UNITS[interface][joint.sliding]}"]
         if interface == "position" and "velocity" in limits:
             lines += [f"command_rate: {0.8 * limits['velocity'][1]:.4g}  # {length}/s"]
-        weight = FULL_COMMAND_COST / (max(-low, high) if interface != "position" else 1) ** 2
-        cost += f", command: {weight:.1e}"
+        full = unit if interface == "position" else max(map(abs, limits[interface]))
+        weights["command"] = FULL_COMMAND_COST / full**2
     else:
         lines += [f"# Passive: the URDF has no {interface} command or limit for it."]
     if joint.continuous:
@@ -106,16 +110,21 @@ def _joint(joint: UrdfJoint, interface: str, commanded: bool, steered: bool) -> 
         lines += [f"position: {_pair(limits['position'])}  # {length}"]
     if "velocity" in limits:
         lines += [f"velocity: {_pair(limits['velocity'])}  # {length}/s"]
-    low, high = limits.get("position", (-math.pi, math.pi))
-    middle, reach = (low + high) / 2, (high - low) / 2
-    places = f"[{middle - 0.6 * reach:.3g}, {middle + 0.6 * reach:.3g}]"
+    decimals = 2 - math.floor(math.log10(half))  # a short travel may lie far from zero
+    places = _pair((round(middle - 0.6 * half, decimals), round(middle + 0.6 * half, decimals)))
+    cost = ", ".join(f"{term}: {_number(weight)}" for term, weight in weights.items())
     drawn = f", goal: {places}" if steered else ""
     lines += [
-        f"tolerance: {min(0.02, 0.05 * reach):.2g}  # from the goal, to count as there",
+        f"tolerance: {_number(min(0.02, 0.05 * half))}  # from the goal, to count as there",
         f"cost: {{{cost}}}  # weights of the squares",
         f"start: {{position: {places}{drawn}}}  # in simulation",
     ]
     return [f"  {_text(joint.name)}:", *(f"    {line}" for line in lines)]
+
+
+def _number(value: float) -> str:
+    """To three digits. Some YAML readers take an exponent as text unless it follows a point."""
+    return yaml.safe_dump(float(f"{value:.3g}")).split()[0]
 
 
 def _pair(limits: Range) -> str:
