@@ -1,25 +1,16 @@
 """The robots that are learned from bags, under us and under pytorch_mppi on the same model."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
-import torch
+from collections.abc import Iterator, Sequence
 
 from benchmarks.peer import PeerSettings, task_peer, terminal_value
+from benchmarks.runs import SEEDS, Result, ours, play, trained, unguided
 from benchmarks.search import search
-from benchmarks.timing import Row, Timed
+from benchmarks.timing import Row
 from lookahead_planner import Planner
-from lookahead_planner.bags.exploration import explore_and_load
-from lookahead_planner.episodes import start_episode
-from lookahead_planner.learning.from_bags import train_on_recordings
 from lookahead_planner.model_file.file import load_model
-from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
-from lookahead_planner.tasks.robot import Task
 
-SEEDS, TUNING_SEEDS = range(50), range(1000, 1010)
+TUNING_SEEDS = range(1000, 1010)
 MOST_SAMPLES = 3000
 # What `tune` finds, by task and by whether the peer has our value network.
 PEER_SETTINGS = {
@@ -46,59 +37,6 @@ LATE_PENDULUM = {
 }
 
 
-@dataclass
-class Result:
-    episodes: list[dict]
-    timed: Timed
-
-    @property
-    def cost(self) -> float:
-        return -float(np.mean([episode["return"] for episode in self.episodes]))
-
-    @property
-    def good(self) -> int:
-        return sum(episode["success"] and episode["inside_limits"] for episode in self.episodes)
-
-    def __str__(self) -> str:
-        crossed = sum(not episode["inside_limits"] for episode in self.episodes)
-        worst = max(episode["final_error"] for episode in self.episodes)
-        return (
-            f"{self.good} of {len(self.episodes)}, {crossed} crossed a limit, ends within "
-            f"{worst:.2g}, cost {self.cost:.1f}, {self.timed}"
-        )
-
-
-def play(task: Task, seeds: Sequence[int], begin: Callable) -> Result:
-    """begin: given an episode's goal, or None, returns the function from a state to an action."""
-    simulator, episodes, timed = make_simulator(task), [], Timed(lambda act, state: act(state))
-    for seed in seeds:
-        torch.manual_seed(seed)
-        episode = start_episode(simulator, task, seed)
-        act = begin(episode.goal)
-        while not episode.over:
-            episode.step(timed(act, episode.state))
-        episodes.append(episode.summary())
-    simulator.close()
-    return Result(episodes, timed)
-
-
-def ours(task: Task, planner: Planner) -> Result:
-    def begin(goal):
-        planner.reset()
-        if goal is not None:
-            planner.set_goal(goal)
-        return planner.act
-
-    planner.deadline = math.inf
-    return play(task, SEEDS, begin)
-
-
-def unguided(name: str) -> Planner:
-    """A shipped task's planner, with no policy and no value."""
-    loaded = Planner.load(name, threads=1)
-    return Planner(loaded.task, replace(loaded.model, guide=None, steering=None))
-
-
 def theirs(name: str, valued: bool, settings: PeerSettings, seeds: Sequence[int]) -> Result:
     task = load_task(name)
     model = load_model(task.model, task)
@@ -116,7 +54,7 @@ def robots() -> Iterator[Row]:
         task = load_task(name)
         mine, bare = ours(task, Planner.load(name, threads=1)), ours(task, unguided(name))
         rival = theirs(name, False, PEER_SETTINGS[name, False], SEEDS)
-        yield Row(f"`{name}`", "50 of 50", str(mine), mine.good == len(SEEDS))
+        yield Row(f"`{name}`", "50 of 50", str(mine), mine.perfect)
         yield Row(
             f"`{name}` under pytorch_mppi",
             "dearer, and 5 times as slow",
@@ -134,13 +72,19 @@ def robots() -> Iterator[Row]:
             yield Row(what, "", f"{helped}: {helped.timed.times(mine.timed)}")
 
 
+def no_guidance() -> Iterator[Row]:
+    for name in ("two_link", "cartpole"):
+        result = ours(load_task(name), unguided(name))
+        what = f"`{name}` with no policy or value network"
+        yield Row(what, "50 of 50", str(result), result.perfect)
+
+
 def delay() -> Iterator[Row]:
     task = load_task(LATE_PENDULUM)
-    recording = explore_and_load(make_simulator(task), task, 0)
-    model = train_on_recordings(task, [recording]).model
-    result = ours(task, Planner(task, model))
-    found = f"{result}; delay found: {model.delay * 1000:.0f} ms"
-    yield Row("pendulum, 100 ms of delay and noise", "50 of 50", found, result.good == len(SEEDS))
+    planner = trained(task)
+    result = ours(task, planner)
+    found = f"{result}; delay found: {planner.delay * 1000:.0f} ms"
+    yield Row("pendulum, 100 ms of delay and noise", "50 of 50", found, result.perfect)
 
 
 def tune() -> Iterator[Row]:
