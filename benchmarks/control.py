@@ -24,10 +24,12 @@ TUNING_SEEDS = range(1000, 1100)
 UNSEEN_SEEDS = range(5000, 6000)
 # What `tune` finds, without and with our value network. `torch.compile` only slows the peer down.
 PEER_SETTINGS = {
-    False: PeerSettings(1000, 18, 2.0, 0.1),
+    False: PeerSettings(1000, 18, 2.0, 0.32),
     True: PeerSettings(1000, 5, 1.0, 0.1),
 }
 PEER_SAMPLES = (100, 300, 1000)
+
+OPTIMIZERS = ("gradient", "mppi", "cem", "ilqr")
 
 TASK = load_task("swingup")
 MODEL = load_model(TASK.model, TASK)
@@ -53,13 +55,13 @@ def swing(label, act, reset, states, best) -> Point:
 
 def ours(guided: bool = True, **settings) -> Planner:
     task = Planner.load("swingup", threads=1, **settings).task
-    planner = Planner(task, MODEL if guided else replace(MODEL, guide=None))
+    planner = Planner(task, MODEL if guided else replace(MODEL, guidance=None))
     planner.deadline = math.inf
     return planner
 
 
 def rival(settings: PeerSettings, valued: bool) -> tuple[Callable, Callable]:
-    return peer(MODEL.world, settings, terminal_value(MODEL, TASK) if valued else None)
+    return peer(MODEL.dynamics.network, settings, terminal_value(MODEL, TASK) if valued else None)
 
 
 def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[Row]:
@@ -68,7 +70,9 @@ def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[R
     best = np.array([table[str(s)] for s in SEEDS]) if table else pendulum.optimum(states)
 
     mine = {}
-    for guided, name in itertools.product((True, False), ("gradient", "mppi", "cem")):
+    for guided, name in itertools.product((True, False), OPTIMIZERS):
+        if guided and name == "ilqr":  # which uses no value or policy
+            continue
         planner = ours(guided, optimizer=name)
         label = name if guided else f"{name}, world model only"
         mine[label] = swing(label, planner.act, planner.reset, states, best)
@@ -97,7 +101,7 @@ def control(plot: Path | None = None, optimum: Path | None = None) -> Iterator[R
         f"{angle:.3f}°; torque changes by {chatter:.0e} N m a step at most",
         angle < 0.5 and chatter < 0.01,
     )
-    bare = mine["gradient, world model only"]
+    bare = mine["ilqr, world model only"]
     pairs = [
         ("`Planner.act` against pytorch_mppi at its best regret", default, False, 20),
         ("the same, the peer with our value network", default, True, None),

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 
 from benchmarks.reports import measure
-from benchmarks.timing import Row, duration
+from benchmarks.timing import Row, Timed, duration
 from lookahead_planner import Planner
 from lookahead_planner.tasks.file import load_task
 
@@ -55,13 +54,11 @@ def _commands(folder: Path) -> Iterator[Row]:
         yield Row(what, "", "; ".join(each))
 
 
-def _median(function, count: int) -> str:
-    seconds = []
+def _timed(function, count: int) -> str:
+    timed = Timed(function)
     for k in range(count):
-        started = perf_counter()
-        function(k)
-        seconds.append(perf_counter() - started)
-    return duration(float(np.median(seconds)))
+        timed(k)
+    return f"{duration(timed.median)} (mean {duration(timed.mean)})"
 
 
 def _calls() -> Iterator[Row]:
@@ -76,7 +73,7 @@ def _calls() -> Iterator[Row]:
             "reset": lambda k, p=planner: p.reset(),
             "set_goal": lambda k, p=planner, n=size // 2: p.set_goal([0.01 * k] * n),
         }
-        words = [f"{what} {_median(call, 21)}" for what, call in calls.items()]
+        words = [f"{what} {_timed(call, 21)}" for what, call in calls.items()]
         yield Row(f"`Planner` for `{name}`", "", "; ".join(words))
 
 

@@ -1,14 +1,14 @@
 """PyBullet's Franka Panda as a task, with the limits and weights that `lookahead init` gives it."""
 
 from lookahead_planner.tasks.file import load_task
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import locate, moving_joints, read_urdf
 
 URDF = "package://pybullet_data/franka_panda/panda.urdf"
 RATE, JOINTS = 20, 7
 
 
-def panda(interface: str, **simulation) -> Task:
+def panda(interface: str, **simulation) -> RobotTask:
     """The arm's seven joints. Each one's goal is the middle of its range."""
     joints = {}
     for joint in moving_joints(read_urdf(locate(URDF)))[:JOINTS]:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 
 class Limiter:
     """Keeps one episode's commands to the task's `command` and `command_rate`."""
 
-    def __init__(self, task: Task, state: np.ndarray) -> None:
+    def __init__(self, task: RobotTask, state: np.ndarray) -> None:
         self._limits = np.transpose(list(task.commanded.values()))
         rates = [task.joints[name].command_rate or math.inf for name in task.commanded]
         self._change, self.last = np.divide(rates, task.rate), task.idle_command(state)

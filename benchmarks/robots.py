@@ -14,10 +14,10 @@ TUNING_SEEDS = range(1000, 1010)
 MOST_SAMPLES = 3000
 # What `tune` finds, by task and by whether the peer has our value network.
 PEER_SETTINGS = {
-    ("cartpole", False): PeerSettings(1000, 22, 1.0, 0.1),
-    ("cartpole", True): PeerSettings(1000, 5, 0.5, 0.1),
+    ("cartpole", False): PeerSettings(3000, 22, 0.5, 0.32),
+    ("cartpole", True): PeerSettings(300, 4, 0.5, 0.032),
     ("two_link", False): PeerSettings(3000, 15, 0.25, 0.1),
-    ("arm", False): PeerSettings(3000, 10, 1.0, 1.0),
+    ("arm", False): PeerSettings(3000, 8, 4.0, 1.0),
 }
 LATE_PENDULUM = {
     "rate": 20,
@@ -44,7 +44,7 @@ def theirs(name: str, valued: bool, settings: PeerSettings, seeds: Sequence[int]
 
     def begin(goal):
         aimed = task if goal is None else task.with_goal(goal)
-        return task_peer(model.world, aimed, settings, terminal)
+        return task_peer(model.dynamics.network, aimed, settings, terminal)
 
     return play(task, seeds, begin)
 

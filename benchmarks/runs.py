@@ -15,7 +15,7 @@ from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.from_bags import train_on_recordings
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 SEEDS = range(50)
 
@@ -55,7 +55,7 @@ class Result:
         return f"{self.outcome}, cost {self.cost:.1f}, {self.timed}"
 
 
-def play(task: Task, seeds: Sequence[int], begin: Callable) -> Result:
+def play(task: RobotTask, seeds: Sequence[int], begin: Callable) -> Result:
     """begin: given an episode's goal, or None, returns the function from a state to an action."""
     episodes, timed = [], Timed(lambda act, state: act(state))
     with closing(make_simulator(task)) as simulator:
@@ -70,7 +70,7 @@ def play(task: Task, seeds: Sequence[int], begin: Callable) -> Result:
     return Result(episodes, timed)
 
 
-def _ending(task: Task, goal: np.ndarray | None, path: np.ndarray) -> dict[str, float]:
+def _ending(task: RobotTask, goal: np.ndarray | None, path: np.ndarray) -> dict[str, float]:
     positions, velocities = np.hsplit(path, 2)
     errors = np.abs(shortest(positions - goal_of(task, goal), task.wraps[: len(task.joints)]))
     away = (errors > [joint.tolerance for joint in task.joints.values()]).any(1)
@@ -83,11 +83,11 @@ def _ending(task: Task, goal: np.ndarray | None, path: np.ndarray) -> dict[str, 
     }
 
 
-def goal_of(task: Task, drawn: np.ndarray | None) -> np.ndarray:
+def goal_of(task: RobotTask, drawn: np.ndarray | None) -> np.ndarray:
     return np.array([joint.target for joint in task.joints.values()]) if drawn is None else drawn
 
 
-def ours(task: Task, planner: Planner, seeds: Sequence[int] = SEEDS) -> Result:
+def ours(task: RobotTask, planner: Planner, seeds: Sequence[int] = SEEDS) -> Result:
     def begin(goal):
         planner.reset()
         if goal is not None:
@@ -98,7 +98,7 @@ def ours(task: Task, planner: Planner, seeds: Sequence[int] = SEEDS) -> Result:
     return play(task, seeds, begin)
 
 
-def trained(task: Task, seed: int = 0) -> Planner:
+def trained(task: RobotTask, seed: int = 0) -> Planner:
     """A planner on one thread, with the model that `lookahead train` learns in the simulator."""
     with closing(make_simulator(task)) as simulator:
         recording = explore_and_load(simulator, task, seed)
@@ -110,4 +110,4 @@ def trained(task: Task, seed: int = 0) -> Planner:
 def unguided(name: str, **settings) -> Planner:
     """A shipped task's planner, with no policy or value network."""
     loaded = Planner.load(name, threads=1, deadline=math.inf, **settings)
-    return Planner(loaded.task, replace(loaded.model, guide=None, steering=None))
+    return Planner(loaded.task, replace(loaded.model, guidance=None, inverse_dynamics=None))

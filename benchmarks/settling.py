@@ -9,13 +9,13 @@ from benchmarks.panda import JOINTS, panda
 from benchmarks.proportional import Limiter, best_gain
 from benchmarks.runs import SEEDS, Result, goal_of, ours, play, trained
 from benchmarks.timing import Row
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 TRAINING_SEEDS, TUNING_SEEDS = range(5), range(1000, 1010)
 AT_REST = 0.001  # rad/s, throughout the last second
 
 
-def proportional(task: Task, gain: float | None, seeds: Sequence[int]) -> Result:
+def proportional(task: RobotTask, gain: float | None, seeds: Sequence[int]) -> Result:
     """The command moves at `gain` times the error. With no gain, it is the goal itself."""
 
     def begin(goal):

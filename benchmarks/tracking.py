@@ -12,7 +12,7 @@ from benchmarks.proportional import Limiter, best_gain
 from benchmarks.runs import trained
 from benchmarks.timing import Row, Timed
 from lookahead_planner.simulators import make_simulator
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import locate
 from pendulum_sim.bullet import connect, disconnect
 
@@ -39,7 +39,7 @@ class Circle:
         self._tool_at(READY)
         self.joints = np.array([self._solve(point) for point in self.points])
 
-    def errors(self, task: Task, act: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+    def errors(self, task: RobotTask, act: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
         """The tool's distance from where it should be over the second lap, in millimetres.
 
         act: (step, state) -> command.
@@ -77,7 +77,7 @@ class Circle:
         raise RuntimeError(f"the tool cannot reach {point}")
 
 
-def proportional(circle: Circle, task: Task, lead: float, gain: float) -> float:
+def proportional(circle: Circle, task: RobotTask, lead: float, gain: float) -> float:
     """The rms error of P with feed-forward of the coming period, or of one `lead` seconds later."""
     limited = Limiter(task, circle.start)
 
@@ -101,7 +101,7 @@ def tracking() -> Iterator[Row]:
                 yield _compare(circle, panda(interface, **keys), f"{interface} commands, {flaw}")
 
 
-def _compare(circle: Circle, task: Task, what: str) -> Row:
+def _compare(circle: Circle, task: RobotTask, what: str) -> Row:
     planner = trained(task)
     planner.follow(TIMES, circle.joints)
     timed = Timed(planner.act)

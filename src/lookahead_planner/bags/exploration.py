@@ -15,11 +15,11 @@ from lookahead_planner.files import scratch_folder
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
 from lookahead_planner.simulators import Simulator
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.robot import RobotTask
 
 
 def explore_and_load(
-    simulator: Simulator, task: Task, seed: int, track: Track = quietly
+    simulator: Simulator, task: RobotTask, seed: int, track: Track = quietly
 ) -> Recording:
     """Data from a simulator takes the same path as a robot's: through a bag."""
     with scratch_folder() as folder:
@@ -27,7 +27,7 @@ def explore_and_load(
         return load_recording(path, task)
 
 
-def _record(simulator: Simulator, task: Task, seed: int, path: Path, track: Track) -> None:
+def _record(simulator: Simulator, task: RobotTask, seed: int, path: Path, track: Track) -> None:
     """For the task's `training.transitions` steps, or else the usual time."""
     store = get_typestore(Stores.ROS2_JAZZY)
     types: Any = store.types

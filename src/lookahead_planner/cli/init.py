@@ -11,6 +11,7 @@ import yaml
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.urdf import INTERFACES, Range, UrdfJoint, locate, moving_joints, read_urdf
 
 log = logging.getLogger(__name__)
@@ -124,7 +125,7 @@ def _joint(joint: UrdfJoint, interface: str, commanded: bool, steered: bool) -> 
 
 def _number(value: float) -> str:
     """To three digits. Some YAML readers take an exponent as text unless it follows a point."""
-    return yaml.safe_dump(float(f"{value:.3g}")).split()[0]
+    return yaml.safe_dump(float(f"{min(value, MAX_NUMBER):.3g}")).split()[0]
 
 
 def _pair(limits: Range) -> str:

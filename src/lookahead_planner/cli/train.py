@@ -1,6 +1,7 @@
 """`lookahead train`: learn a model from bags, or from a task's simulator."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,8 @@ from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.files import check_destination, expand_home, protect_inputs
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task, validate
-from lookahead_planner.tasks.robot import Task
+from lookahead_planner.tasks.gym import GymTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Training
 
 
@@ -39,7 +41,10 @@ def train(
         bool, typer.Option("--overwrite", help="Replace the model file if it exists.")
     ] = False,
 ) -> None:
-    """Learn a model from bags, or from the task's simulator, and save it."""
+    """Learn a model from bags, or from the task's simulator, and save it.
+
+    A robot's model is then tried out. If it fails, it is still saved, and the exit code is 1.
+    """
     from lookahead_planner.model_file.file import save_model
 
     wanted = load_task(task)
@@ -47,11 +52,11 @@ def train(
     out = expand_home(out or f"{Path(task).stem}.safetensors")
     protect_inputs([out], inputs.of_task(task, wanted) | inputs.of_bags(bags))
     check_destination(out, overwrite)
-    if bags and not wanted.joints:
+    if bags and not isinstance(wanted, RobotTask):
         raise LookaheadError("a grid or an environment is learned in its simulator, not from bags")
     if steps:
         training = wanted.training.model_copy(update={"transitions": steps})
-        if not wanted.environment:  # these need more than the least that the flag takes
+        if not isinstance(wanted, GymTask):  # these need more than the least that the flag takes
             validate(Training, dict(training))
         wanted = wanted.model_copy(update={"training": training})
     if (states or commands) and not bags:
@@ -64,32 +69,43 @@ def train(
     from lookahead_planner.bags.selection import Topics
     from lookahead_planner.learning import train as learning
     from lookahead_planner.learning.from_bags import train_on_recordings
+    from lookahead_planner.learning.verdict import advice, judge
+    from lookahead_planner.model import Model
 
-    if wanted.environment:
+    if isinstance(wanted, GymTask):
         print(_practise(wanted, sim, seed, out, overwrite), f"model: {out}", sep="\n", file=output)
         return
-    if bags:
+    if bags and isinstance(wanted, RobotTask):
         topics = Topics(tuple(states or ()), commands)
         recordings = [load_recording(bag, wanted, topics) for bag in bags]
         trained = train_on_recordings(wanted, recordings, seed, terminal.track)
     else:
         with closing(make_simulator(wanted, sim)) as simulator:
-            if wanted.simulation:
+            if isinstance(wanted, RobotTask) and wanted.simulation:
                 recording = explore_and_load(simulator, wanted, seed, terminal.track)
                 trained = train_on_recordings(wanted, [recording], seed, terminal.track)
             else:
                 trained = learning.train(wanted, simulator, seed, terminal.track)
-    save_model(trained.model, out, overwrite)
+    model, notes, verdict = trained.model, trained.notes, None
+    if isinstance(wanted, RobotTask) and isinstance(model, Model) and trained.held_out:
+        verdict = judge(wanted, model, trained.held_out, seed, terminal.track)
+        model = replace(model, verdict=verdict)
+        notes = [*notes, f"verdict: {'passed' if verdict.passed else 'failed'}; {verdict}"]
+    save_model(model, out, overwrite)
 
     rows = [[trained.measure, *(f"{n} step{'s' * (n > 1)}" for n in learning.STEPS_AHEAD)]]
     rows += [[name, *(f"{e:.3g}" for e in errors)] for name, errors in trained.errors.items()]
     width = max(len(row[0]) for row in rows)
     for first, *figures in rows:
         print(first.ljust(width), *(figure.rjust(10) for figure in figures), file=output)
-    print(*trained.notes, f"model: {out}", sep="\n", file=output)
+    print(*notes, f"model: {out}", sep="\n", file=output, flush=True)
+    if verdict and not verdict.passed and isinstance(wanted, RobotTask):
+        raise LookaheadError(
+            f"{out} is written, but a robot's node will refuse it: {advice(verdict, wanted)}"
+        )
 
 
-def _practise(task: Task, engine: str, seed: int, out: Path, overwrite: bool) -> str:
+def _practise(task: GymTask, engine: str, seed: int, out: Path, overwrite: bool) -> str:
     """Learn an environment by acting in it, and say how its last episodes went."""
     from lookahead_planner.episodes import GymEpisode
     from lookahead_planner.learning.online import practice
