@@ -25,7 +25,7 @@ UNSEEN_SEEDS = range(5000, 6000)
 # What `tune` finds, without and with our value network. `torch.compile` only slows the peer down.
 PEER_SETTINGS = {
     False: PeerSettings(1000, 18, 2.0, 0.32),
-    True: PeerSettings(1000, 5, 1.0, 0.1),
+    True: PeerSettings(1000, 3, 64.0, 0.032),
 }
 PEER_SAMPLES = (100, 300, 1000)
 

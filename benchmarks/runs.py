@@ -46,9 +46,10 @@ class Result:
 
     @property
     def outcome(self) -> str:
+        crossed = [episode["crossed"] for episode in self.episodes if episode["crossed"]]
         return (
-            f"{self.good} of {len(self.episodes)}, {np.sum(~self.each('inside_limits'))} crossed "
-            f"a limit, ends within {self.each('final_error').max():.2g}"
+            f"{self.good} of {len(self.episodes)}, {len(crossed)} crossed a limit"
+            f"{f' (first: {crossed[0]})' if crossed else ''}, ends within {self.each('final_error').max():.2g}"
         )
 
     def __str__(self) -> str:

@@ -72,7 +72,7 @@ def advice(verdict: Verdict, task: RobotTask) -> str:
 
 @dataclass(frozen=True)
 class ModelError:
-    """The part of a model's held-out error that is no sensor noise: it lasts, or follows the inputs.
+    """The part of a model's held-out error that lasts or follows the inputs, as noise does not.
 
     It is imitated by errors of gain and bias: random linear functions of the model's inputs that
     are as large, over the held-out data, as the real error. Each direction in which that data
