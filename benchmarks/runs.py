@@ -47,9 +47,10 @@ class Result:
     @property
     def outcome(self) -> str:
         crossed = [episode["crossed"] for episode in self.episodes if episode["crossed"]]
+        first = f" (first: {crossed[0]})" if crossed else ""
         return (
-            f"{self.good} of {len(self.episodes)}, {len(crossed)} crossed a limit"
-            f"{f' (first: {crossed[0]})' if crossed else ''}, ends within {self.each('final_error').max():.2g}"
+            f"{self.good} of {len(self.episodes)}, {len(crossed)} crossed a limit{first}, "
+            f"ends within {self.each('final_error').max():.2g}"
         )
 
     def __str__(self) -> str:

@@ -59,11 +59,11 @@ def settling() -> Iterator[Row]:
         yield Row(f"Panda by position: {what}", "", _words(result))
     for seed in TRAINING_SEEDS:
         mine = ours(task, trained(task, seed))
-        ratios = [_seconds(mine) / _seconds(result) for result in results[:2]]
+        ratios = _seconds(mine) / np.array([_seconds(results[0]), min(map(_seconds, results))])
         yield Row(
             f"Panda by position, training seed {seed}",
             "50 of 50, at rest, no later than P at the implied gain",
             f"{_words(mine)}: {ratios[0]:.2f} times P's at the implied gain, "
-            f"{ratios[1]:.2f} at its best; {mine.timed}",
+            f"{ratios[1]:.2f} the quickest peer's; {mine.timed}",
             mine.perfect and np.max(mine.each("late_speed")) <= AT_REST and ratios[0] <= 1,
         )
