@@ -97,6 +97,11 @@ class RobotTask(Task):
         return len(self.commanded) == 1 and any(j.continuous for j in self.joints.values())
 
     @property
+    def swings(self) -> bool:
+        """Whether it may have to move away from its goal to get there."""
+        return self.may_swing or len(self.commanded) < len(self.joints)
+
+    @property
     def aims(self) -> list[bool]:
         """For each joint, whether a robot may set off for its `target` without being sent there."""
         return [
