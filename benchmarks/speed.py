@@ -8,15 +8,19 @@ import numpy as np
 import torch
 
 from benchmarks import pendulum
-from benchmarks.peer import peer
+from benchmarks.peer import PeerSettings, peer
 from benchmarks.timing import Row, Timed, race
 from lookahead_planner import Planner
-from lookahead_planner.models.model import Model, Network
-from lookahead_planner.models.modules import to_module
+from lookahead_planner.costs.limits import FAR
+from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.term import Term
+from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.model import Model
+from lookahead_planner.networks import Network
 from lookahead_planner.optimizers.gradient import Gradient
 from lookahead_planner.rollout.interface import Batch
+from lookahead_planner.rollout.modules import to_module
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.rollout.objective import Objective
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.settings import Settings
 
@@ -38,7 +42,9 @@ def robot(joints: int, hidden, **settings) -> tuple[Planner, Network]:
     keys = {"rate": 20, "joints": {f"j{i}": joint for i in range(joints)}}
     world = network([4 * joints, *hidden, 2 * joints])
     task = load_task(keys | {"planner": {"threads": 1} | settings})
-    planner = Planner(task, Model(world, None, {}, {}, world.biases[-1]))
+    planner = Planner(
+        task, Model(NetworkDynamics(world, task.wraps), None, {}, {}, world.biases[-1])
+    )
     planner.deadline = math.inf
     return planner, world
 
@@ -55,7 +61,8 @@ def mppi() -> Iterator[Row]:
                 joints, hidden, optimizer="mppi", samples=SAMPLES, horizon=HORIZON
             )
             peers = [
-                peer(world, SAMPLES, HORIZON, 4.0, 0.1, compiled)[0] for compiled in (False, True)
+                peer(world, PeerSettings(SAMPLES, HORIZON, 1.0, 0.1), compiled=compiled)[0]
+                for compiled in (False, True)
             ]
             acts = [deciding(act, 2 * joints) for act in (planner.act, *peers)]
             mine, eager, compiled = race(*acts, seconds=6)
@@ -70,14 +77,20 @@ def mppi() -> Iterator[Row]:
 
 def thesis() -> Iterator[Row]:
     """A 4-30-3 ReLU network on (cos, sin, velocity), one plan of 25 steps, 100 iterations."""
-    world, task = network([4, 30, 3], "relu"), load_task("swingup")
-    objective = Objective.of(task, state_size=3)
-    objective.states["goal"], objective.states["weight"] = (1, 0, 0), (1, 0, 0.1)
-    settings = Settings(horizon=25, samples=1, iterations=100)
-    optimizer = Gradient(KernelRollout(world, objective, threads=1), settings, task.rate)
+    world, goal, weight = network([4, 30, 3], "relu"), np.array([1, 0, 0]), np.array([1, 0, 0.1])
+    # The task only bounds the torque; its second joint makes room for the state's third number.
+    task = load_task({"rate": 20, "joints": {"hinge": {"command": [-2, 2]}, "spare": {}}})
+
+    def residuals(step):
+        errors = (step.state - goal) * weight**0.5
+        return errors[0], errors[2], 0.001**0.5 * step.action
+
+    objective = Objective(task, [Term(residuals, FAR)], size=3)
+    rollout = KernelRollout(NetworkDynamics(world, objective.wraps), objective, threads=1)
+    optimizer = Gradient(rollout, Settings(horizon=25, samples=1, iterations=100), task.rate)
     optimizer.batch.states[0] = start = (-0.8, 0.6, 0.5)
     module = to_module(world)
-    goal, weight = (torch.tensor(objective.states[key].copy()) for key in ("goal", "weight"))
+    target, weights = (torch.tensor(numbers, dtype=torch.float32) for numbers in (goal, weight))
 
     def eager():
         plan = torch.zeros(25, 1, requires_grad=True)
@@ -85,7 +98,7 @@ def thesis() -> Iterator[Row]:
             state, cost = torch.tensor(start), 0.0
             for action in plan:
                 state = state + module(torch.cat([state, action]))
-                cost = cost + (state - goal).square() @ weight + 0.001 * action @ action
+                cost = cost + (state - target).square() @ weights + 0.001 * action @ action
             (gradient,) = torch.autograd.grad(cost, plan)
             plan = (plan.detach() - 0.1 * gradient).clamp(-2, 2).requires_grad_()
 
@@ -102,11 +115,12 @@ def thesis() -> Iterator[Row]:
 def flops() -> Iterator[Row]:
     """Only the networks' multiplications and additions count; the time is the whole kernel's."""
     square = np.random.default_rng(0).random((1536, 1536), np.float32)
-    tensor, objective = torch.from_numpy(square), Objective.of(load_task("swingup"))
+    tensor, objective = torch.from_numpy(square), Objective(load_task("swingup"))
     for width in (64, 256):
         world = network([4, width, width, 2])
-        rollout, rows = KernelRollout(world, objective, threads=1), np.arange(1)
-        batch = Batch.zeros(objective, 1, HORIZON, 512)
+        dynamics, rows = NetworkDynamics(world, objective.wraps), np.arange(1)
+        rollout = KernelRollout(dynamics, objective, threads=1)
+        batch = Batch.of(rollout, 1, HORIZON, 512)
         both, forward, *libraries = race(
             lambda: rollout.evaluate(batch, rows, True, False),  # noqa: B023
             lambda: rollout.evaluate(batch, rows, False, False),  # noqa: B023

@@ -72,7 +72,7 @@ def train_on_recordings(
         f"delay from command to effect: {max(delay, 0) * 1000:.0f} ms",
         *[f"velocities worked out from positions: {', '.join(derived)}"] * bool(derived),
     ]
-    return describe(replace(model, delay=max(delay, 0.0)), task, errors, notes)
+    return describe(replace(model, delay=max(delay, 0.0)), task, held_out, errors, notes)
 
 
 def _holds_any_pose(

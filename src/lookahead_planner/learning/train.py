@@ -38,12 +38,16 @@ STEPS_AHEAD = (1, 10, 25)
 
 @dataclass(frozen=True)
 class Trained:
-    """errors: of each named part on held-out data, for each of `STEPS_AHEAD`, as `measure` says."""
+    """errors: of each named part on held-out data, for each of `STEPS_AHEAD`, as `measure` says.
+
+    held_out: that data, of a robot.
+    """
 
     model: Model | GridModel
     measure: str
     errors: dict[str, list[float]]
     notes: list[str] = field(default_factory=list)
+    held_out: Episodes | None = None
 
 
 def train(
@@ -62,7 +66,7 @@ def _train_joints(
     episodes, held_out = collect(simulator, task, rng, track).split(HELD_OUT)
     world = fit_world(episodes, StateSpace(task.wraps), task.training, track)
     model, errors = plain_model(world, episodes, held_out, task)
-    return describe(add_guidance(model, episodes, task, track), task, errors, [])
+    return describe(add_guidance(model, episodes, task, track), task, held_out, errors, [])
 
 
 def plain_model(
@@ -92,11 +96,14 @@ def add_guidance(model: Model, episodes: Episodes, task: RobotTask, track: Track
     return model
 
 
-def describe(model: Model, task: RobotTask, errors: Floats, notes: list[str]) -> Trained:
+def describe(
+    model: Model, task: RobotTask, held_out: Episodes, errors: Floats, notes: list[str]
+) -> Trained:
     """errors: its `prediction_errors`."""
     names = [f"{joint} {part}" for part in ("position", "velocity") for joint in task.joints]
     columns = errors[np.subtract(STEPS_AHEAD, 1)].T.tolist()
-    return Trained(model, "held-out error (rms)", dict(zip(names, columns, strict=True)), notes)
+    by_name = dict(zip(names, columns, strict=True))
+    return Trained(model, "held-out error (rms)", by_name, notes, held_out)
 
 
 def _train_grid(
