@@ -49,7 +49,7 @@ class Aim:
             self.guidance = model.guidance
             return
         if not (parts.terms or parts.torch.keys() - {"device"}):
-            if not (parts.learning and model.dynamics.uncertain):
+            if not parts.grows(model):
                 task = _as_trained(task, model)
             if guidance := with_lqr(model.guidance_for(task), model.dynamics, task):
                 goal = [joint.target for joint in task.joints.values()]

@@ -35,10 +35,12 @@ class Controller(Control):
     """model: None, if the parts have a user's torch model."""
 
     passes = 0
+    _past: Past | None
+    _observer: DisturbanceObserver | None
     _fresh: Mask | None  # the rows that start an episode at the next decision
 
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
-        if model and not (parts.learning and model.dynamics.uncertain):
+        if model and not parts.grows(model):
             task = within_coverage(task, model)
         self._task, self._model, self._parts = task, model, parts
         self._objective = Objective(task, parts.terms, parts.size, "cost" in parts.torch)
@@ -55,12 +57,8 @@ class Controller(Control):
         states = given if given.ndim > 1 else given[None]
         if len(states) != len(self._commands.last):
             self._begin(len(states))
-        optimizer, commands, until = (
-            self._optimizer,
-            self._commands,
-            started + len(states) * deadline,
-        )
-        batch, measured = optimizer.batch, states
+        optimizer, commands, measured = self._optimizer, self._commands, states
+        batch, until = optimizer.batch, started + len(states) * deadline
 
         if self._fresh is not None:
             self._restart(self._fresh, states)
@@ -93,11 +91,9 @@ class Controller(Control):
         path = states[:, None] + moved[..., : states.shape[1]]
         actions = optimizer.best.plans.astype(float).clip(limits[:, 0], limits[:, 1])
         actions[:, 0] = self._commands.last
-        return (
-            Plan(actions, path, costs.astype(float))
-            if axes > 1
-            else Plan(actions[0], path[0], float(costs[0]))
-        )
+        if axes > 1:
+            return Plan(actions, path, costs.astype(float))
+        return Plan(actions[0], path[0], float(costs[0]))
 
     def predict(self, state: ArrayLike, actions: ArrayLike) -> Any:
         return predict(self._optimizer.rollout, state, actions)
@@ -146,7 +142,7 @@ class Controller(Control):
         if not alike:
             self._watch()
         elif self._observer:
-            self._observer.rollout.install(model.dynamics, None, None)
+            self._observer.install(model.dynamics)
 
     @property
     def task(self) -> RobotTask:
@@ -177,18 +173,11 @@ class Controller(Control):
         """Set up what follows the robot's motion for the present kind of dynamics."""
         model, rows = self._model, len(self._commands.last)
         self._wraps = model.dynamics.all_wraps if model else self._objective.wraps
-        self._past = (
-            Past(model.dynamics, rows, self._parts.discrete)
-            if model and model.dynamics.depth
-            else None
-        )
-        self._observer = None
+        self._past = self._observer = None
+        if model and model.dynamics.depth:
+            self._past = Past(model.dynamics, rows, self._parts.discrete)
         # A model that starts from nothing takes in a load as it takes in all else.
-        if (
-            model
-            and self._objective.jointed
-            and not (self._parts.learning and model.dynamics.uncertain)
-        ):
+        if model and self._objective.jointed and not self._parts.grows(model):
             rollout = KernelRollout(model.dynamics, self._objective)
             self._observer = DisturbanceObserver(self._task, rollout, model.far, rows)
         else:
@@ -236,12 +225,8 @@ class Controller(Control):
         """
         before, model = self._optimizer, self._model
         search = choose_search(self._task, model, trained, self._parts)
-        if (
-            model
-            and in_place
-            and isinstance(before.rollout, KernelRollout)
-            and search.like(self._search)
-        ):
+        in_place = in_place and search.like(self._search)
+        if model and in_place and isinstance(before.rollout, KernelRollout):
             before.rollout.install(model.dynamics, search.guidance, self._attitude())
         else:
             self._use(*self._optimizer_for(trained, len(self._commands.last)))

@@ -5,11 +5,12 @@ is integral action on the model's error, so it does not wind up while a goal is 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats, Indices, Mask
+from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.frames import World, advance, encode, lay_out, sizes
 from lookahead_planner.rollout.lanes import numbers_of, skip, width
@@ -48,7 +49,7 @@ class DisturbanceObserver:
     """far: as in `Model`."""
 
     def __init__(self, task: RobotTask, rollout: KernelRollout, far: Floats, rows: int) -> None:
-        most, self.rollout = most_disturbance(task), rollout
+        most, self._rollout = most_disturbance(task), rollout
         self._estimate = Estimate(
             np.full((rows, rollout.size), np.nan, np.float32),
             far.astype(float) + 1e-12,
@@ -56,9 +57,9 @@ class DisturbanceObserver:
             min(LARGEST_SHARE, 1 / task.rate / SECONDS),
             np.zeros((2, len(far) + PADDING, padded(len(most) + 1))),
         )
-        variant, history = rollout.variant(False, False, terms=False), np.zeros((0, 0, 0), "f4")
-        job = (variant.world, *rollout.scratch(variant, 1), self._estimate, history)
-        self._observe = bind(_observe, *job, np.zeros((0, 0)), np.zeros((0, 0), "f4"))
+        self._arguments: tuple[Any, ...] = ()
+        example = np.zeros((0, 0, 0), "f4"), np.zeros((0, 0)), np.zeros((0, 0), "f4")
+        self._observe = bind(_observe, *self._job(), *example)
 
     def restart(self, rows: Mask) -> None:
         self._estimate.before[rows] = np.nan
@@ -68,9 +69,21 @@ class DisturbanceObserver:
 
         acting: (rows, actions), the commands that were in effect since the states before.
         """
-        variant = self.rollout.variant(False, False, False)
-        memory, starts = self.rollout.scratch(variant, 1)
-        self._observe(variant[0], memory, starts, self._estimate, history, acting, disturbances)
+        self._observe(*self._job(), history, acting, disturbances)
+
+    def install(self, dynamics: Dynamics) -> None:
+        """Go on with others of the same shape."""
+        self._rollout.install(dynamics, None, None)
+        self._arguments = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_arguments": ()}
+
+    def _job(self) -> tuple[Any, ...]:
+        if not self._arguments:
+            variant = self._rollout.variant(wide=False, gradients=False, terms=False)
+            self._arguments = (variant.world, *self._rollout.scratch(variant, 1), self._estimate)
+        return self._arguments
 
 
 @compiled

@@ -52,6 +52,10 @@ class Parts:
     learning: bool = False
     torch: dict[str, Any] = field(default_factory=dict)
 
+    def grows(self, model: Model) -> bool:
+        """Whether it is an ensemble that is being learned, and so holds for no fixed purpose."""
+        return self.learning and model.dynamics.uncertain
+
 
 class Search(NamedTuple):
     """tail: the steps that a plan's last state stands for."""

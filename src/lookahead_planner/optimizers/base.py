@@ -86,7 +86,10 @@ class Optimizer(ABC):
     def decide(self, until: float = math.inf) -> bool:
         """Put the best plans in `best`. Return False if the time `until` cut the search short."""
         self._until, self._finished, self.passes = until, True, 0
-        spread(self._search, len(self._rows), self._workers)
+        if self._workers > 1:
+            spread(self._search, len(self._rows), self._workers)
+        else:
+            self._search(0, len(self._rows))
         return self._finished
 
     def _search(self, first: int, last: int) -> None:
