@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from processes import assert_one_line_error, lookahead, reported, started
 
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.tasks.file import load_task, shipped_tasks
 
 QUICK = """
@@ -30,8 +31,18 @@ def test_train_writes_a_model_that_swings_up():
     trained = lookahead("train", "quick.yaml", "--out", "m.safetensors")
     assert trained.stdout.split()[3:9] == ["1", "step", "10", "steps", "25", "steps"]
     assert "Fitting the world model" in trained.stderr
+    assert trained.returncode == 0 and "verdict: passed" in trained.stdout
     result = lookahead("eval", "quick.yaml", "--model", "m.safetensors", "--seeds", "0:10")
     assert result.stdout.startswith("10 of 10")
+
+
+def test_a_model_that_fails_is_written_with_its_verdict_and_the_exit_code_is_one():
+    Path("t.yaml").write_text(QUICK.replace("updates: 2000, rounds: 6", "updates: 10, rounds: 0"))
+    trained = lookahead("train", "t.yaml", "--out", "m")
+    verdict = load_model(Path("m"), load_task("t.yaml")).verdict
+    assert trained.returncode == 1 and not verdict.passed
+    assert f"verdict: failed; {verdict}" in trained.stdout
+    assert "raise 'updates'" in trained.stderr.splitlines()[-1]
 
 
 def test_ctrl_c_in_training_leaves_nothing_and_prints_no_traceback():

@@ -121,7 +121,8 @@ def test_a_task_is_retrained_onto_its_own_model():
         json.dumps(KEYS | {"joints": joints, "model": "m", "training": training})
     )
     before = file_hash(Path("m"))
-    assert lookahead("train", "q.yaml", "--out", "m", "--overwrite").returncode == 0
+    result = lookahead("train", "q.yaml", "--out", "m", "--overwrite")
+    assert result.returncode == 1 and "m is written, but" in result.stderr  # after ten updates
     assert file_hash(Path("m")) != before
 
 

@@ -32,6 +32,8 @@ OUTLIER = 6.0
 SIGNIFICANT = 2.0
 # Inputs that the data varies by less than this share of their spread are taken to vary this much.
 LEAST_VARIED = 0.01
+# A change of command counts as sudden for about this many steps.
+SUDDEN_STEPS = 4
 
 
 def judge(
@@ -49,8 +51,8 @@ def judge(
     groups = np.split(_starts(task, held_out.visited, rng), len(goals))
     reached = np.zeros(2, int)
     for k in track(range(len(goals)), "Judging the model"):
-        slopes = error.draw(len(groups[k]), rng)
-        robots = _Robots(model, error, np.concatenate([0 * slopes, slopes]))
+        perturbed = np.repeat([False, True], len(groups[k]))
+        robots = _Robots(model, error, error.draw(len(perturbed), rng), perturbed)
         arrived = _drive(planner, task, robots, np.tile(groups[k], (2, 1)), goals[k])
         reached += arrived.reshape(2, -1).sum(1)
     return Verdict(STARTS, *reached.tolist())
@@ -72,19 +74,22 @@ def advice(verdict: Verdict, task: RobotTask) -> str:
 
 @dataclass(frozen=True)
 class ModelError:
-    """The part of a model's held-out error that lasts or follows the inputs, as noise does not.
+    """The part of a model's held-out error that lasts or follows the action, as noise does not.
 
     It is imitated by errors of gain and bias: random linear functions of the model's inputs that
     are as large, over the held-out data, as the real error. Each direction in which that data
     varies gets an equal share, so the less it was explored, the steeper the error along it.
 
     mean: (inputs,). whitening: (inputs, inputs). root: of the error's covariance, (state, state).
+    sudden: (actions, state), the measured error of the answer to a sudden change of command. A
+        model that has learned gravity's part badly hides this in its plain error.
     """
 
     wraps: Mask
     mean: Doubles
     whitening: Doubles
     root: Doubles
+    sudden: Doubles
 
     @classmethod
     def of(cls, model: Model, held_out: Episodes, wraps: Mask) -> "ModelError":
@@ -101,13 +106,16 @@ class ModelError:
         inputs = _inputs(before, acting, wraps)
         mean, spread = inputs.mean(0), inputs.std(0)
         spread[spread == 0] = math.inf
-        basis, sizes, axes = np.linalg.svd((inputs - mean) / spread, full_matrices=False)
+        _, sizes, axes = np.linalg.svd((inputs - mean) / spread, full_matrices=False)
         whitening = axes.T / np.maximum(sizes / math.sqrt(len(inputs)), LEAST_VARIED)
 
+        # Only what actions add to the state counts: a noisy reading explains its own miss.
+        basis = np.linalg.qr((inputs - mean) / spread)[0][:, -acting.shape[1] :]
         share = np.maximum(_lasting(scaled, real), _explained(scaled, basis)).clip(0, 1)
         sizes, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
         root = (rms * np.sqrt(share))[:, None] * axes * np.sqrt(sizes.clip(0))
-        return cls(wraps, mean, whitening / spread[:, None], root)
+        sudden = _slopes(misses, inputs / spread, real) / spread[:, None]
+        return cls(wraps, mean, whitening / spread[:, None], root, sudden[-acting.shape[1] :])
 
     def draw(self, robots: int, rng: np.random.Generator) -> Doubles:
         """Each robot's own gains and, last, its bias: (robots, state, inputs + 1)."""
@@ -123,15 +131,37 @@ class ModelError:
 
 @dataclass(frozen=True)
 class _Robots:
-    """One imagined robot for each row of `slopes`, which is as `ModelError.draw` gives it."""
+    """One imagined robot for each row of `slopes`, which is as `ModelError.draw` gives it.
+
+    Those that are not `perturbed` are the model itself.
+    """
 
     model: Model
     error: ModelError
     slopes: Doubles
+    perturbed: Mask
 
-    def change(self, states: Doubles, actions: Doubles) -> Doubles:
+    def change(self, states: Doubles, actions: Doubles, usual: Doubles) -> Doubles:
+        """usual: the mean of the last few actions."""
+        error = self.error.at(self.slopes, states, actions) + (actions - usual) @ self.error.sudden
         exact = self.model.dynamics.change(states, actions)
-        return np.asarray(exact + self.error.at(self.slopes, states, actions))
+        return np.asarray(exact + np.where(self.perturbed[:, None], error, 0))
+
+
+def _pairs(numbers: Doubles, real: Mask) -> tuple[Doubles, Doubles]:
+    """Of some numbers for each `real` step, those of a step and those of the next."""
+    table = np.zeros((*real.shape, numbers.shape[1]))
+    table[real] = numbers
+    return table[:, :-1][real[:, 1:]], table[:, 1:][real[:, 1:]]
+
+
+def _slopes(misses: Doubles, inputs: Doubles, real: Mask) -> Doubles:
+    """(inputs, state): how misses change with inputs from step to step, beyond chance."""
+    x, y = (np.subtract(*_pairs(numbers, real)) for numbers in (inputs, misses))
+    inverse = np.linalg.pinv(x.T @ x)
+    slopes = inverse @ x.T @ y
+    chance = SIGNIFICANT * np.sqrt(np.outer(np.abs(inverse.diagonal()), (y - x @ slopes).var(0)))
+    return np.asarray(slopes - slopes.clip(-chance, chance))
 
 
 def _lasting(misses: Doubles, real: Mask) -> Doubles:
@@ -139,14 +169,12 @@ def _lasting(misses: Doubles, real: Mask) -> Doubles:
 
     misses: (n, state), with an rms of 1, of the steps that are `real`.
     """
-    table = np.zeros((*real.shape, misses.shape[1]))
-    table[real] = misses
-    shared = (table[:, 1:] * table[:, :-1])[real[:, 1:]]
+    shared = np.multiply(*_pairs(misses, real))
     return np.asarray(shared.mean(0) - SIGNIFICANT / math.sqrt(len(shared)))
 
 
 def _explained(misses: Doubles, basis: Doubles) -> Doubles:
-    """The share of each miss that is a linear function of the inputs, beyond what chance gives.
+    """The share of each miss that is a linear function of some inputs, beyond what chance gives.
 
     basis: (n, inputs), orthonormal.
     """
@@ -169,6 +197,7 @@ def _drive(
     window = max(REST_STEPS, round(REST_SECONDS * task.rate))
     whole, part = divmod(planner.delay * task.rate + 1e-9, 1)
     sent = [task.idle_command(states)] * (int(whole) + 2)  # the newest last
+    usual = sent[0]
     moves = np.zeros((window, len(states), count))
     there, arrived = np.zeros(len(states), int), np.zeros(len(states), bool)
     going = ~arrived
@@ -179,7 +208,9 @@ def _drive(
             sent = [*sent[1:], planner.act(states)]
         except PlanningError:
             break
-        change = robots.change(states, part * sent[0] + (1 - part) * sent[1])
+        acting = part * sent[0] + (1 - part) * sent[1]
+        change = robots.change(states, acting, usual)
+        usual = usual + (acting - usual) / SUDDEN_STEPS
         going &= ((low <= states + change) & (states + change <= high)).all(1)
         states = np.where(going[:, None], states + change, states)
         moves[step % window] = np.abs(change[:, :count])
