@@ -47,8 +47,9 @@ def judge(
     planner = Planner(task.model_copy(update={"terms": {}}), model)
     planner.deadline = math.inf
     error = ModelError.of(model, held_out, task.wraps)
-    goals = _goals(task, held_out.visited, rng)
-    groups = np.split(_starts(task, held_out.visited, rng), len(goals))
+    visited = held_out.visited.astype(float)
+    goals = _goals(task, visited, rng)
+    groups = np.split(_starts(task, visited, rng), len(goals))
     reached = np.zeros(2, int)
     for k in track(range(len(goals)), "Judging the model"):
         perturbed = np.repeat([False, True], len(groups[k]))
@@ -255,7 +256,7 @@ def _goals(task: RobotTask, visited: Doubles, rng: np.random.Generator) -> Doubl
             columns.append(np.full(GOALS, joint.target))
         else:
             columns.append(_clear(poses[:, i], joint))
-    goals = np.column_stack(columns).astype(float)
+    goals = np.column_stack(columns)
     return goals if np.ptp(goals, axis=0).any() else goals[:1]
 
 
@@ -269,7 +270,7 @@ def _starts(task: RobotTask, visited: Doubles, rng: np.random.Generator) -> Doub
     else:
         speeds = np.square(visited[:, count:] / (visited[:, count:].std(0) + 1e-12)).sum(1)
         slow = visited[speeds <= np.quantile(speeds, SLOWEST_SHARE), :count]
-        starts = np.pad(rng.choice(slow, STARTS).astype(float), ((0, 0), (0, count)))
+        starts = np.pad(rng.choice(slow, STARTS), ((0, 0), (0, count)))
     for i, joint in enumerate(joints):
         starts[:, i] = _clear(starts[:, i], joint)
     return starts
