@@ -39,6 +39,8 @@ class Estimate(NamedTuple):
     """
 
     before: Floats
+    believed: Floats
+    slack: Doubles
     scale: Doubles
     most: Doubles
     share: float
@@ -52,6 +54,8 @@ class DisturbanceObserver:
         most, self._rollout = most_disturbance(task), rollout
         self._estimate = Estimate(
             np.full((rows, rollout.size), np.nan, np.float32),
+            np.zeros((rows, rollout.size), np.float32),
+            far.astype(float) * (task.interface == "position"),
             far.astype(float) + 1e-12,
             most,
             min(LARGEST_SHARE, 1 / task.rate / SECONDS),
@@ -101,12 +105,14 @@ def _observe(
     values, slopes, system = numbers_of(frame), estimate.matrices[0], estimate.matrices[1]
     for row in range(len(history)):
         now, before, d = history[row, -1, m:], estimate.before[row], numbers_of(disturbances[row])
+        believed, fresh = estimate.believed[row], np.isnan(before[0])
         for i in range(size):
             frame[m - length + i], before[i] = before[i], now[i]
+            values[(m - length + i + 1) * lanes - 1] = believed[i]
         encode(world.wraps, skip(frame, m - length), work.inputs)
         # The first lane takes the step as it was, and each other with more of one command.
-        for first in range(0, m, lanes - 1):
-            count = min(lanes - 1, m - first)
+        for first in range(0, m, lanes - 2):
+            count = min(lanes - 2, m - first)
             for a in range(m):
                 frame[a] = acting[row, a]
             for k in range(count):
@@ -119,6 +125,13 @@ def _observe(
                 miss = np.float64(now[i] - predicted[0])
                 miss -= math.tau * np.rint(miss / math.tau) if world.wraps[i] else 0.0
                 slopes[i, m] = miss / estimate.scale[i]
+
+        for i in range(n):
+            miss, slack = now[i] - values[(m + i + 1) * lanes - 1], estimate.slack[i]
+            if slack and not fresh and abs(miss) < np.inf:
+                now[i] -= min(max(miss, -slack), slack)
+        for i in range(size):
+            believed[i] = now[i]
 
         least_squares(system, slopes, n, m, m + 1)
         for a in range(m):

@@ -23,6 +23,9 @@ UNROLLED_STEPS = 5
 QUADRATIC_UP_TO = 0.2
 STRAIGHTNESS = 0.1
 MAX_ERROR_SAMPLES = 20_000
+# At least this share of the steps is taken to be linear. One counts half at so many times their error.
+LINEAR_SHARE, OUTLYING = 0.2, 3.0
+REWEIGHTINGS, MAX_LINEAR_STEPS = 20, 20_000
 
 
 def fit_world(
@@ -75,19 +78,33 @@ def _bend(network: Normalised, inputs: Tensor, limits: tuple[Tensor, Tensor]) ->
 
 
 def fit_linear(episodes: Episodes, space: StateSpace) -> Network:
-    """The same with one layer, by least squares that play down the steps which fit worst."""
+    """The same with one layer, fitted to the steps that are linear.
+
+    A motor that often runs into its effort limit would make plain least squares learn a slower
+    robot than the one that then has to come to rest, and that shakes. So each number of the state
+    is fitted again and again, with less weight on the steps which fit worst.
+    """
     inputs, changes = (part.double() for part in _examples(episodes, space))
     mean, scale = inputs.mean(0), spread(inputs)
     x = torch.cat([(inputs - mean) / scale, torch.ones(len(inputs), 1)], 1)
-    weights = torch.ones(len(x), 1)
-    for _ in range(5):
-        gram = x.T @ (x * weights) + 1e-8 * len(x) * torch.eye(x.shape[1])
-        fit = torch.linalg.solve(gram, x.T @ (changes * weights))
-        errors = (x @ fit - changes).abs()
-        usual = errors.mean(0) + 1e-6 * spread(changes)
-        weights = 1 / (1 + (errors / (5 * usual)).square().mean(1, keepdim=True))
+    every = -(-len(x) // MAX_LINEAR_STEPS)
+    fit = torch.stack([_robust_fit(x[::every], y) for y in changes[::every].T], 1)
     weight = fit[:-1].T / scale
     return Network((weight.float().numpy(),), ((fit[-1] - weight @ mean).float().numpy(),))
+
+
+def _robust_fit(x: Tensor, y: Tensor) -> Tensor:
+    """Reweighted least squares. A robot at rest fits any model, so its errors set no scale."""
+    weights, moving = torch.ones_like(y), y.abs() >= y.abs().mean() / 2
+    for _ in range(REWEIGHTINGS):
+        weighted = x.T * weights
+        fit: Tensor = torch.linalg.solve(
+            weighted @ x + 1e-8 * weights[moving].sum() * torch.eye(x.shape[1]), weighted @ y
+        )
+        errors = (x @ fit - y).abs()
+        usual = errors[moving].quantile(LINEAR_SHARE) + 1e-6 * y.std() + 1e-30
+        weights = 1 / (1 + (errors / (OUTLYING * usual)).square())
+    return fit
 
 
 def prediction_errors(
