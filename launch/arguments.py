@@ -1,6 +1,9 @@
 """The launch files' arguments, and how a node takes them. Launch files cannot import a sibling."""
 
-from launch.actions import DeclareLaunchArgument, Shutdown
+from pathlib import Path
+
+import yaml
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -21,6 +24,7 @@ ARGUMENTS = {
     "joint_states": (str, "joint_states", "Topic of the robot's states."),
     "commands": (str, "commands", "Topic of its controller, such as /arm_controller/commands."),
     "namespace": (str, "", "Namespace of the nodes and of relative topics."),
+    "weights": (str, "", "A ROS parameter file, of which the planner gets the weights."),
     "use_sim_time": (bool, "false", "Follow /clock."),
 }
 INTERRUPTED = (130, -2, -15)
@@ -31,6 +35,31 @@ def declare(names):
         DeclareLaunchArgument(n, default_value=ARGUMENTS[n][1], description=ARGUMENTS[n][2])
         for n in names.split()
     ]
+
+
+def planner(arguments, fixed, **options):
+    """Its node, with the weights of the file that the argument `weights` names."""
+
+    def start(context):
+        name = LaunchConfiguration("weights").perform(context)
+        weights = read_weights(name) if name else {}
+        return [node("planner", arguments, fixed | weights, **options)]
+
+    return OpaqueFunction(function=start)
+
+
+def read_weights(name):
+    """Only these, under any node's name: `ros2 param dump` also saves `enable` and `watchdog`."""
+    try:
+        (saved,) = yaml.safe_load(Path(name).expanduser().read_text("utf-8")).values()
+        found = {k: v for k, v in saved["ros__parameters"].items() if k.split(".")[0] == "weights"}
+    except OSError as error:
+        raise RuntimeError(f"cannot read the weights in {name}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError, AttributeError, KeyError, TypeError):
+        found = {}
+    if not found:
+        raise RuntimeError(f"{name} is not one node's parameter file with 'weights' in it")
+    return found
 
 
 def node(name, arguments, fixed, **options):

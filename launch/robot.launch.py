@@ -7,7 +7,7 @@ from launch import LaunchDescription
 from launch.substitutions import LaunchConfiguration
 
 SHARED = runpy.run_path(str(Path(__file__).with_name("arguments.py")))
-declare, node = SHARED["declare"], SHARED["node"]
+declare, node, planner = SHARED["declare"], SHARED["node"], SHARED["planner"]
 
 
 def generate_launch_description():
@@ -15,11 +15,9 @@ def generate_launch_description():
     place = {"remappings": topics, "namespace": LaunchConfiguration("namespace")}
     return LaunchDescription(
         [
-            *declare(
-                "task model learn out enable trial joint_states commands namespace use_sim_time bag"
-            ),
-            node(
-                "planner",
+            *declare("task model learn out enable trial weights"),
+            *declare("joint_states commands namespace use_sim_time bag"),
+            planner(
                 "task model learn out enable trial use_sim_time",
                 {"wait_for": "logger"},
                 **place,

@@ -81,6 +81,7 @@ class JointEpisode(Episode):
             task = task.with_goal(self.goal)
         self._simulator, self._task, self._score = simulator, task, Score(task)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
+        self._targets = [joint.target for joint in task.joints.values()]
         self._needed, self._settled = settled_steps(task), 0
         self._largest_error = self._largest_command = 0.0
         self._command = [0.0] * len(task.commanded)
@@ -91,6 +92,14 @@ class JointEpisode(Episode):
 
     def _draw(self, ranges: list[tuple[float, float]]) -> State:
         return np.asarray(self._rng.uniform(*np.transpose(ranges)))
+
+    def aim(self, positions: list[float], velocities: list[float]) -> None:
+        """Judge the next step by another goal, which moves on by these velocities if it has any."""
+        if len(positions) != len(self._targets) or len(velocities) not in (0, len(positions)):
+            return
+        targets = (np.add(positions, np.divide(velocities or 0.0, self._task.rate))).tolist()
+        if targets != self._targets:
+            self._targets, self._score = targets, Score(self._task.with_goal(targets))
 
     def check(self, action: Any) -> None:
         if len(action) != len(self._command) or not np.isfinite(action).all():
@@ -111,7 +120,9 @@ class JointEpisode(Episode):
     def _judge(self, state: State) -> bool:
         """Note the distance from the goal and any crossed limit. Return whether it is there."""
         numbers = state.tolist()
-        errors = [(abs(j.offset(numbers[i], j.target)), j.tolerance) for i, j in self._joints]
+        errors = [
+            (abs(j.offset(numbers[i], self._targets[i])), j.tolerance) for i, j in self._joints
+        ]
         self._error = max((error for error, _ in errors), default=0.0)
         if crossing := self._task.crossed(numbers):
             self._crossing = worst_crossing(self._crossing, crossing)

@@ -68,3 +68,16 @@ def test_it_gives_up_on_a_joint_that_stops_in_mid_run(interface, reported):
     with pytest.raises(PlanningError, match="'yaw' does not follow"):
         for _ in range(round((0.3 if reported else 6) * task.rate)):
             episode.step(planner.act(np.where([1, 0, 1, 0], last, episode.state)))
+
+
+@pytest.mark.parametrize("rate", [20, 100])
+@pytest.mark.parametrize("interface", ["velocity", "position"])
+@pytest.mark.parametrize("keys", [{"acceleration": 0.5}, {"acceleration": 2, "jerk": 8}])
+def test_its_commands_keep_to_acceleration_and_jerk_limits(interface, rate, keys):
+    task = turntable(interface, keys, delay=0.05).model_copy(update={"rate": rate})
+    states, commands = explore(task, 50)
+    velocity = commands[:, 1] if interface == "velocity" else np.diff(commands[:, 1]) * rate
+    acceleration = np.diff(velocity) * rate
+    assert np.abs(acceleration).max() <= keys["acceleration"] * 1.001
+    assert np.abs(np.diff(acceleration) * rate).max() <= keys.get("jerk", np.inf) * 1.001
+    assert np.ptp(states[:, 1]) > 0.5

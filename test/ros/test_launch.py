@@ -1,5 +1,6 @@
 """The launch files under the real `ros2 launch`. They need ROS 2, and this package built in it."""
 
+import json
 import os
 import shutil
 import signal
@@ -82,3 +83,15 @@ def test_a_launch_learns_from_nothing_and_saves():
     words = ["learn:=true", "out:=m", "lockstep:=true", "steps:=120", "bag:=b"]
     assert launch("swingup.launch.py", *words).returncode == 0
     assert abs(trajectory(read_bag("b"))[0][-1][0]) < 0.1 and Path("m").exists()
+
+
+def test_a_launch_takes_the_weights_of_a_parameter_file_and_nothing_else():
+    keys = "{trial: false, weights: {hinge: {velocity: 2}}}"
+    Path("tuned.yaml").write_text(f"/planner: {{ros__parameters: {keys}}}")
+    words = ["swingup.launch.py", "lockstep:=true", "steps:=5"]
+    assert launch(*words, "weights:=gone.yaml").returncode != 0
+    result = launch(*words, "weights:=tuned.yaml", "bag:=b")
+    assert result.returncode == 0, result.stdout
+    about = json.loads(read_bag("b")["/planner/description"][0].data)
+    assert about["task"]["joints"]["hinge"]["cost"]["velocity"] == 2
+    assert about["parameters"]["trial"]

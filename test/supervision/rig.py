@@ -12,6 +12,7 @@ from lookahead_planner.supervision.deadman import Deadman
 from lookahead_planner.supervision.states import Reading
 from lookahead_planner.supervision.stop import Seen
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
+from lookahead_planner.supervision.trajectory import Waypoints
 
 
 class Rig:
@@ -56,6 +57,11 @@ class Rig:
 
     def aim(self, goal):
         self.supervisor.send_goal(list(self.task.joints), list(goal))
+
+    def follow(self, times, positions, names=None, lead=None):
+        arrays = np.array(times, float), np.array(positions, float)
+        waypoints = Waypoints(names or list(self.task.joints), *arrays, lead)
+        self.supervisor.send_trajectory(self.now, waypoints)
 
     def drive(self, goal=None, seconds=0.6):
         assert self.enable() is None

@@ -336,3 +336,13 @@ def test_an_arm_holds_where_it_is_at_a_limit_too(interface, inside):
         rig = Rig(arm(interface), [2.5 - inside, -2.5 + inside, 0])
     rig.drive(seconds=3)
     assert rig.mode == Mode.DRIVING and rig.machine.strayed < 0.015
+
+
+def test_ramping_efforts_up_keeps_their_balance_so_no_joint_is_flung():
+    pytest.importorskip("pybullet")
+    task = load_task("two_link")
+    planner = Planner.load(task)
+    for start, goal in [([-0.2, 1.19], [-1.08, -1.79]), ([0.05, -1.9], [-1.35, 1.53])]:
+        rig = Rig(task, start, planner)
+        rig.drive(goal, 1)
+        assert rig.mode == Mode.DRIVING

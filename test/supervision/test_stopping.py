@@ -11,6 +11,7 @@ from machines import NAMES, POSE, arm
 from rig import Mode, Purpose, Rig
 
 from lookahead_planner import LookaheadError, Planner
+from lookahead_planner.dynamics import NetworkDynamics
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.supervision.beats import Beat
@@ -196,7 +197,8 @@ def test_a_reversed_motor_that_has_been_learned_at_rest_is_still_a_fault():
     rig.drive(seconds=0.2)
     world = rig.planner.model.dynamics.network
     weights = world.weights[0] * np.float32([1, 1, 1, -1]), *world.weights[1:]
-    rig.planner.learner.model = replace(rig.planner.model, world=replace(world, weights=weights))
+    dynamics = NetworkDynamics(replace(world, weights=weights), task.wraps)
+    rig.planner.learner.model = replace(rig.planner.model, dynamics=dynamics)
     rig.planner.observe([0, 0], [0], [0, 0])
     rig.machine.motor = -1
     assert rig.until(lambda: rig.mode == Mode.STOPPED) < 1.1 and rig.machine.strayed < 0.02

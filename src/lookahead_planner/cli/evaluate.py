@@ -36,8 +36,10 @@ def evaluate(
     chosen, wanted = _parse(seeds), load_task(task)
     output = terminal.claim_stdout()
     from lookahead_planner.planner import Planner
+    from lookahead_planner.ros.startup import check_verdict
 
     planner = Planner.load(wanted, model)
+    check_verdict(planner, robot=False)
     planner.deadline = math.inf
     episodes = []
     with closing(make_simulator(wanted, sim)) as simulator:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.exploration.smoothing import top_acceleration
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -113,6 +114,9 @@ def _speeds(joint: Joint, interface: str) -> tuple[float, float]:
         low, high = np.clip([low, high], *joint.command)
     if joint.command_rate and interface != "effort":  # it has to be able to stop in time
         most = joint.command_rate * (BRAKING_SECONDS if interface == "velocity" else 1)
+        low, high = np.clip([low, high], -most, most)
+    if interface != "effort":
+        most = top_acceleration(joint) * BRAKING_SECONDS
         low, high = np.clip([low, high], -most, most)
     return low, high
 

@@ -11,9 +11,11 @@ from lookahead_planner.control.interface import Control, checked_states
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.exploration.excitation import Excitation
 from lookahead_planner.exploration.servo import Servo
+from lookahead_planner.exploration.smoothing import Smoothing, top_acceleration
 from lookahead_planner.exploration.stall import Stall
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
 SECONDS = 180
@@ -41,7 +43,9 @@ class Explorer(Control):
                 f"{kind} is not explored; `lookahead train` plays in its simulator"
             )
         self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
-        self._last: Doubles
+        self._last: Doubles  # the last command before smoothing
+        self._step: Doubles
+        self._smoothing: Smoothing
         self.settings = task.planner
         self._stride = math.ceil(task.rate / FASTEST_RATE)
         self._period = self._stride / task.rate
@@ -49,6 +53,13 @@ class Explorer(Control):
         self._limits = np.transpose(list(task.commanded.values()))
         rates = [task.joints[name].command_rate or math.inf for name in task.commanded]
         self._change = np.minimum(np.ptp(self._limits, axis=0) / SWEEP_SECONDS, rates) / task.rate
+        # An effort's acceleration is not known without a model.
+        self._joints = [task.joints[name] for name in task.commanded]
+        if task.interface == "effort":
+            self._joints = [Joint()] * len(self._joints)
+        self._speedup = np.array([top_acceleration(joint) for joint in self._joints]) / task.rate
+        if task.interface == "velocity":
+            self._change = np.minimum(self._change, self._speedup)
 
     def reset(self, rows: ArrayLike | None) -> None:
         """After a stop it starts small again."""
@@ -71,20 +82,27 @@ class Explorer(Control):
             slope = (aim - self._last) / self._stride
             self._slope = slope / max(1, (np.abs(slope) / (self._change + 1e-300)).max())
         self._steps += 1
-        self._last = (self._last + self._slope).clip(*self._limits)
-        return self._last.copy(), True
+        step = self._slope
+        if self.task.interface == "position":
+            most = self._speedup / self.task.rate
+            step = self._step = step.clip(self._step - most, self._step + most)
+        self._last = (self._last + step).clip(*self._limits)
+        self._sent = self._smoothing.smooth(self._last).clip(*self._limits)
+        return self._sent.copy(), True
 
     def plan(self) -> None:
         """It has none."""
 
     def overrule(self, action: Doubles) -> None:
-        self._last = action
+        self._last = self._sent = action
+        self._smoothing = Smoothing(self._joints, self.task.rate, action)
 
     def set_goal(self, goal: ArrayLike) -> None:
         raise LookaheadError("a planner that explores follows no goal")
 
     def _begin(self, state: Doubles) -> None:
-        self._last = self.task.idle_command(state[0])
+        self.overrule(self.task.idle_command(state[0]))
+        self._step = np.zeros(len(self._driven))
         self._excitation = Excitation(self.task, state[0], self._period, self._rng)
         self._servo = None
         if self.task.interface == "effort":
@@ -97,12 +115,12 @@ class Explorer(Control):
     def _aim(self, state: Doubles) -> Doubles:
         """The command to reach by the next call."""
         excitation, (position, velocity) = self._excitation, state[:, self._driven]
-        self._stall.check(position, velocity, self._last)
+        self._stall.check(position, velocity, self._sent)
         excitation.watch(state, bolder=not (self._servo and self._servo.growing))
         if self._servo:
             return self._effort(self._servo, position, velocity)
         if self.task.interface == "velocity":
-            return excitation.velocity(position, velocity, SWEEP_SECONDS)
+            return excitation.velocity(position, velocity, SWEEP_SECONDS + self._smoothing.lag)
         return self._last + self._period * excitation.velocity(self._last, velocity, 0.0)
 
     def _effort(self, servo: Servo, position: Doubles, velocity: Doubles) -> Doubles:

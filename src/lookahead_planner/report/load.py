@@ -65,11 +65,13 @@ def load_run(
     run.status, run.unfinished = extras.status, "end" in bag.lost
     broken = sum(int(np.isnan(series.values).sum()) for series in run.commands.values())
     refused = extras.refused + int(figures.get("refused_goals", 0))
+    weights = figures.get("weights")
     remarks = {
         "The recording did not finish, so its last second may be missing.": run.unfinished,
         "The bag was repaired, and has gaps where it was damaged.": "parts" in bag.lost,
         f"The logger dropped {run.dropped:,} messages, so there are gaps.": run.dropped,
-        f"Goals that the task bars are left out: {refused:,}.": refused,
+        f"Goals and trajectories that were refused are left out: {refused:,}.": refused,
+        f"Weights were changed during the run, in the end to {weights}.": weights,
         f"Numbers in commands that are missing or not finite: {broken:,}.": broken,
     }
     run.notes += notes + [words for words, applies in remarks.items() if applies]

@@ -92,8 +92,9 @@ class JointLink:
         self._command.data = array("d", action.tolist())
         return self._command
 
-    def write_goal(self, goal: Any) -> JointState:
-        return JointState(name=list(self._task.joints), position=array("d", goal))
+    def write_goal(self, goal: Any, velocity: Sequence[float] = ()) -> JointState:
+        names = list(self._task.joints)
+        return JointState(name=names, position=array("d", goal), velocity=array("d", velocity))
 
     def write_plan(self, states: Any, delay: float) -> JointTrajectory:
         message = JointTrajectory(joint_names=list(self._task.joints))

@@ -41,9 +41,8 @@ class LoggerNode(BaseNode):
         for topic in reversed(topics.RECORDED):
             quality = topics.subscribed(options.reliable or topic not in topics.SENSED, QUEUE)
             quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
-            # `ros2 topic pub --once` would take a logger for the listener that it waits for.
-            heard = topics.GOAL_IN_FORCE if topic == topics.GOAL else topic
-            source = self.queue_for(heard, quality if heard == topic else topics.LATCHED_STREAM)
+            quality = topics.latched(QUEUE) if topic == topics.GOAL else quality
+            source = self.queue_for(topics.ECHOES.get(topic, topic), quality)
             losses = Losses(partial(self.count_publishers, source.topic_name))
             recorded = Topic(self.resolve_topic_name(topic[1]), topics.type_name(topic))
             self._sources.append((source, recorded, losses))

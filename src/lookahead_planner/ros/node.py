@@ -71,9 +71,15 @@ class BaseNode(Node):
         return self.create_publisher(topic[0], self.name_of(topic), quality, **options)
 
     def listen_to(
-        self, topic: topics.Topic, callback: Callable[[Any], None], quality: Any, quiet: bool = True
+        self,
+        topic: topics.Topic,
+        callback: Callable[[Any], None],
+        quality: Any,
+        quiet: bool = True,
+        raw: bool = False,
     ) -> Any:
-        options = topics.QUIET_IN if quiet else {}
+        """raw: the callback gets a message's bytes."""
+        options = (topics.QUIET_IN if quiet else {}) | {"raw": raw}
         return self.create_subscription(topic[0], self.name_of(topic), callback, quality, **options)
 
     def queue_for(self, topic: topics.Topic, quality: Any) -> Any:

@@ -19,11 +19,14 @@ from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.ros.reporter import Reporter
 from lookahead_planner.ros.robot import RobotTies
 from lookahead_planner.ros.startup import awaits_goal, describe, make_planner
+from lookahead_planner.ros.trajectories import read_trajectory
+from lookahead_planner.ros.weights import WeightParameters
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
 
 PLANS_PER_SECOND = 25
+GOALS_KEPT = 20
 WATCHES_PER_TIMEOUT = 12
 # The longest that an answer to `enable` waits for the robot, and that closing waits for its stop.
 ANSWER_SECONDS, CLOSING_SECONDS = 1.5, 1.0
@@ -58,18 +61,26 @@ class PlannerNode(BaseNode):
         queue = topics.PUBLISHED if options.simulated else 1
         self._actions = self.publish_on(link.actions, queue, quiet=False)
         self._plans = self.publish_on(topics.PLAN, topics.PUBLISHED)
-        self._goals = self.publish_on(topics.GOAL_IN_FORCE, topics.LATCHED_STREAM)
+        self._goals = self.publish_on(topics.GOAL_IN_FORCE, topics.latched(GOALS_KEPT))
         names = {name: self.resolve_topic_name(name) for _, name in topics.RECORDED}
+        WeightParameters(self, planner, self._on_weights)
         about = describe(task, planner, options, self.get_fully_qualified_name(), names)
         self.reporter = Reporter(self, planner, supervisor, self._silence, about)
         GoalListener(self, link.goals, self._on_goal)
+        outputs = [self._actions, self._plans, self._goals]
+        if isinstance(link, JointLink):
+            self._trajectories = self.publish_on(topics.TRAJECTORY_TAKEN, 10)
+            outputs.append(self._trajectories)
+            # Not latched, so that a publisher's old trajectory is never played again.
+            newest = topics.subscribed(True, 1)
+            self.listen_to(topics.TRAJECTORY, self._on_trajectory, newest, quiet=False, raw=True)
         side_by_side = {"callback_group": ReentrantCallbackGroup()}  # no answer holds up a disable
         self.create_service(SetBool, self.service("enable"), self._on_enable, **side_by_side)
         self._robot: RobotTies | None = None
         if plant == Plant.ROBOT and isinstance(task, RobotTask):
             self.create_service(Trigger, self.service("recover"), self._on_recover, **side_by_side)
             self._robot = RobotTies(self, supervisor, self._actions, task, planner.delay, options)
-        self.when_heard(options.wait_for, [self._actions, self._plans, self._goals], self._listen)
+        self.when_heard(options.wait_for, outputs, self._listen)
         if options.enable:
             supervisor.enable(monotonic())
         else:
@@ -121,10 +132,10 @@ class PlannerNode(BaseNode):
 
     def _send(self) -> bool:
         """Publish what the supervisor has to send. Return whether that was a new plan's action."""
-        planned, goal = False, self.supervisor.pilot.goal
-        if goal is not self._told_goal:
-            self._told_goal = goal
-            self._goals.publish(self._link.write_goal(goal))  # type: ignore[union-attr]
+        planned, pilot = False, self.supervisor.pilot
+        if pilot.goal is not self._told_goal and isinstance(self._link, JointLink):
+            self._told_goal = pilot.goal
+            self._goals.publish(self._link.write_goal(pilot.goal, pilot.velocity))
         while command := self.supervisor.next_command(monotonic()):
             if command.purpose == Purpose.PLAN:
                 planned = True
@@ -174,14 +185,25 @@ class PlannerNode(BaseNode):
             else:
                 self.supervisor.send_goal(message.name, message.position)
         except LookaheadError as error:
-            self.get_logger().error(f"goal refused: {error}", throttle_duration_sec=1)
-            self.reporter.refused_goals += 1
+            self.reporter.count_refusal(f"goal refused: {error}")
             # A robot keeps to its old goal, but an old target may no longer be wanted at all.
             self._has_goal = not isinstance(self._link, GridLink)
             return
         self._has_goal, early, self._early = True, self._early, None
         if early and self.options.simulated:
             self._on_state(early)
+
+    def _on_trajectory(self, data: bytes) -> None:
+        now, stamp = self._now(), self.get_clock().now().nanoseconds / 1e9
+        try:
+            self.supervisor.send_trajectory(now, read_trajectory(data, stamp))
+        except LookaheadError as error:
+            self.reporter.count_refusal(f"trajectory refused: {error}")
+        else:
+            self._trajectories.publish(data)
+
+    def _on_weights(self, weights: dict[str, float]) -> None:
+        self.reporter.changed_weights |= weights
 
     async def _on_enable(self, request: Any, response: Any) -> Any:
         if request.data:

@@ -1,5 +1,6 @@
 """What the planner says of itself: its description, each decision's figures, and diagnostics."""
 
+import json
 import math
 from array import array
 from collections.abc import Callable
@@ -17,13 +18,15 @@ from lookahead_planner.supervision.supervisor import Supervisor
 
 SILENCE_SECONDS = 4.0
 BATCHES_PER_REPORT = 4
+# The least time between two log lines for refusals that differ.
+NEWS_SECONDS = 0.1
 
 
 class Reporter:
     """Publishes diagnostics each second, and at each fault.
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
-    heard: when the last whole state came. refused_goals: so far.
+    heard: when the last whole state came. changed_weights: since the node began.
     """
 
     def __init__(
@@ -40,7 +43,9 @@ class Reporter:
         self._model_error: float | None = None
         self._logged, self._rows = "", array("d")
         self._slowest = self.total_time = 0.0
-        self._missed = self._ticks = self._stops = self.refused_goals = 0
+        self._missed = self._ticks = self._stops = self._refusals = 0
+        self._refusal, self._refusal_logged = "", -math.inf
+        self.changed_weights: dict[str, float] = {}
         self._diagnostics = Diagnostics(node, "planner")
         self._decisions = node.publish_on(topics.DECISIONS, 100)
         self._description = node.publish_on(topics.DESCRIPTION, topics.LATCHED)
@@ -58,6 +63,14 @@ class Reporter:
         """The model's, up to the last decision."""
         if check := self._supervisor.pilot.monitor.current:
             self._rows[-1], self._model_error = check.drift, check.error
+
+    def count_refusal(self, words: str) -> None:
+        """Of a goal or a trajectory. One that is repeated is logged once a second."""
+        news = words != self._refusal
+        self._refusals, self._refusal = self._refusals + 1, words
+        if monotonic() - self._refusal_logged > (NEWS_SECONDS if news else 1.0):
+            self._refusal_logged = monotonic()
+            self._node.get_logger().error(words)
 
     def tell_of_faults(self) -> None:
         """Log and publish a new one at once."""
@@ -113,7 +126,9 @@ class Reporter:
             "delay": planner.delay,
             "model_error": self._model_error,
             "stops": supervisor.stops,
-            "refused_goals": self.refused_goals,
+            "refused_goals": self._refusals,
+            "last_refusal": self._refusal or None,
+            "weights": json.dumps(self.changed_weights) if self.changed_weights else None,
             "watchdogs": watchdogs,
             "uncertainty": planner.uncertainty,
         }

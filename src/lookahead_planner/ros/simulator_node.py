@@ -11,7 +11,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64, Int32
 from std_srvs.srv import Trigger
 
-from lookahead_planner.episodes import from_rest, start_episode
+from lookahead_planner.episodes import JointEpisode, from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.links import EnvironmentLink, GridLink, link_for
@@ -45,7 +45,11 @@ class SimulatorNode(BaseNode):
         self._number = self._ticks = self._origin = 0
         self._published = 0.0
         self._started = self._reset_wanted = False
+        self._aim: tuple[list[float], list[float]] | None = None
         self._restart()
+        self._aims = None
+        if robot and options.simulated:
+            self._aims = self.queue_for(topics.GOAL_IN_FORCE, topics.latched(1))
 
         outputs = [link.states, topics.REWARD, topics.EPISODE]
         outputs += [link.goals] * (self.episode.goal is not None) + [topics.CLOCK] * options.clock
@@ -138,11 +142,19 @@ class SimulatorNode(BaseNode):
             self._restart()
             self._outputs[topics.EPISODE].publish(Int32(data=self._number))
         elif self._action is not None:
+            self._follow_planner()
             self._outputs[topics.REWARD].publish(Float64(data=self.episode.step(self._action)))
             self._action = self._action if self._link.holds else None
         elif monotonic() - self._published < REPEAT_SECONDS:
             return  # an answer may be on its way, and a second image would get a second action
         self._publish_state()
+
+    def _follow_planner(self) -> None:
+        """The episode is judged by what the planner was asked for, as that will be after a step."""
+        for message, _ in self.taken(self._aims) if self._aims else ():
+            self._aim = list(message.position), list(message.velocity)
+        if self._aim and isinstance(self.episode, JointEpisode):
+            self.episode.aim(*self._aim)
 
     def _publish_state(self) -> None:
         """Stamps count the steps, so a late timer does not look like a change in the physics."""

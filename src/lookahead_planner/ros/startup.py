@@ -1,6 +1,7 @@
 """The planner that a node's parameters ask for. No ROS is needed here."""
 
 import json
+import logging
 import math
 import os
 from importlib.metadata import version
@@ -9,6 +10,7 @@ from pathlib import Path
 from lookahead_planner.bags.description import Description
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.files import check_destination
+from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import file_hash
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.options import PlannerOptions
@@ -16,6 +18,8 @@ from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
+
+log = logging.getLogger(__name__)
 
 
 def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
@@ -38,6 +42,7 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
     else:
         planner = Planner.load(task, options.model or None)
     robot = not (options.simulated or options.lockstep)
+    check_verdict(planner, robot)
     limited = isinstance(task, RobotTask) and any(j.position for j in task.joints.values())
     if robot and limited and planner.learner and planner.learner.from_nothing:
         raise LookaheadError(
@@ -49,6 +54,19 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
     if planner.learner:
         planner.learner.background = not options.lockstep
     return planner
+
+
+def check_verdict(planner: Planner, robot: bool) -> None:
+    """Raise if a robot is to be driven by a model that failed at the end of its training."""
+    verdict = planner.model.verdict if isinstance(planner.model, Model) else None
+    if verdict is None or verdict.passed:
+        return
+    if robot:
+        raise LookaheadError(
+            f"{planner.model_file} failed the check that ends training, so it may not drive a "
+            f"robot: {verdict}"
+        )
+    log.warning("%s failed the check that ends training: %s", planner.model_file, verdict)
 
 
 def awaits_goal(task: Task, options: PlannerOptions) -> bool:
@@ -63,6 +81,8 @@ def describe(
 ) -> Description:
     """task: as the user gave it; the planner's own may have narrower limits."""
     file = planner.model_file
+    if isinstance(task, RobotTask) and planner.weights not in ({}, task.weights):
+        task = task.with_weights(planner.weights)
     return Description(
         version=version("lookahead_planner"),
         node=node,

@@ -16,6 +16,7 @@ Topic = tuple[Any, str]
 STATES = (JointState, "joint_states")
 COMMANDS = (Float64MultiArray, "commands")
 GOAL = (JointState, "goal")
+TRAJECTORY = (JointTrajectory, "trajectory")
 PLAN = (JointTrajectory, "plan")
 REWARD = (Float64, "reward")
 EPISODE = (Int32, "episode")
@@ -29,12 +30,17 @@ HEARTBEAT = (Float64MultiArray, "watchdog/heartbeat")
 ANSWER = (String, "watchdog/answer")
 ALARM = (String, "watchdog/alarm")
 GOAL_IN_FORCE = (JointState, "planner/goal")
+TRAJECTORY_TAKEN = (JointTrajectory, "planner/trajectory")
 DESCRIPTION = (String, "planner/description")
 DECISIONS = (Float64MultiArray, "planner/decisions")
 
 SENSED = (STATES, IMAGE, OBSERVATION)
+AIMS = (GOAL, TRAJECTORY, TARGET)
 EXPLAINING = (DIAGNOSTICS, ALARM, DESCRIPTION, DECISIONS)
-RECORDED = (*SENSED, COMMANDS, ACTION, GOAL, TARGET, PLAN, REWARD, EPISODE, *EXPLAINING)
+RECORDED = (*SENSED, COMMANDS, ACTION, *AIMS, PLAN, REWARD, EPISODE, *EXPLAINING)
+# A bag has these as the planner took them: `ros2 topic pub --once` would take a logger for the
+# listener that it waits for.
+ECHOES = {GOAL: GOAL_IN_FORCE, TRAJECTORY: TRAJECTORY_TAKEN}
 # These lie under the commands topic, so that no two robots share them.
 WATCHDOG = (HEARTBEAT, ANSWER, ALARM)
 # All that a simulated run says or hears lies under this name, where no robot listens.
@@ -43,7 +49,6 @@ SIMULATION = "lookahead_sim"
 # Deep enough that a lockstep run can get well ahead of the logger.
 PUBLISHED = QoSProfile(depth=1000)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-LATCHED_STREAM = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # For what is sent again and again: to wait for a lost message would hold up the newer ones.
 REPEATED = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 # The executor polls for mismatched peers before every state, so only the main topics warn of them.
@@ -54,6 +59,10 @@ QUIET_IN = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=
 def type_name(topic: Topic) -> str:
     """Such as std_msgs/msg/Int32."""
     return f"{topic[0].__module__.split('.')[0]}/msg/{topic[0].__name__}"
+
+
+def latched(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def subscribed(reliable: bool, depth: int) -> QoSProfile:

@@ -27,6 +27,7 @@ class ModelCheck:
     """Compares each state with what a model expected of the one before.
 
     error: the last step's worst miss, where 1 is far off. misses: steps that were, less the others.
+    Both leave out what an allowed disturbance of the commands explains.
     """
 
     def __init__(self, task: RobotTask, model: Model, delay: float = 0.0) -> None:
@@ -42,7 +43,7 @@ class ModelCheck:
 
     @property
     def drift(self) -> float:
-        """Like `error`, but of the mean miss over a few steps, in which sensor noise cancels."""
+        """The model's own mean miss over a few steps, in which sensor noise cancels."""
         return float(np.abs(self._mean).max())
 
     @property
@@ -60,21 +61,33 @@ class ModelCheck:
             "is the robot blocked, or not the one that the model learned?",
         )
 
-    def observe(self, time: float | None, numbers: Sequence[float], command: Doubles) -> None:
+    def observe(
+        self,
+        time: float | None,
+        numbers: Sequence[float],
+        command: Doubles,
+        allowance: Doubles | None = None,
+    ) -> None:
         """Take in a state and the command sent for it.
 
         time: of the state, or None if it is known to be one period after the last.
+        allowance: (actions,), how much load, sag or friction may have added to each command.
         """
         state = np.array(numbers)
         if self._last is None:
             self._delayed.restart(slice(None), self._task.idle_command(state))
         else:
             then, before, acting, change = self._last
-            expected = change * (1 if time is None else (time - then) * self._task.rate)
+            periods = 1 if time is None else (time - then) * self._task.rate
+            expected = change * periods
             miss = shortest(state - before - expected, self._wraps)
             signed = how_far_off(miss, expected, self.model.far)
-            self._ratios = np.abs(signed)
             self._mean += (signed - self._mean) / DRIFT_STEPS
+            self._ratios = np.abs(signed)
+            if allowance is not None and allowance.any() and self._ratios.max() > 1:
+                disturbed = self.change(before, acting + np.diag(allowance))
+                effects = how_far_off((disturbed - change) * periods, expected, self.model.far)
+                self._ratios = min(self._ratios, _unexplained(signed, effects), key=np.max)
             self.error = float(self._ratios.max())
             self.misses = max(0, self.misses + (-1 if self.error <= 1 else 1))
             if self.model.dynamics.depth:
@@ -85,10 +98,23 @@ class ModelCheck:
         self._last = time or 0.0, state, acting, self.change(state, acting)
 
     def change(self, state: Doubles, action: Doubles) -> Doubles:
-        """What the model expects of one step from a state."""
+        """What the model expects of one step from a state; for (n, actions), of each action."""
         size = len(self.model.dynamics.all_wraps)
         remembered = np.concatenate([state, self._past, np.zeros(size)])[:size]
-        return self.model.dynamics.change(remembered, action)[: len(state)]
+        remembered = np.broadcast_to(remembered, (*action.shape[:-1], size))
+        return self.model.dynamics.change(remembered, action)[..., : len(state)]
+
+
+def _unexplained(miss: Doubles, effects: Doubles) -> Doubles:
+    """The size of what is left of a miss, (state,), after up to all of each effect, either way.
+
+    effects: (actions, state). The planner's own estimate will not do here: it lags behind friction,
+    which changes its sign with the motion.
+    """
+    if not (np.isfinite(effects).all() and np.isfinite(miss).all()):
+        return np.abs(miss)
+    shares = np.linalg.lstsq(effects.T, miss, None)[0].clip(-1, 1)
+    return np.asarray(np.abs(miss - shares @ effects))
 
 
 class Stuck:
@@ -135,8 +161,10 @@ class Blocked:
     def restart(self) -> None:
         self._place, self._pushes, self._sent = np.zeros((3, len(self._names)))
 
-    def fault(self, state: Sequence[float], command: Doubles, aimed: RobotTask) -> Fault | None:
-        """Take in a state and the command sent for it. aimed: the task with the goal in force."""
+    def fault(
+        self, state: Sequence[float], command: Doubles, goal: Sequence[float]
+    ) -> Fault | None:
+        """Take in a state and the command sent for it. goal: each joint's wanted position."""
         position = self._scales.split(state)[0]
         moved = np.abs(self._scales.moved(position, self._place))
         still = moved <= STILL_SHARE * self._scales.harmless
@@ -148,7 +176,7 @@ class Blocked:
         self._place = np.where(still, self._place, position)
         self._pushes = np.where(still, self._pushes + np.where(full, 1, -1), 0).clip(0)
         for i in np.flatnonzero(self._pushes >= self._patience):
-            joint = aimed.joints[name := self._names[i]]
-            if abs(joint.offset(position[i], joint.target)) > joint.tolerance:  # or it holds a load
+            joint, wanted = self._task.joints[name := self._names[i]], goal[self._task.driven[i]]
+            if abs(joint.offset(position[i], wanted)) > joint.tolerance:  # or it holds a load
                 return Fault(Kind.BLOCKED, f"joint '{name}' does not move; is it blocked?")
         return None

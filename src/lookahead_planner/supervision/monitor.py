@@ -19,6 +19,8 @@ from lookahead_planner.tasks.robot import RobotTask
 PROVEN_STEPS, LAG_SECONDS = 100, 2.0
 # A motor has failed if learning leaves it under this share of its effect, in so many comparisons.
 WEAKEST, COMPARISONS, COMPARE_EVERY = 0.25, 5, 0.2
+# An estimate is at its bound from this share of it on, as it is kept in single precision.
+BOUND_SHARE = 0.999
 
 
 class Monitor:
@@ -33,6 +35,7 @@ class Monitor:
         if not (isinstance(task, RobotTask) and isinstance(model, Model)):
             return
         self._task, self._weak = task, np.zeros(len(task.commanded))
+        self._most_disturbance = planner.most_disturbance
         self.current = ModelCheck(task, model, planner.delay)
         if not robot:
             return
@@ -49,24 +52,44 @@ class Monitor:
             if check:
                 check.restart()
 
-    def fault(self, time: float | None, state: list[float], command: Doubles) -> Fault | None:
-        """Take in a state and the command sent for it."""
+    def fault(
+        self,
+        time: float | None,
+        state: list[float],
+        command: Doubles,
+        goal: list[float] | None,
+        strict: bool,
+    ) -> Fault | None:
+        """Take in a state and the command sent for it. goal: each joint's wanted position.
+
+        strict: allow for no disturbance, as a controller on trial may only look like one.
+        """
         model = self._planner.model
         if not (self.current and isinstance(model, Model)):
             return None
         self.current.model = model
+        allowance = None if strict else self._allowance()
         for check in {self.current, self.judge, self._lagging}:
             if check:
-                check.observe(time, state, command)
+                check.observe(time, state, command, allowance)
         if self._lagging:
             self._follow(self._lagging, model)
-        aimed = self._planner.task
-        blocked = self._blocked.fault(state, command, aimed) if self._blocked else None
+        blocked = self._blocked.fault(state, command, goal) if self._blocked and goal else None
         if not self.judge:
             return blocked
         return (
             self.judge.fault() or blocked or self._compare(self.current, self.judge, state, command)
         )
+
+    def _allowance(self) -> Doubles:
+        """For each command, the largest disturbance that is no fault.
+
+        The estimate of a load or of friction settles. That of a blocked or reversed joint grows
+        with the command that is to cancel it, until it meets its bound; then nothing is allowed.
+        Nor is anything if the planner estimates none, as that would never meet its bound.
+        """
+        estimate, most = np.abs(self._planner.disturbance), self._most_disturbance
+        return np.where((estimate < BOUND_SHARE * most) & estimate.any(), most, 0.0)
 
     def _compare(
         self, current: ModelCheck, judge: ModelCheck, state: list[float], command: Doubles

@@ -15,6 +15,7 @@ from lookahead_planner.supervision.monitor import Monitor
 from lookahead_planner.supervision.probe import misfit
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.supervision.states import Reading
+from lookahead_planner.supervision.trajectory import Trajectory, Waypoints
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -29,7 +30,9 @@ class Pilot:
     """robot: faults stop it, and it holds where it is for want of a goal. gentle: commands ramp up.
 
     goals: None for a planner that explores, or has no joints.
-    goal: the joints' goals as the planner has them. on_trial: the controller has yet to prove good.
+    goal: the positions that the planner aims for now, as a new list at each change.
+    velocity: that of `goal` along a trajectory, or else empty.
+    on_trial: the controller has yet to prove good.
     """
 
     def __init__(self, task: Task, planner: Planner, robot: bool, gentle: bool) -> None:
@@ -45,19 +48,22 @@ class Pilot:
         self._ramp: ramp.Ramp | None = None
         self._step: tuple[Reading, float | None, Any] | None = None
         self.goal: list[float] | None = None
+        self.velocity: list[float] = []
+        self._following = False  # the planner has a trajectory, and no fixed goal
+        self._robot = robot
         self._trial_steps, self._start = 0, list[float]()
 
     @property
     def on_trial(self) -> bool:
         return self._trial_steps > 0
 
-    def begin(self, state: Any, trial: bool = False) -> None:
-        """Start from this state."""
+    def begin(self, now: float, state: Any, trial: bool = False) -> None:
+        """Start from this state. `now` is always simulated time, where that is in use."""
         self.restart()
         self._start = state
         self._trial_steps = round(TRIAL_SECONDS * self._task.rate) + 1 if trial else 0
         if self.goals:
-            self.goals.begin(state)
+            self.goals.begin(now, state)
             self.steer()
         if self._gentle:
             task, judge, holding = self._planner.task, self.monitor.judge, None
@@ -77,11 +83,27 @@ class Pilot:
         self.end()
         self._planner.reset()
         self.monitor.restart()
+        if self.goals and self.goals.trajectory and self.goals.trajectory.begun:
+            self.end_trajectory()
+            self.steer()
 
     def send_goal(self, names: list[str], positions: list[float]) -> None:
+        self._goals_to_change().send(names, positions)
+
+    def send_trajectory(self, waypoints: Waypoints, start: float | None) -> None:
+        """start: when, or None for the next decision."""
+        self._goals_to_change().send_trajectory(waypoints, start)
+        if self._ramp:
+            self._ramp.again()
+
+    def _goals_to_change(self) -> Goals:
         if not self.goals:
             raise LookaheadError("a planner that explores, or plays an environment, takes no goal")
-        self.goals.send(names, positions)
+        return self.goals
+
+    def end_trajectory(self) -> None:
+        if self.goals:
+            self.goals.end_trajectory()
 
     def drop_goals(self) -> None:
         if self.goals:
@@ -89,28 +111,40 @@ class Pilot:
 
     def steer(self) -> None:
         """Aim for the goals as they now are."""
-        if self.goals and (goal := self.goals.positions) != self.goal:
+        if self.goals and ((goal := self.goals.positions) != self.goal or self._following):
             self._planner.set_goal(goal)
-            self.goal = goal
+            self.goal, self.velocity, self._following = goal, [], False
             if self._ramp:
                 self._ramp.again()
 
-    def decide(self, reading: Reading, time: float | None) -> Any:
+    def decide(self, now: float, reading: Reading, time: float | None) -> Any:
         """The action to send. time: of the state, or None if it is a period after the last."""
         if reading.first:
             self.restart()
+        if self.goals and self.goals.trajectory:
+            # Our own simulator's stamps count its steps, so they show one that got no decision.
+            stamp = time if time is not None or self._robot else reading.stamp
+            self._follow(self.goals.trajectory, now, stamp, reading.state)
         action = self._planner.act(reading.state)
         if self._ramp and (allowed := self._ramp.limit(action)) is not action:
             self._planner.overrule(action := allowed)
         self._step = reading, time, action
         return action
 
+    def _follow(self, trajectory: Trajectory, now: float, time: float | None, state: Any) -> None:
+        if rest := trajectory.advance(now, time, state):
+            self._planner.follow(*rest)
+        self.goal, self.velocity = trajectory.wanted.tolist(), trajectory.velocity.tolist()
+        self._following = not trajectory.over
+        if trajectory.over:  # the planner holds the last point by itself
+            self.end_trajectory()
+
     def review(self) -> None:
         """Once the action has gone out: raise for a fault in the step before, or learn from it."""
         if not self._step:
             return
         (reading, time, action), self._step = self._step, None
-        if fault := self.monitor.fault(time, reading.state, action):
+        if fault := self.monitor.fault(time, reading.state, action, self.goal, self.on_trial):
             raise fault
         if self.on_trial and isinstance(self._task, RobotTask):
             self._try(self._task, reading.state)

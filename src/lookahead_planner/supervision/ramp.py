@@ -28,7 +28,8 @@ class Ramp:
         self._period, self._seconds = 1 / task.rate, seconds
         self._last, self._elapsed = idle, 0.0
         self._speed = idle if task.interface == "velocity" else 0 * idle
-        self._rest = np.sort([idle, idle if holding is None else holding], axis=0)
+        self._holding = idle if holding is None else holding
+        self._rest = np.sort([idle, self._holding], axis=0)
 
     def again(self) -> None:
         """A new goal has come: a robot that stands still sets off as gently as at the start."""
@@ -41,13 +42,24 @@ class Ramp:
         self._elapsed += self._period
         if self._elapsed < self._seconds:
             allowed = command.clip(*self._window())
-            command = command if (allowed == command).all() else allowed
+            if (allowed != command).any():
+                command = (
+                    self._balanced(command, allowed) if self._interface == "effort" else allowed
+                )
         if self._interface == "velocity":
             self._speed = command
         elif self._interface == "position":
             self._speed = (command - self._last) / self._period
         self._last = command
         return command
+
+    def _balanced(self, wanted: Doubles, allowed: Doubles) -> Doubles:
+        """Cut all efforts back by the same share. Those of coupled joints partly cancel, so to cut
+        one alone would fling the other.
+        """
+        cut, extra = allowed != wanted, wanted - self._holding
+        share = ((allowed - self._holding)[cut] / extra[cut]).min()
+        return self._scales.within_limits(self._holding + share * extra, self._last, self._period)
 
     def _window(self) -> Doubles:
         """(2, actions). It holds the last command, so no limit on commands is broken."""

@@ -19,6 +19,7 @@ from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
 from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
+from lookahead_planner.supervision.trajectory import Waypoints
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import MAX_DELAY
@@ -94,6 +95,7 @@ class Supervisor:
         self._last: Any = None  # the last command of this start
         self._starts = self._sent = 0
         self._recover = False
+        self._driving_since = 0.0
 
     @property
     def enabled(self) -> bool:
@@ -157,6 +159,24 @@ class Supervisor:
         if self.mode == Mode.DRIVING:
             self.pilot.steer()
 
+    def send_trajectory(self, now: float, waypoints: Waypoints) -> None:
+        """Raise if it is refused. Unlike a goal, it is not kept for a robot that is stopped."""
+        if not self.enabled or self._recover:
+            raise LookaheadError("the planner is not enabled; enable it, and then send it again")
+        time, lead = self.freshness.time(now), waypoints.lead
+        if lead is not None:
+            if len(waypoints.times) and (late := -lead - waypoints.times.max()) > 0:
+                raise LookaheadError(
+                    f"by its stamp it ended {late:.3g} s ago; a stamp of zero means now"
+                )
+            since = self._driving_since if self.mode == Mode.DRIVING else time
+            if time + lead < since - self._task.stale_after:
+                raise LookaheadError(
+                    "by its stamp it began before the robot was driven, which would leap to its "
+                    "middle; a stamp of zero means now"
+                )
+        self.pilot.send_trajectory(waypoints, None if lead is None else time + lead)
+
     def hear_rival(self, now: float, stop: bool) -> None:
         """Something else has sent the robot a command, or a stop command."""
         assert self.interlocks
@@ -177,7 +197,7 @@ class Supervisor:
                 if self._manoeuvre.done:
                     self._go_on(now, reading.state)
             if self.mode in MOVING and (not self._pace or time is None or self._pace.due(time)):
-                self._decide(reading, time)
+                self._decide(now, reading, time)
         except LookaheadError as error:
             self.fail(now, error)
 
@@ -314,19 +334,21 @@ class Supervisor:
             if self.pilot.goals:
                 self.pilot.goals.stay(state)  # with no effort it would fall back
         self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
-        self.pilot.begin(state, trial=self._misfit is not None)
+        self._driving_since = self.freshness.time(now)
+        self.pilot.begin(self._driving_since, state, trial=self._misfit is not None)
 
     def _trust(self) -> None:
         assert self.interlocks
         self.interlocks.trust()
         self._misfit = None
 
-    def _decide(self, reading: Reading, time: float | None) -> None:
+    def _decide(self, now: float, reading: Reading, time: float | None) -> None:
         if self._manoeuvre:
             if (action := self._manoeuvre.command()) is not None:
                 self._ready = Command(action, Purpose.MANOEUVRE, not self._misfit)
         elif self._planner.decisions != self.last_decision:
-            self._ready = Command(self.pilot.decide(reading, time), Purpose.PLAN, not self._misfit)
+            action = self.pilot.decide(self.freshness.time(now), reading, time)
+            self._ready = Command(action, Purpose.PLAN, not self._misfit)
 
     def _review(self) -> None:
         self.pilot.review()
@@ -337,6 +359,7 @@ class Supervisor:
         """Begin a stop, if any command has gone out since the last one."""
         last, self._last, self._ready, self._manoeuvre = self._last, None, None, None
         self.pilot.end()
+        self.pilot.end_trajectory()
         if last is None or not isinstance(self._task, RobotTask):
             return
         unsure = after_pause and self._robot.interface == "position"

@@ -101,6 +101,11 @@ class Joint(Section):
         low, high = self.position or (-MAX_NUMBER, MAX_NUMBER)
         return low <= position <= high
 
+    def nearest(self, position: float) -> float:
+        """The nearest position that is inside the joint's limits."""
+        low, high = self.position or (-math.inf, math.inf)
+        return float(min(max(position, low), high))
+
     @property
     def target(self) -> float:
         """The goal or, for want of one, 0 or the middle of limits that bar 0."""

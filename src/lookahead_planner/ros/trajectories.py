@@ -1,0 +1,105 @@
+"""From a serialised JointTrajectory to arrays, quickly enough not to hold up control.
+
+rclpy makes an object of each point, so a few thousand of them would outlast a robot's timeout.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+from rclpy.serialization import deserialize_message
+from trajectory_msgs.msg import JointTrajectory
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.supervision.trajectory import Waypoints
+
+LITTLE_ENDIAN_CDR, PREAMBLE = b"\0\1", 4
+# A point is this many sequences of doubles, the positions first, and then its time.
+SEQUENCES = 4
+
+# Joints' names, seconds of the stamp, times (n,) and positions (n, names).
+Contents = tuple[list[str], float, Doubles, Doubles]
+
+
+def read_trajectory(data: bytes, now: float) -> Waypoints:
+    """now: the node's time in seconds, which a stamp is compared with."""
+    try:
+        contents = _read_uniform(data)
+    except (struct.error, ValueError):
+        contents = None
+    names, stamp, times, positions = contents or _read_any(data)
+    return Waypoints(names, times, positions, stamp - now if stamp else None)
+
+
+def _read_any(data: bytes) -> Contents:
+    try:
+        message = deserialize_message(data, JointTrajectory)
+    except (RuntimeError, ValueError):
+        raise LookaheadError("it cannot be decoded") from None
+    names, points, stamp = list(message.joint_names), message.points, message.header.stamp
+    if not points:
+        raise LookaheadError("it has no points")
+    for number, point in enumerate(points):
+        if len(point.positions) != len(names):
+            raise LookaheadError(
+                f"it has {len(names)} names, but point {number} has "
+                f"{len(point.positions)} positions"
+            )
+    times = [p.time_from_start.sec + p.time_from_start.nanosec / 1e9 for p in points]
+    positions = np.array([point.positions for point in points], float)
+    return names, stamp.sec + stamp.nanosec / 1e9, np.array(times), positions
+
+
+def _read_uniform(data: bytes) -> Contents | None:
+    """None unless its points are all laid out alike, and so lie at even steps after the first."""
+    if not data.startswith(LITTLE_ENDIAN_CDR):
+        return None
+    body = memoryview(data)[PREAMBLE:]
+    seconds, nanoseconds = struct.unpack_from("<iI", body)
+    count, at = _count(body, _text(body, 8)[1])
+    names = []
+    for _ in range(count):
+        name, at = _text(body, at)
+        names.append(name)
+    count, at = _count(body, at)
+    if count < 2:
+        return None
+    first = _point(body, at)
+    other = _point(body, at + first.itemsize)
+    parts = (
+        np.frombuffer(body, first, 1, at),
+        np.frombuffer(body, other, count - 1, at + first.itemsize),
+    )
+    alike = all((parts[1][f"count{i}"] == parts[0][f"count{i}"]).all() for i in range(SEQUENCES))
+    if not (alike and names and parts[0]["count0"][0] == len(names)):
+        return None
+    times = np.concatenate([part["seconds"] + part["nanoseconds"] / 1e9 for part in parts])
+    positions = np.concatenate([part["numbers0"] for part in parts])
+    return names, seconds + nanoseconds / 1e9, times, positions
+
+
+def _count(body: memoryview, at: int) -> tuple[int, int]:
+    """A sequence's length, and where that ends. CDR aligns each number to its own size."""
+    at += -at % 4
+    return struct.unpack_from("<I", body, at)[0], at + 4
+
+
+def _text(body: memoryview, at: int) -> tuple[str, int]:
+    length, at = _count(body, at)
+    return bytes(body[at : at + length]).rstrip(b"\0").decode(), at + length
+
+
+def _point(body: memoryview, start: int) -> Any:
+    """The layout of the point that begins there."""
+    fields: Any = {}  # by name, each one's type and offset
+    at = start
+    for i in range(SEQUENCES):
+        count, at = _count(body, at)
+        fields[f"count{i}"] = "<u4", at - 4 - start
+        if count:
+            at += -at % 8
+            fields[f"numbers{i}"] = ("<f8", (count,)), at - start
+            at += 8 * count
+    fields |= {"seconds": ("<i4", at - start), "nanoseconds": ("<u4", at + 4 - start)}
+    return np.dtype(fields)
