@@ -92,7 +92,7 @@ class Aim:
         if left_out and not self._parts.learning:
             log.warning(
                 "the value and policy networks were fitted for another cost, goal or limits, so "
-                "they are left out; `lookahead train` refits them"
+                "they are left out, and decisions take longer"
             )
         pairs = zip(self.reference.positions[-1].tolist(), self._trusted, strict=False)
         unseen = not all([low <= position <= high for position, (low, high) in pairs])  # noqa: C419

@@ -28,6 +28,7 @@ from lookahead_planner.optimizers.random_actions import RandomActions
 from lookahead_planner.rollout.interface import Rollout
 from lookahead_planner.rollout.numba_backend import KernelRollout
 from lookahead_planner.rollout.programs import Shape
+from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.tasks.robot import RobotTask
 
 
@@ -69,6 +70,8 @@ class Controller(Control):
             self._observer.observe(batch.history, acting, batch.disturbances)
         if self._buffer:
             states = states + self._look_ahead(self._buffer)[:, : states.shape[1]]
+        if self._objective.recalls:
+            self._unroll_step.smooth_past()
         if self._fresh is not None:
             batch.history[self._fresh] = batch.history[self._fresh, -1:]
             self._fresh = None
@@ -113,13 +116,18 @@ class Controller(Control):
         fresh = np.zeros(count, bool) if self._fresh is None else self._fresh
         try:
             fresh[slice(None) if rows is None else np.asarray(rows) if np.size(rows) else []] = True
-        except IndexError as error:
+        except (IndexError, ValueError) as error:
             raise LookaheadError(f"cannot reset these rows of {count}: {error}") from None
         self._fresh = fresh
         self._optimizer.batch.disturbances[fresh] = 0
 
     def overrule(self, action: Doubles) -> None:
-        self._commands.last[:] = action
+        last = self._commands.last
+        if action.shape not in (last.shape, last.shape[len(last) == 1 :]):
+            raise LookaheadError(f"the action has shape {action.shape}, unlike the last decision's")
+        if not (np.abs(action) <= MAX_NUMBER).all():
+            raise LookaheadError(f"the action is not finite: {action!r:.60}")
+        last[:] = action
         if self._buffer:
             self._buffer.overrule(self._commands.last)
 
@@ -177,7 +185,8 @@ class Controller(Control):
         if model and model.dynamics.depth:
             self._past = Past(model.dynamics, rows, self._parts.discrete)
         # A model that starts from nothing takes in a load as it takes in all else.
-        if model and self._objective.jointed and not self._parts.grows(model):
+        wanted = self._objective.jointed and self._task.planner.disturbance
+        if model and wanted and not self._parts.grows(model):
             rollout = KernelRollout(model.dynamics, self._objective)
             self._observer = DisturbanceObserver(self._task, rollout, model.far, rows)
         else:
@@ -235,6 +244,8 @@ class Controller(Control):
     def _use(self, optimizer: Optimizer, search: Search) -> None:
         self._optimizer, self._search, self.settings = optimizer, search, optimizer.settings
         self._unroll_plan = Unroller(optimizer.rollout, optimizer.batch, optimizer.horizon)
+        if self._objective.recalls:
+            self._unroll_step = Unroller(optimizer.rollout, optimizer.batch, 1)
         if self.delay:
             steps = steps_under_way(self.delay * self._task.rate)
             self._unroll_delay = Unroller(optimizer.rollout, optimizer.batch, steps)

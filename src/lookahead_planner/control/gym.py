@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.controller import Controller
 from lookahead_planner.control.interface import Plan, numbers
 from lookahead_planner.control.search import Parts
@@ -36,6 +37,10 @@ class GymController(Controller):
         if self._parts.discrete:
             return super().predict(self._flat(state), list(map(self._spaces.to_numbers, given)))
         return super().predict(self._flat(state), given.reshape(len(given), -1))
+
+    def overrule(self, action: Doubles) -> None:
+        rows = action.reshape(len(self._commands.last), -1)
+        super().overrule(np.array(list(map(self._spaces.to_numbers, rows))))
 
     def _flat(self, state: ArrayLike) -> Any:
         given = numbers("state", state)

@@ -94,7 +94,7 @@ def numbers(name: str, given: Any) -> Doubles:
     try:
         plain = given.detach().cpu().numpy() if hasattr(given, "detach") else given
         return np.array(plain, float, order="C")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
 
 

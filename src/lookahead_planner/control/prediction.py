@@ -34,6 +34,19 @@ class Unroller:
         moved[:, 1:] = batch.paths[..., 0] - batch.states[:, None]
         return moved, batch.costs[:, 0]
 
+    def smooth_past(self) -> None:
+        """Make the source's earlier states those that the model says led to its present ones.
+
+        Differences between states are then free of sensor noise and of the model's own error,
+        which a limit on jerk would magnify by the rate's square. It takes an unroller of one step.
+        """
+        batch, history, actions = self._batch, self._source.history, self._batch.plans.shape[2]
+        batch.start_from(history[:, -2, actions:], self._source.previous)
+        batch.plans[:, 0, :, 0] = self._source.previous
+        self._rollout.evaluate(batch, self._rows, False, False)
+        miss = self._source.states - batch.paths[:, 0, :, 0]
+        history[:, :-1, actions:] += np.nan_to_num(miss, posinf=0, neginf=0)[:, None]
+
 
 def predict(rollout: Rollout, state: ArrayLike, actions: ArrayLike) -> Doubles:
     """`Planner.predict`."""

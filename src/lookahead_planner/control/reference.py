@@ -116,6 +116,8 @@ class Reference:
         """
         if not self._laid_out:
             if self.times[0] > 0:  # it sets off from where the robot is
+                if (states[:, : len(self._names)] != states[0, : len(self._names)]).any():
+                    raise LookaheadError("a trajectory for many states has to begin at time 0")
                 start = states[0, : len(self._names)].clip(*self._limits.T)
                 self.times, self.positions = (
                     np.append(0, self.times),
@@ -128,15 +130,6 @@ class Reference:
     def _explain(self, what: str, positions: Doubles, joint: int) -> str:
         why = "outside its position limits" if math.isfinite(positions[joint]) else "not finite"
         return f"{what} for joint '{self._names[joint]}', {positions[joint]:g}, is {why}"
-
-
-def checked_goal(task: RobotTask, goal: ArrayLike) -> Doubles:
-    """(joints,). Raise unless it is inside the position limits."""
-    return np.asarray(Reference(task).checked_goal(goal)[1][0])
-
-
-def checked_trajectory(task: RobotTask, times: ArrayLike, positions: ArrayLike) -> Trajectory:
-    return Reference(task).checked(times, positions)
 
 
 def _readings(task: RobotTask, dynamics: Dynamics | None) -> Doubles:

@@ -1,14 +1,12 @@
 """Which optimiser suits a model, with what guidance and how long a plan."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.costs.limits import command_changes
+from lookahead_planner.control.horizon import ilqr_horizon
 from lookahead_planner.costs.outlook import Attitude
-from lookahead_planner.costs.score import at_goal
 from lookahead_planner.costs.term import Term
 from lookahead_planner.dynamics import Dynamics, Ensemble
 from lookahead_planner.errors import LookaheadError
@@ -19,8 +17,6 @@ from lookahead_planner.model import Model
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
-# iLQR's plan, in seconds and in steps: for a robot that may have to swing, and for any other.
-SWING_SECONDS, SECONDS, STEPS = 3.5, 0.25, (5, 250)
 RESTARTS = 8
 # With no value network, a plan's last state counts as if it lasted this long.
 TAIL_SECONDS = 0.3
@@ -88,40 +84,13 @@ def choose_search(
                 "optimizer 'ilqr' needs a cost of residuals, which a torch cost or model and a "
                 "learned reward do not have; use 'gradient', 'mppi' or 'cem'"
             )
-        seconds = max(
-            SWING_SECONDS if task.swings else SECONDS, _braking_time(task, model.dynamics)
-        )
-        horizon = int(np.clip(round(seconds * task.rate), *STEPS))
+        horizon = given.get("horizon") or ilqr_horizon(task, model.dynamics)
         defaults = {"optimizer": "ilqr", "horizon": horizon, "restarts": RESTARTS * task.swings}
         guidance, tail = None, 1 + TAIL_SECONDS * task.rate
     elif model and model.inverse_dynamics and not (trained or parts.torch.keys() - {"device"}):
         guidance = inverse_dynamics_policy(model.inverse_dynamics, task)
         tail = 1 + TAIL_SECONDS * task.rate
     return Search(task.planner.model_copy(update=defaults | given), guidance, tail)
-
-
-def _braking_time(task: RobotTask, dynamics: Dynamics) -> float:
-    """Seconds that the slowest joint needs to stop from top speed, by its limits and motor."""
-    goal, count, longest = at_goal(task), len(task.joints), 0.0
-    state = np.pad(goal.state, (0, len(dynamics.all_wraps) - 2 * count))
-    with np.errstate(all="ignore"):
-        slopes = np.nan_to_num(dynamics.linearise(state, goal.action)[1])
-    joints = list(task.joints.values())
-    for a, (i, changes) in enumerate(zip(task.driven, command_changes(task), strict=True)):
-        joint, rate = joints[i], changes[0] * task.rate
-        half_range = np.ptp(joint.command or 0) / 2
-        speeds = {"effort": math.inf, "velocity": half_range, "position": rate}
-        speed = min(np.abs(joint.velocity or math.inf).max(), speeds[task.interface])
-        motor = abs(slopes[count + i, len(state) + a]) * half_range * task.rate
-        limit = rate if task.interface == "velocity" else joint.acceleration or math.inf
-        acceleration = (
-            min(motor, limit, math.sqrt(speed * (joint.jerk or math.inf) or math.inf)) + 1e-9
-        )
-        seconds = speed / acceleration if speed < math.inf else 1.0
-        seconds += acceleration / (joint.jerk or math.inf)
-        seconds += half_range / rate if task.interface == "effort" else 0.0
-        longest = max(longest, seconds if half_range else 0.0)
-    return longest
 
 
 def attitude_to(dynamics: Dynamics, jointed: bool, exploring: bool, learning: bool) -> Attitude:

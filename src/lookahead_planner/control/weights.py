@@ -44,11 +44,12 @@ class Weights:
             valid = steps.ndim == 1 and 0 < len(steps) <= MAX_HORIZON
             if not (valid and steps.min() >= 0 and steps.max() <= MAX_NUMBER):
                 raise LookaheadError(
-                    f"the weight '{name}' must be a number from 0 to {MAX_NUMBER:g}, or a list of "
-                    f"one for each step of the plan; not {given!r:.60}"
+                    f"the weight '{name}' must be from 0 to {MAX_NUMBER:g}, not {given!r:.60}"
                 )
             values = values[np.arange(max(len(steps), len(values))).clip(max=len(values) - 1)]
             values[:, place] = steps[np.arange(len(values)).clip(max=len(steps) - 1)]
+        while len(values) > 1 and (values[-1] == values[-2]).all():
+            values = values[:-1]
         return values
 
     def use(self, values: Doubles) -> None:

@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.costs.term import PAST, Step, Term
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.robot import RobotTask
 
 # A limit's penalty starts this share of the range inside it, which leaves room for model error.
 MARGIN = 0.025
 # At the limit itself, the penalty is this many times the cost of a step far from the goal.
 SEVERITY = 100.0
+# Acceleration and jerk have this share of that residual, so that they give way to the others.
+GENTLE = 0.1
+# A limit on a difference of commands has to be this many times what they are rounded by.
+RESOLVED = 10.0
 # The name of the weight that is always that cost. Its residuals count only where they are positive.
 FAR = ""
 
@@ -35,13 +40,16 @@ def limits(task: RobotTask) -> Term:
                 for order, most in enumerate((joint.acceleration, joint.jerk), 1):
                     if most:
                         rate = np.diff(velocities, order)[-1] * task.rate**order
-                        found.append(excess(rate, -most, most, 0.0))
+                        found.append(GENTLE * excess(rate, -most, most, 0.0))
             else:  # the first order is a bound on the plans themselves
                 a = driven.index(i)
                 commands = [earlier.action[a] for earlier in recent(step)]
                 for order, most in enumerate(changes[a, 1:].tolist(), 2):
                     if most < math.inf:
-                        found.append(excess(np.diff(commands, order)[-1], -most, most, 0.0))
+                        most -= _rounding(task, i, order, most)
+                        found.append(
+                            GENTLE * excess(np.diff(commands, order)[-1], -most, most, 0.0)
+                        )
         return found
 
     return Term(residuals, FAR)
@@ -64,6 +72,20 @@ def command_changes(task: RobotTask) -> Doubles:
         }
         rows.append(by_interface[task.interface])
     return np.asarray(np.array(rows) / task.rate ** np.arange(1.0, PAST + 1))
+
+
+def _rounding(task: RobotTask, joint: int, order: int, most: float) -> float:
+    """How much float32 may add to a difference of a joint's commands. Raise if it swamps the limit."""
+    name = list(task.joints)[joint]
+    rounding = 2.0**order * float(np.spacing(np.float32(np.abs(task.commanded[name]).max())))
+    if RESOLVED * rounding > most:
+        fastest = task.rate * (most / (RESOLVED * rounding)) ** (1 / order)
+        key = "jerk" if order == 3 or task.interface == "velocity" else "acceleration"
+        raise LookaheadError(
+            f"the {key} limit of joint '{name}' is too fine to plan with at a rate of "
+            f"{task.rate:g}; raise it, or lower the rate to {fastest:.0f} or less"
+        )
+    return rounding
 
 
 def free_range(task: RobotTask) -> Doubles:

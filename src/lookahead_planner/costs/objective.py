@@ -17,7 +17,7 @@ from lookahead_planner.costs.tracking import tracking
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tracing.graph import Trace
-from lookahead_planner.tracing.symbols import Graph, apply
+from lookahead_planner.tracing.symbols import Graph, UntraceableError, apply
 
 BOUNDS = np.dtype([(name, np.float32) for name in ("low", "high", "change")])
 Bounds = NDArray[Any]
@@ -37,7 +37,7 @@ class Objective:
     signed: the same, but negative where those of `limits` are zero.
     names, weights: of each weight; the last is `FAR`. columns: each residual's place among those.
     spans: (weights,), how much each adds to the cost of a step far from the goal.
-    lasting: (residuals,), as in `Term`.
+    lasting: (residuals,), as in `Term`. recalls: whether any reads an earlier state.
     """
 
     def __init__(
@@ -80,6 +80,8 @@ class Objective:
         self.residuals = graph.trace(apply("maximum", r, 0) if limit else r for r, limit in pairs)
         self.columns, self.lasting = np.array(columns, np.int64), np.array(lasting, bool)
 
+        self.recalls = any(field == "state" and back for field, back, _ in self.residuals.inputs)
+
         self.spans = np.zeros(len(self.names))
         if self.jointed:
             half_ranges = [np.ptp(ends) / 2 if ends else math.pi for ends in self._ranges]
@@ -98,12 +100,12 @@ class Objective:
             fields = {"state": self.size, "action": self.actions}
             now = {name: graph.vector(size, name, back) for name, size in fields.items()}
             earlier = step(back + 1) if back < PAST else None
+            disturbance = graph.vector(self.actions, "disturbance", 0)
             if back:
-                return Step(**now, previous=earlier)
+                return Step(**now, previous=earlier, disturbance=disturbance)
             wanted = {
                 name: graph.vector(size, f"wanted {name}", 0) for name, size in fields.items()
             }
-            disturbance = graph.vector(self.actions, "disturbance", 0)
             return Step(**now, reference=Step(**wanted), previous=earlier, disturbance=disturbance)
 
         def residuals() -> list[Any]:
@@ -113,9 +115,10 @@ class Objective:
 
         try:
             return graph.every_branch(residuals)
-        except Exception as error:
-            cause = error.__cause__ if isinstance(error.__cause__, LookaheadError) else error
-            why = cause if isinstance(cause, LookaheadError) else repr(cause)
+        except (Exception, UntraceableError) as error:
+            why = str(error) if isinstance(error, UntraceableError) else repr(error)
+            if "ufunc" in why or "unorderable" in why:
+                why += "; join numbers with numpy.hstack, not numpy.array"
             raise LookaheadError(f"cannot compile the term '{term.weights}': {why}") from error
 
     def _usual_square(self, residuals: Trace) -> float:
@@ -141,7 +144,7 @@ class Objective:
 
 def _flat(result: Any) -> list[Any]:
     if result is None:
-        raise LookaheadError("it returns nothing; return its residuals")
+        raise UntraceableError("it returns nothing; return its residuals")
     if isinstance(result, list | tuple):
         return [number for part in result for number in _flat(part)]
     return list(np.asarray(result, object).ravel())

@@ -87,38 +87,24 @@ def backward_pass(
     the full step; NaN if that runs into a new bound, which the steps after it did not allow for.
     """
     (m, n, length), feedback, stride = sizes(world), batch.feedback, matrices.shape[2]
-    horizon, z = (
-        feedback.lengths[row],
-        len(window.successors) if _remembers(world, window, batch) else n + 1,
-    )
-    hessian, half, q = (
-        numbers_of(matrices[HESSIAN]),
-        numbers_of(matrices[HALF]),
-        numbers_of(matrices[Q]),
-    )
-    gain, rest, value = (
-        numbers_of(matrices[GAIN]),
-        numbers_of(matrices[REST]),
-        numbers_of(matrices[VALUE]),
-    )
+    horizon = feedback.lengths[row]
+    z = len(window.successors) if _remembers(world, window, batch) else n + 1
+    hessian, half = numbers_of(matrices[HESSIAN]), numbers_of(matrices[HALF])
+    q, gain = numbers_of(matrices[Q]), numbers_of(matrices[GAIN])
+    rest, value = numbers_of(matrices[REST]), numbers_of(matrices[VALUE])
+    wary = numbers_of(matrices[BOX, WARINESS])
     frames, every, foreseen = numbers_of(feedback.nominal[row]), n + m + z, True
 
-    matrices[BOX, WARINESS, 0], damping = wariness, wariness + DAMPING * batch.weights[0, -1]
+    wary[0], damping = wariness, wariness + DAMPING * batch.weights[0, -1]
     for t in range(horizon - 1, -1, -1):
-        frame, costs, f = (
-            skip(frames, (PAST + t) * length),
-            costs_of(batch, row, t, horizon),
-            numbers_of(derivatives[t]),
-        )
+        frame, f = skip(frames, (PAST + t) * length), numbers_of(derivatives[t])
+        reference, weights, disturbance = costs_of(batch, row, t, horizon)
         fill(hessian, hessian, 0.0, every, every, stride)
         for i in range(z if t + 1 < horizon else 0):
             line = skip(hessian, window.successors[i] * stride)
             for j in range(z):
                 line[window.successors[j]] = 0.5 * (value[i * stride + j] + value[j * stride + i])
-        call(
-            window.quadratic,
-            (hessian, numbers_of(matrices[BOX, WARINESS]), frame, costs[0], costs[1], costs[2]),
-        )
+        call(window.quadratic, (hessian, wary, frame, reference, weights, disturbance))
         # Put the dynamics in place of the next state: in the columns, and then in the rows.
         add_product(half, skip(hessian, n), hessian, f, (every, n, m + z), stride)
         add_product(q, skip(half, n * stride), f, half, (m + z, n, m + z), stride)
@@ -181,7 +167,8 @@ def _best_action(
         box[LOW, a] = min(max(bound.low, before - bound.change), bound.high) - u
         box[HIGH, a] = max(min(bound.high, before + bound.change), bound.low) - u
         side = -1.0 if q[a, one] > 0 else 1.0
-        box[SIDE, a] = side if abs(box[HIGH if side > 0 else LOW, a]) <= TOUCHING * width else 0.0
+        touches = abs(box[HIGH if side > 0 else LOW, a]) <= TOUCHING * width
+        box[SIDE, a] = side if touches and abs(q[a, one]) < np.inf else 0.0
 
     for _ in range(2 * m + 2):
         fill(numbers_of(system), numbers_of(q), 1.0, m, columns, stride)
@@ -199,8 +186,9 @@ def _best_action(
 
         changed = False
         for a in range(m):
-            if not box[SIDE, a] and not box[LOW, a] <= -system[a, one] <= box[HIGH, a]:
-                box[SIDE, a], changed = 1.0 if -system[a, one] > box[HIGH, a] else -1.0, True
+            step = -system[a, one]  # NaN stays, so that the plan fails and is not sent to a bound
+            if not box[SIDE, a] and (step < box[LOW, a] or step > box[HIGH, a]):
+                box[SIDE, a], changed = 1.0 if step > box[HIGH, a] else -1.0, True
         for a in range(m if bounded and not changed else 0):
             slope = q[a, one]
             for b in range(m):

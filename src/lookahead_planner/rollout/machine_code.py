@@ -23,6 +23,7 @@ Holds = Literal["own", "float"]
 Place = tuple[str, int]  # a pointer's name, and an index
 
 ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
+INTRINSICS = {"arctan2": "atan2", "power": "pow"}
 LARGEST_FLOAT = 3.4028234e38
 
 
@@ -118,6 +119,6 @@ class _Writer:
             condition = self._value(f"fcmp {test}")
             return self._value(f"select {flags} {condition}, {kind} {yes}, {kind} {no}")
         suffix = f"v{self._lanes}f32" if self._lanes else "f64"
-        function = f"{kind} @llvm.{name.replace('arc', 'a')}.{suffix}"
+        function = f"{kind} @llvm.{INTRINSICS.get(name, name)}.{suffix}"
         self._declarations.add(f"declare {function}({', '.join([kind] * len(values))})")
         return self._value(f"call {function}({', '.join(f'{kind} {v}' for v in values)})")

@@ -27,6 +27,7 @@ OPERATIONS: dict[str, Any] = {name: getattr(torch, name, None) for name in NUMPY
     "greater": lambda a, b: (a > b).to(a.dtype),
     "where": lambda condition, a, b: torch.where(condition != 0, a, b),
     "rint": torch.round,
+    "power": torch.pow,
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookahead_planner.control.reference import checked_goal, checked_trajectory
+from lookahead_planner.control.reference import Reference
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.model import Model
 from lookahead_planner.supervision.trajectory import Trajectory, Waypoints
@@ -20,6 +20,7 @@ class Goals:
 
     def __init__(self, task: RobotTask, hold: bool) -> None:
         self._task, self._hold = task, hold
+        self._checks = Reference(task)
         self._own = {name: joint.target for name, joint in task.joints.items()}
         self._sent: dict[str, float] = {}
         self.trajectory: Trajectory | None = None
@@ -33,7 +34,7 @@ class Goals:
         if len(names) != len(positions):
             raise LookaheadError(f"it has {len(names)} names, but {len(positions)} positions")
         ours = {name: positions[column] for name, column in self._columns(names).items()}
-        checked_goal(self._task, list((self._own | ours).values()))
+        self._checks.checked_goal(list((self._own | ours).values()))
         self.end_trajectory()
         self._sent |= ours
 
@@ -46,7 +47,7 @@ class Goals:
         for i, name in enumerate(self._own):
             if name in columns:
                 table[:, i] = waypoints.positions[:, columns[name]]
-        times, table = checked_trajectory(self._task, waypoints.times, table)
+        times, table = self._checks.checked(waypoints.times, table)
         self.end_trajectory()
         self.trajectory = Trajectory(self._task, times, table, list(columns), start)
 

@@ -28,7 +28,7 @@ class Waypoints(NamedTuple):
 
 
 class Trajectory:
-    """times: (n,), as `checked_trajectory` allows. positions: (n, joints), for all of the task's.
+    """times: (n,), as `Reference.checked` allows. positions: (n, joints), for all of the task's.
 
     start: on the host's clock; None for the next decision. named: the joints that it moves.
     """

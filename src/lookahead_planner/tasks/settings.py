@@ -101,6 +101,9 @@ class Settings(Section):
         le=MAX_DELAY,
         description="Seconds from a command to its effect. What training found if left out.",
     )
+    disturbance: bool = Field(
+        default=True, description="[Estimate](models.md#the-disturbance-estimate) and cancel one."
+    )
     threads: int | None = Field(
         default=None, ge=1, le=1024, description="Cores that a large job may use. All if left out."
     )

@@ -8,6 +8,13 @@ from lookahead_planner.tracing.graph import NUMPY, Operations, Trace
 from lookahead_planner.tracing.symbols import Graph, apply
 
 TINY = 1e-15
+# A slope that is steeper than this, as a root's is at 0, would stop every search, and counts as none.
+STEEPEST = 1e6
+
+
+def _tame(slope: Any) -> Any:
+    return apply("where", apply("greater", STEEPEST, abs(slope)), slope, 0.0)
+
 
 # Each operation's slope by each argument, given its result `y`.
 SLOPES: Operations = {
@@ -15,11 +22,12 @@ SLOPES: Operations = {
     "subtract": lambda y, a, b: (1.0, -1.0),
     "multiply": lambda y, a, b: (b, a),
     "divide": lambda y, a, b: (apply("divide", 1, b), apply("divide", -y, b)),
-    "sqrt": lambda y, x: (0.5 / apply("maximum", y, TINY),),
+    "sqrt": lambda y, x: (_tame(0.5 / y),),
     "sin": lambda y, x: (apply("cos", x),),
     "cos": lambda y, x: (-apply("sin", x),),
     "exp": lambda y, x: (y,),
     "log": lambda y, x: (1 / x,),
+    "power": lambda y, x, e: (_tame(e * apply("power", x, e - 1)), _tame(y * apply("log", x))),
     "arctan2": lambda y, a, b: (b / (a * a + b * b + TINY), -a / (a * a + b * b + TINY)),
 }
 # These take the slopes of one of their last two arguments: the first, where this is true.

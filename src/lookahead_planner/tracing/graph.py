@@ -25,6 +25,7 @@ NUMPY: Operations = {
     "cos": np.cos,
     "exp": np.exp,
     "log": np.log,
+    "power": np.power,
     "arctan2": np.arctan2,
 }
 

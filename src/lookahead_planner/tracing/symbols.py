@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tracing.graph import NUMPY, Node, Operations, Trace
 
 MAX_NODES = 1_000_000
 MAX_PATHS = 256
+MAX_EXPONENT = 16
+# `exp` levels off here, so that its square, and with it a sigmoid's slope, stays a finite float32.
+LARGEST_POWER = 43.0
 # The operand that leaves the other one as it is.
 NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}
 NEUTRAL |= {"maximum": -math.inf, "minimum": math.inf}  # type: ignore[dict-item]
@@ -28,7 +30,7 @@ class Graph:
     def symbol(self, *node: Any) -> "Symbol":
         if (found := self._symbols.get(node)) is None:
             if len(self.nodes) == MAX_NODES:
-                raise LookaheadError(f"it takes over {MAX_NODES:,} operations")
+                raise UntraceableError(f"it takes over {MAX_NODES:,} operations")
             found = self._symbols[node] = Symbol(self, len(self.nodes))
             self.nodes.append(node)
         return found
@@ -62,13 +64,13 @@ class Graph:
                 condition = question.args[0]
             else:
                 if next(paths, None) is None:
-                    raise LookaheadError(f"it has over {MAX_PATHS} branches; use numpy.where")
+                    raise UntraceableError(f"it has over {MAX_PATHS} branches; use numpy.where")
                 return results
             if len(answers) == MAX_PATHS:
-                raise LookaheadError("it loops for as long as a number says; use a fixed count")
+                raise UntraceableError("it loops for as long as a number says; use a fixed count")
             yes, no = (explore(answers | {condition.place: given}) for given in (True, False))
             if len(yes) != len(no):
-                raise LookaheadError("its branches return different counts of numbers")
+                raise UntraceableError("its branches return different counts of numbers")
             return [apply("where", condition, *pair) for pair in zip(yes, no, strict=True)]
 
         return explore({})
@@ -106,12 +108,10 @@ SYMBOLIC: Operations = {name: partial(apply, name) for name in NUMPY}
 
 
 def _power(x: Any, exponent: Any) -> Any:
-    if type(exponent) is not Symbol and abs(exponent) <= 64 and exponent % 0.5 == 0:
-        whole, half = divmod(abs(exponent), 1)
-        factors = [x] * int(whole) + [apply("sqrt", x)] * bool(half)
-        product = reduce(SYMBOLIC["multiply"], factors, 1.0)
-        return product if exponent >= 0 else 1 / product
-    return apply("exp", exponent * apply("log", x))
+    if type(exponent) is Symbol or exponent % 1 or abs(exponent) > MAX_EXPONENT:
+        return apply("power", x, exponent)
+    product = reduce(SYMBOLIC["multiply"], [x] * int(abs(exponent)), 1.0)
+    return product if exponent >= 0 else 1 / product
 
 
 def _floor(x: Any) -> Any:
@@ -132,6 +132,7 @@ FUNCTIONS: Operations = {
     "sign": lambda x: apply("greater", x, 0) - apply("greater", 0, x),
     "square": lambda x: x * x,
     "power": _power,
+    "exp": lambda x: apply("exp", apply("minimum", x, LARGEST_POWER)),
     "hypot": lambda a, b: apply("sqrt", a * a + b * b),
     "floor": _floor,
     "remainder": lambda a, b: a - b * _floor(a / b),
@@ -153,22 +154,38 @@ FUNCTIONS: Operations = {
 }
 
 
+class UntraceableError(BaseException):
+    """A function does what cannot be recorded. Its own `except` clauses must not hide that."""
+
+
+FLOATS = (
+    "it turns a number into a float, as `math`, `float` and an array of floats do; "
+    "use NumPy's functions, and return a list"
+)
+# NumPy's functions that would pass over symbols in silence, since they are objects to it.
+REFUSED = {"nan_to_num", "isreal", "iscomplex", "real_if_close"}
+
+
 class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        arrays, out = [np.asarray(x, object) for x in inputs], options.pop("out", None)
-        if ufunc.__name__ in FUNCTIONS:
-            if method == "reduce":
-                options.pop("where", None)
-            ufunc = np.frompyfunc(FUNCTIONS[ufunc.__name__], ufunc.nin, 1)
+        name, (out,) = ufunc.__name__, options.pop("out", (None,))
+        if options.pop("where", True) is not True:
+            raise UntraceableError(f"numpy.{name} cannot take `where`; use numpy.where")
+        if isinstance(out, np.ndarray) and out.dtype != object:
+            raise UntraceableError(FLOATS)
+        if name in FUNCTIONS:
+            ufunc = np.frompyfunc(FUNCTIONS[name], ufunc.nin, 1)
         elif ufunc.signature is None:
-            raise LookaheadError(f"numpy.{ufunc.__name__} cannot be compiled")
-        result = getattr(ufunc, method)(*arrays, **options)
-        if out and isinstance(out[0], np.ndarray) and out[0].dtype == object:
-            out[0][...] = result
-            return out[0]
+            raise UntraceableError(f"numpy.{name} cannot be compiled")
+        result = getattr(ufunc, method)(*(np.asarray(x, object) for x in inputs), **options)
+        if isinstance(out, np.ndarray):
+            out[...] = result
+            return out
         return symbols(result)
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        if function.__name__ in REFUSED:
+            raise UntraceableError(f"numpy.{function.__name__} cannot be compiled")
         if function is np.where:
             arrays = (np.asarray(x, object) for x in arguments)
             return symbols(np.frompyfunc(FUNCTIONS["where"], 3, 1)(*arrays))
@@ -186,10 +203,10 @@ class Symbol(_Traced):
         return self.graph.answer(self)
 
     def __float__(self) -> float:
-        raise LookaheadError(
-            "it turns a number into a float, as `math`, `float` and an array of floats do; "
-            "use NumPy's functions, and return a list"
-        )
+        raise UntraceableError(FLOATS)
+
+    def __floor__(self) -> Any:
+        return _floor(self)
 
     def __getattr__(self, name: str) -> Any:
         """NumPy calls an object's `sin` method for its sine, and so on."""
@@ -198,8 +215,9 @@ class Symbol(_Traced):
         return partial(FUNCTIONS[name], self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if ufunc.__name__ in FUNCTIONS and all(isinstance(x, Symbol | float | int) for x in inputs):
-            return FUNCTIONS[ufunc.__name__](*inputs) if method == "__call__" else self
+        plain = method == "__call__" and all(isinstance(x, Symbol | float | int) for x in inputs)
+        if plain and ufunc.__name__ in FUNCTIONS and type(options.get("out", (self,))[0]) is Symbol:
+            return FUNCTIONS[ufunc.__name__](*inputs)
         return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
 
