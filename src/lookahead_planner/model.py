@@ -68,6 +68,8 @@ class Model:
     delay: seconds from a command to its effect. The action of the dynamics is the one in effect.
     derived: joints whose velocities it learned from the change of their positions.
     seen: (2, state), the least and the greatest of each number in the bags that it learned from.
+    gentle: (2, actions), the speed and acceleration that a servo's commands keep to, if it is only
+        linear for gentle ones.
     inverse_dynamics: the action that takes a robot with no passive joint towards wanted velocities.
     steps: a sample of the data of a model that is learned while running, to go on from.
     """
@@ -83,6 +85,7 @@ class Model:
     inverse_dynamics: Network | None = None
     verdict: Verdict | None = None
     steps: Steps | None = None
+    gentle: Floats | None = None
 
     @property
     def blank(self) -> bool:

@@ -33,7 +33,14 @@ def within_coverage(task: RobotTask, model: Model) -> RobotTask:
     ]
     if cut:
         log.warning("%s, so the planner keeps to those", _known(cut, commands))
-    return narrow
+    if model.gentle is None:
+        return narrow
+    joints = dict(narrow.joints)
+    for name, most in zip(task.commanded, model.gentle.T.tolist(), strict=True):
+        own = {"command_rate": joints[name].command_rate, "acceleration": joints[name].acceleration}
+        limits = {key: min(x or math.inf, y) for (key, x), y in zip(own.items(), most, strict=True)}
+        joints[name] = joints[name].model_copy(update=limits)
+    return narrow.model_copy(update={"joints": joints})
 
 
 def narrowed(task: RobotTask, commands: dict[str, Limits], seen: Floats | None) -> RobotTask:

@@ -2,6 +2,10 @@
 
 After each step, the estimate moves towards the addition that would have made the model right. This
 is integral action on the model's error, so it does not wind up while a goal is far away.
+
+A position servo mends its own passing errors, more stiffly than a plan would. A plan that started
+from each reading would take that stiffness away, and shake. So it starts from the model's own state,
+kept within some slack of the reading.
 """
 
 import math
@@ -34,6 +38,7 @@ def most_disturbance(task: RobotTask) -> Doubles:
 class Estimate(NamedTuple):
     """before: (rows, state), the last states; NaN at an episode's start.
 
+    believed: (rows, state), those that the plans started from. slack: (state,).
     scale: (state,), what each number's error is measured in. share: of an error, taken in a step.
     matrices: scratch.
     """
@@ -69,7 +74,7 @@ class DisturbanceObserver:
         self._estimate.before[rows] = np.nan
 
     def observe(self, history: Floats, acting: Doubles, disturbances: Floats) -> None:
-        """Update a batch's `disturbances`, for the states that have just entered its history.
+        """Update a batch's `disturbances`, and the states that have just entered its history.
 
         acting: (rows, actions), the commands that were in effect since the states before.
         """
@@ -110,7 +115,8 @@ def _observe(
             frame[m - length + i], before[i] = before[i], now[i]
             values[(m - length + i + 1) * lanes - 1] = believed[i]
         encode(world.wraps, skip(frame, m - length), work.inputs)
-        # The first lane takes the step as it was, and each other with more of one command.
+        # The first lane takes the step as it was, the next ones with more of one command each,
+        # and the last from the believed state.
         for first in range(0, m, lanes - 2):
             count = min(lanes - 2, m - first)
             for a in range(m):

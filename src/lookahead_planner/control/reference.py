@@ -22,10 +22,10 @@ INTERFACES = ("effort", "velocity", "position")
 
 
 class Joints(NamedTuple):
-    """readings: (2, joints). A joint that keeps to a trajectory reports the first times its mean
-    velocity over a step, as that was the second's number of steps ago.
+    """readings: (2, joints, joints). Joints that keep to a trajectory report the first times their
+    mean velocities over a step, less the second times how much those change in a step.
 
-    interface: its place in `INTERFACES`. period: seconds.
+    interface: its place in `INTERFACES`. period: seconds. motion: (6, joints), scratch.
     """
 
     wraps: Mask
@@ -33,6 +33,7 @@ class Joints(NamedTuple):
     readings: Doubles
     interface: int
     period: float
+    motion: Doubles
 
 
 class Reference:
@@ -45,7 +46,12 @@ class Reference:
         )
         interface, readings = INTERFACES.index(task.interface), _readings(task, dynamics)
         self._joints = Joints(
-            task.wraps[:count], np.array(task.driven), readings, interface, 1 / task.rate
+            task.wraps[:count],
+            np.array(task.driven),
+            readings,
+            interface,
+            1 / task.rate,
+            np.zeros((6, count)),
         )
         self.times, self.positions = (
             NOW,
@@ -137,18 +143,20 @@ def _readings(task: RobotTask, dynamics: Dynamics | None) -> Doubles:
     has by then slowed down, and a motor that lags has not yet reached its speed: the model knows.
     """
     count = len(task.joints)
-    readings = np.outer([1.0, -0.5], np.ones(count))
+    readings, driven = np.multiply.outer([1.0, -0.5], np.eye(count)), np.array(task.driven)
     if dynamics and task.interface != "effort":
         goal = at_goal(task)
         state = np.pad(goal.state, (0, len(dynamics.all_wraps) - 2 * count))
         with np.errstate(all="ignore"):
-            slopes = dynamics.linearise(state, goal.action)[1]
-            for a, i in enumerate(task.driven):
-                # With the command eliminated: next velocity = gain * move + echo * velocity.
-                gain = slopes[count + i, len(state) + a] / slopes[i, len(state) + a]
-                echo = 1 + slopes[count + i, count + i] - gain * slopes[i, count + i]
-                if gain > 0 and echo < 0.5:
-                    readings[:, i] = min(gain / task.rate / (1 - echo), 2), echo / (1 - echo)
+            slopes = np.nan_to_num(dynamics.linearise(state, goal.action)[1])
+        move, speed, unit = slopes[driven], slopes[count + driven], np.eye(len(driven))
+        # With the commands eliminated: next velocities = gain @ move + echo @ velocities.
+        gain = speed[:, len(state) :] @ np.linalg.pinv(move[:, len(state) :])
+        echo = unit + speed[:, count + driven] - gain @ move[:, count + driven]
+        settled = np.linalg.pinv(unit - echo)
+        steady = settled @ gain / task.rate
+        if np.abs(steady - unit).max() < 1:  # or else this is no servo
+            readings[:, driven[:, None], driven] = steady, settled @ echo @ steady
     return readings
 
 
@@ -172,41 +180,44 @@ def _lay_out(joints: Joints, times: Doubles, positions: Doubles, now: float, tab
     while last - first > 1:
         middle = (first + last) // 2
         first, last = (middle, last) if times[middle] <= now else (first, middle)
-    a = 0
-    for i in range(count):
-        driven = a < actions and joints.driven[a] == i
-        point, before = _position(times, positions, i, joints.wraps[i], first, now)
-        point, after = _position(times, positions, i, joints.wraps[i], point, now + period)
-        speed = earlier = _apart(after, before, joints.wraps[i]) / period
-        for t in range(len(table)):
-            point, further = _position(
-                times, positions, i, joints.wraps[i], point, now + (t + 2) * period
-            )
-            later = _apart(further, after, joints.wraps[i]) / period
-            bend = (later - earlier) / 2 if t else later - speed
-            table[t, actions + i] = _apart(after, 0.0, joints.wraps[i])
-            table[t, actions + count + i] = joints.readings[0, i] * (
-                speed - joints.readings[1, i] * bend
-            )
-            if driven:
-                table[t, a] = (0.0, speed, after)[joints.interface]
-            after, earlier, speed = further, speed, later
-        a += driven
+    # Positions at the end of the step and of the next; velocities over the last, this and the next.
+    motion = joints.motion
+    after, further, bend = motion[0], motion[1], motion[2]
+    earlier, speed, later = motion[3], motion[4], motion[5]
+    point = _positions(times, positions, joints.wraps, first, now, further)
+    for t in range(-1, len(table)):
+        for i in range(count):
+            after[i], earlier[i], speed[i] = further[i], speed[i], later[i]
+        point = _positions(times, positions, joints.wraps, point, now + (t + 2) * period, further)
+        for i in range(count):
+            later[i] = _apart(further[i], after[i], joints.wraps[i]) / period
+            bend[i] = (later[i] - earlier[i]) / 2 if t else later[i] - speed[i]
+        if t < 0:
+            continue
+        for a in range(actions):
+            table[t, a] = (0.0, speed[joints.driven[a]], after[joints.driven[a]])[joints.interface]
+        for i in range(count):
+            reading = 0.0
+            for j in range(count if len(times) > 1 else 0):
+                reading += joints.readings[0, i, j] * speed[j] - joints.readings[1, i, j] * bend[j]
+            table[t, actions + i] = _apart(after[i], 0.0, joints.wraps[i])
+            table[t, actions + count + i] = reading
     return bool(now >= times[-1])
 
 
 @part
-def _position(
-    times: Doubles, positions: Doubles, joint: int, wraps: bool, point: int, time: float
-) -> tuple[int, float]:
-    """The last point that is not after a time, searched from `point` on, and the position then."""
+def _positions(
+    times: Doubles, positions: Doubles, wraps: Mask, point: int, time: float, out: Doubles
+) -> int:
+    """Write those at a time. Return the last point that is not after it, from `point` on."""
     while point + 1 < len(times) and times[point + 1] <= time:
         point += 1
-    position = positions[point, joint]
-    if point + 1 < len(times):
-        share = (time - times[point]) / (times[point + 1] - times[point])
-        position += share * _apart(positions[point + 1, joint], position, wraps)
-    return point, position
+    following = min(point + 1, len(times) - 1)
+    share = (time - times[point]) / (times[following] - times[point]) if following > point else 0.0
+    for i in range(len(wraps)):
+        start = positions[point, i]
+        out[i] = start + share * _apart(positions[following, i], start, wraps[i])
+    return point
 
 
 @part

@@ -13,6 +13,7 @@ from lookahead_planner.guidance.lqr import find_lqr
 from lookahead_planner.learning import sufficiency
 from lookahead_planner.learning.inverse_dynamics import fit_inverse_dynamics
 from lookahead_planner.learning.resampling import estimate_delay, resample
+from lookahead_planner.learning.saturation import gentle_limits
 from lookahead_planner.learning.train import HELD_OUT, Trained, add_guidance, describe, plain_model
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
@@ -62,7 +63,8 @@ def train_on_recordings(
         model.dynamics, everything, task, errors[: min(JUDGED_AHEAD, held_out.lengths.max())]
     )
     derived = tuple(name for name in task.joints if any(name in r.derived for r in recordings))
-    model = replace(model, seen=seen, derived=derived)
+    gentle = gentle_limits(model.dynamics, everything, task)
+    model = replace(model, seen=seen, derived=derived, gentle=gentle)
     if len(task.commanded) == len(task.joints):
         model = replace(model, inverse_dynamics=fit_inverse_dynamics(world, visited, task, track))
     if not (model.inverse_dynamics and _holds_any_pose(model, task, visited, rng)):
@@ -72,6 +74,11 @@ def train_on_recordings(
         f"delay from command to effect: {max(delay, 0) * 1000:.0f} ms",
         *[f"velocities worked out from positions: {', '.join(derived)}"] * bool(derived),
     ]
+    if gentle is not None:
+        notes.append(
+            "a motor seems to run into its effort limit, so commands will keep to speeds of "
+            "{:.2g} and accelerations of {:.2g}, or less".format(*gentle.max(1))
+        )
     return describe(replace(model, delay=max(delay, 0.0)), task, held_out, errors, notes)
 
 

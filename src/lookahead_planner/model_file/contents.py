@@ -53,7 +53,7 @@ def _parts(model: Model) -> dict[str, Any]:
     parts |= {key: getattr(model, key) for key in ("purpose", "far", "delay", "derived", "verdict")}
     parts |= {"horizon": guidance.horizon, "floor": guidance.floor}
     optional = {"value": guidance.value, "policy": guidance.policy, "seen": model.seen}
-    optional |= {"inverse_dynamics": model.inverse_dynamics}
+    optional |= {"inverse_dynamics": model.inverse_dynamics, "gentle": model.gentle}
     parts |= {key: part for key, part in optional.items() if part is not None}
     parts |= {f"lqr.{key}": a for key, a in (vars(guidance.lqr) if guidance.lqr else {}).items()}
     return parts | {
@@ -89,6 +89,9 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
     inputs, inverse = size + int(task.wraps.sum()), None
     if "inverse_dynamics" in facts["activations"] and 2 * dynamics.actions == size:
         inverse = read_network(tensors, facts, "inverse_dynamics", inputs + size // 2, size // 2)
+    gentle = read_tensor(tensors, "gentle", 2, dynamics.actions) if "gentle" in tensors else None
+    if gentle is not None and gentle.min() <= 0:
+        raise ValueError("its gentle limits are not positive")
     if not 0 <= facts["delay"] <= MAX_DELAY:
         raise ValueError(f"its delay is {facts['delay']!r}")
     return Model(
@@ -101,6 +104,7 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
         derived=tuple(facts["derived"]),
         seen=read_tensor(tensors, "seen", 2, size) if "seen" in tensors else None,
         inverse_dynamics=inverse,
+        gentle=gentle,
         verdict=facts["verdict"] and Verdict(*map(int, facts["verdict"])),
         steps=_steps(tensors, size, dynamics.actions) if "steps.ends" in tensors else None,
     )
