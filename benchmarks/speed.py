@@ -11,9 +11,8 @@ from benchmarks import pendulum
 from benchmarks.peer import PeerSettings, peer
 from benchmarks.timing import Row, Timed, race
 from lookahead_planner import Planner
-from lookahead_planner.costs.limits import FAR
 from lookahead_planner.costs.objective import Objective
-from lookahead_planner.costs.term import Term
+from lookahead_planner.costs.user import with_terms
 from lookahead_planner.dynamics import NetworkDynamics
 from lookahead_planner.model import Model
 from lookahead_planner.networks import Network
@@ -85,7 +84,7 @@ def thesis() -> Iterator[Row]:
         errors = (step.state - goal) * weight**0.5
         return errors[0], errors[2], 0.001**0.5 * step.action
 
-    objective = Objective(task, [Term(residuals, FAR)], size=3)
+    objective = Objective(*with_terms(task, [residuals]), size=3)
     rollout = KernelRollout(NetworkDynamics(world, objective.wraps), objective, threads=1)
     optimizer = Gradient(rollout, Settings(horizon=25, samples=1, iterations=100), task.rate)
     optimizer.batch.states[0] = start = (-0.8, 0.6, 0.5)

@@ -4,8 +4,8 @@ After each step, the estimate moves towards the addition that would have made th
 is integral action on the model's error, so it does not wind up while a goal is far away.
 
 A position servo mends its own passing errors, more stiffly than a plan would. A plan that started
-from each reading would take that stiffness away, and shake. So it starts from the model's own state,
-kept within some slack of the reading.
+from each reading would take that stiffness away, and shake. So it starts from the model's own
+state, kept within some slack of the reading.
 """
 
 import math
@@ -27,6 +27,9 @@ SECONDS, LARGEST_SHARE = 0.25, 0.2
 MOST = {"effort": (0.15, math.inf), "velocity": (0.1, math.inf), "position": (0.1, 0.1)}
 # A step that would take this many times the largest estimate to explain was a knock or a block.
 UNSTEADY = 4.0
+# A model errs most in the fastest motion, and that is no load. A step counts half if it changes a
+# number of the state by this many times its scale, which is about its usual change.
+BRISK = 2.0
 
 
 def most_disturbance(task: RobotTask) -> Doubles:
@@ -110,7 +113,7 @@ def _observe(
     values, slopes, system = numbers_of(frame), estimate.matrices[0], estimate.matrices[1]
     for row in range(len(history)):
         now, before, d = history[row, -1, m:], estimate.before[row], numbers_of(disturbances[row])
-        believed, fresh = estimate.believed[row], np.isnan(before[0])
+        believed, fresh, fastest = estimate.believed[row], np.isnan(before[0]), 0.0
         for i in range(size):
             frame[m - length + i], before[i] = before[i], now[i]
             values[(m - length + i + 1) * lanes - 1] = believed[i]
@@ -131,6 +134,8 @@ def _observe(
                 miss = np.float64(now[i] - predicted[0])
                 miss -= math.tau * np.rint(miss / math.tau) if world.wraps[i] else 0.0
                 slopes[i, m] = miss / estimate.scale[i]
+                change = predicted[0] - values[(m - length + i) * lanes]
+                fastest = max(fastest, abs(change) / estimate.scale[i])
 
         for i in range(n):
             miss, slack = now[i] - values[(m + i + 1) * lanes - 1], estimate.slack[i]
@@ -140,7 +145,8 @@ def _observe(
             believed[i] = now[i]
 
         least_squares(system, slopes, n, m, m + 1)
+        share = estimate.share / (1 + (fastest / BRISK) ** 4)
         for a in range(m):
             most, step = estimate.most[a], system[a, m] * estimate.most[a]
             if abs(d[a] + step) <= UNSTEADY * most:  # never NaN
-                d[a] = min(max(d[a] + estimate.share * step, -most), most)
+                d[a] = min(max(d[a] + share * step, -most), most)

@@ -31,12 +31,12 @@ def ilqr_horizon(task: RobotTask, dynamics: Dynamics) -> int:
         if by_limits > MAX_HORIZON:
             raise LookaheadError(
                 f"joint '{name}' needs {by_limits / task.rate:.3g} s to brake inside its limits, "
-                f"which is over the longest plan of {MAX_HORIZON} steps; lower the rate or its speed"
+                f"over the longest plan of {MAX_HORIZON} steps; lower the rate or the speed"
             )
         motor = float(abs(slopes[count + i, len(state) + a])) * (high - low) / 2 * task.rate
         by_motor = _braking_time(joint, task.interface, motor + 1e-9) * task.rate
         steps = max(steps, by_limits, min(by_motor, STEPS[1]))
-    return round(steps)
+    return round(float(steps))
 
 
 def _braking_time(joint: Joint, interface: str, motor: float) -> float:

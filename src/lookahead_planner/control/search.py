@@ -17,7 +17,7 @@ from lookahead_planner.model import Model
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
-RESTARTS = 8
+RESTARTS = 32
 # With no value network, a plan's last state counts as if it lasted this long.
 TAIL_SECONDS = 0.3
 # iLQR's work grows with the cube of this.

@@ -75,7 +75,7 @@ def command_changes(task: RobotTask) -> Doubles:
 
 
 def _rounding(task: RobotTask, joint: int, order: int, most: float) -> float:
-    """How much float32 may add to a difference of a joint's commands. Raise if it swamps the limit."""
+    """How much float32 may add to a difference of a joint's commands. Raise if that is a lot."""
     name = list(task.joints)[joint]
     rounding = 2.0**order * float(np.spacing(np.float32(np.abs(task.commanded[name]).max())))
     if RESOLVED * rounding > most:

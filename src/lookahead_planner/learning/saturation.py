@@ -17,7 +17,7 @@ BRISK = 0.9
 
 
 def gentle_limits(dynamics: Dynamics, episodes: Episodes, task: RobotTask) -> Floats | None:
-    """`Model.gentle`: a brisk speed of the data's commands, and their mean acceleration.
+    """`Model.gentle`: a brisk speed of the data's commands, and their median acceleration.
 
     They hold for every joint, since a strong one that jolts drags a weak one past its limits.
     """
@@ -34,7 +34,7 @@ def gentle_limits(dynamics: Dynamics, episodes: Episodes, task: RobotTask) -> Fl
     later = speeds[:, 1:][real[:, 2:]]
     accelerations = _while_moving(np.diff(speeds, axis=1)[real[:, 2:]] * task.rate, later)
     brisk = np.nanquantile(np.abs(_while_moving(later, later)), BRISK, axis=0)
-    limits = np.array([brisk, np.nanmean(np.abs(accelerations), axis=0)], np.float32)
+    limits = np.array([brisk, np.nanmedian(np.abs(accelerations), axis=0)], np.float32)
     return limits if (limits > 0).all() else None
 
 

@@ -23,7 +23,7 @@ UNROLLED_STEPS = 5
 QUADRATIC_UP_TO = 0.2
 STRAIGHTNESS = 0.1
 MAX_ERROR_SAMPLES = 20_000
-# At least this share of the steps is taken to be linear. One counts half at so many times their error.
+# This share of the steps or more is linear. A step counts half at so many times their error.
 LINEAR_SHARE, OUTLYING = 0.2, 3.0
 REWEIGHTINGS, MAX_LINEAR_STEPS = 20, 20_000
 

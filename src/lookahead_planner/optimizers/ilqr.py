@@ -28,11 +28,12 @@ BOLDER = 3.0
 # In costs of a step far from the goal: a gain that is not worth a pass, and a plan that is dear.
 SMALL, DEAR = 1e-4, 1.0
 # Sets of random plans to restart from, and the most decisions between two rounds of restarts.
-SEEDS, LONGEST_WAIT = 61, 8
+SEEDS, LONGEST_WAIT = 127, 8
 # A restart has to arrive in a share of the horizon, of this much or more.
 SHORTEST, GOLDEN = 0.2, (5**0.5 - 1) / 2
-# A plan that costs this many times the last decision's has met something new.
-SURPRISE = 1.2
+# A plan that costs this many times the last decision's has met something new. Any other gets so
+# many times fewer restarts.
+SURPRISE, FEWER = 1.2, 2
 
 PROGRESS = np.dtype(
     [
@@ -256,11 +257,12 @@ def _restarts(batch: Batch, best: Best, search: Search, row: int) -> bool:
     """A plan has converged. Return whether to try another."""
     progress, cost = search.progress[row], best.costs[row]
     if np.isnan(progress.own):  # it was the decision's first
-        if not cost <= SURPRISE * progress.last:
+        surprised = not cost <= SURPRISE * progress.last
+        if surprised:
             progress.wait = progress.patience = 0
         progress.own, progress.wait = cost, progress.wait - 1
         if progress.wait < 0 and cost > DEAR * batch.weights[0, -1]:
-            progress.restarts = search.restarts
+            progress.restarts = search.restarts if surprised else -(-search.restarts // FEWER)
     elif not progress.restarts:
         better = cost < (1 - search.tolerance) * progress.own
         progress.wait = progress.patience = (

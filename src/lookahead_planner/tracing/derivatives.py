@@ -8,7 +8,7 @@ from lookahead_planner.tracing.graph import NUMPY, Operations, Trace
 from lookahead_planner.tracing.symbols import Graph, apply
 
 TINY = 1e-15
-# A slope that is steeper than this, as a root's is at 0, would stop every search, and counts as none.
+# A steeper slope than this, as a root has at 0, would stop every search, and counts as none.
 STEEPEST = 1e6
 
 
