@@ -80,6 +80,15 @@ def test_a_state_that_overflows_every_rollout_gives_no_command():
     assert planner.act([0.2, 0]) == -2
 
 
+@pytest.mark.parametrize("action", [[math.nan], [math.inf], [1, 2], 1, [10**400]])
+def test_a_bad_overruled_action_is_refused_and_changes_nothing(action):
+    planner, twin = pendulum_planner(), pendulum_planner()
+    planner.act([2, 0]), twin.act([2, 0])
+    with pytest.raises(LookaheadError, match="action"):
+        planner.overrule(action)
+    assert planner.act([2, 0.1]) == twin.act([2, 0.1])
+
+
 def test_returned_actions_belong_to_the_caller():
     planner = pendulum_planner()
     first = planner.act([0.2, 0])

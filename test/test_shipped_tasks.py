@@ -13,12 +13,12 @@ from lookahead_planner.tasks.file import load_task, shipped_tasks
 
 # Mean of seeds 0 to 19.
 RETURNS = {
-    "arm": -258.84,
+    "arm": -258.81,
     "balance": -0.4295,
     "blockworld": 29.559,
     "cartpole": -126.83,
     "swingup": -127.19,
-    "two_link": -96.97,
+    "two_link": -92.67,
 }
 SLACK = 0.005
 

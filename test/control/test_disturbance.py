@@ -42,6 +42,12 @@ def test_a_blocked_joint_cannot_push_it_past_its_bound(interface):
         assert (np.abs(planner.disturbance) <= planner.most_disturbance * (1 + 1e-6)).all()
 
 
+def test_it_can_be_turned_off():
+    planner = motor_planner("position", disturbance=False)
+    assert abs(drive(planner, 60, push=-0.05)[0][-1, 0]) > 0.04
+    assert not planner.disturbance.any()
+
+
 def test_a_knock_is_not_taken_for_a_load():
     planner = motor_planner("effort")
     drive(planner, 5)

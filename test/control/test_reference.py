@@ -79,6 +79,13 @@ def test_a_bad_trajectory_is_refused_and_the_old_one_goes_on(times, positions, m
     np.testing.assert_equal(drive(planner, 10, each=disturb), drive(twin, 10))
 
 
+def test_many_states_cannot_share_one_robots_start():
+    planner = motor_planner("velocity")
+    planner.follow([2.0], [[1, 1]])
+    with pytest.raises(LookaheadError, match="has to begin at time 0"):
+        planner.act([[-2, 0, 0, 0], [2, 0, 0, 0]])
+
+
 def test_the_callers_arrays_are_copied():
     planner, positions = motor_planner("velocity"), np.ones((1, 2))
     planner.follow([0], positions)

@@ -21,6 +21,7 @@ def test_the_value_network_is_left_out_for_other_weights_and_comes_back():
     planner.set_weights({"hinge.velocity": 1.0})
     assert planner.settings.optimizer == "ilqr"
     assert np.abs(play(planner, [0])[0][-1]).max() < 0.01
+    planner.set_weights({"hinge.velocity": [1, 2]})
     planner.set_weights({"hinge.velocity": 0.1})
     assert planner.settings.optimizer == "gradient" and play(planner, [0])[2] == best
 

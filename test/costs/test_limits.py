@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from motors import INTERFACES, RATE, drive, motor_planner
 
+from lookahead_planner import LookaheadError
 from lookahead_planner.optimizers import OPTIMIZERS
 
 
@@ -43,3 +44,34 @@ def test_commands_keep_them_whatever_the_search_finds(optimizer, interface, orde
     commands = np.vstack([np.zeros((3, 2)), drive(planner, 20)[1]])
     assert most(commands, order) <= 3 + 1e-9
     assert most(commands, order + 1) <= 20 + 1e-9
+
+
+def test_noise_and_a_load_do_not_unsettle_a_joint_with_a_jerk_limit():
+    planner = motor_planner(
+        "effort", {"velocity": [-2, 2], "acceleration": 5, "jerk": 50}, rate=250
+    )
+    planner.set_goal([2.7, -1])
+    states, _ = drive(planner, 1250, push=0.4, noise=[0.001, 0.001, 0.02, 0.02])
+    assert not any(map(planner.task.crossed, states))
+    np.testing.assert_allclose(states[-1, :2], [2.7, -1], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("interface", "limits"), [("velocity", {"acceleration": 1}), ("effort", {"command_rate": 1})]
+)
+def test_a_plan_is_long_enough_to_brake_in_at_a_high_rate(interface, limits):
+    planner = motor_planner(interface, limits, rate=200)
+    planner.set_goal([2.9, 0])
+    assert drive(planner, 1400, (-2.9, 0, 0, 0))[0][:, 0].max() == pytest.approx(2.9, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("interface", "limits", "message"),
+    [
+        ("position", {"jerk": 50}, "jerk limit of joint 'a' is too fine.*lower the rate to 138"),
+        ("velocity", {"acceleration": 0.1}, "joint 'a' needs 7.75 s to brake"),
+    ],
+)
+def test_limits_that_cannot_be_kept_at_a_rate_are_refused(interface, limits, message):
+    with pytest.raises(LookaheadError, match=message):
+        motor_planner(interface, limits, rate=500)

@@ -79,6 +79,34 @@ def test_a_task_names_an_installed_term(monkeypatch):
         Planner.load(keys | {"terms": {"leen": 1}})
 
 
+@pytest.mark.parametrize("optimizer", ["ilqr", "gradient"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda step: np.maximum(0, 0.5 - step.position) ** 1.7,
+        lambda step: 0.1 * abs(step.velocity) ** 1.2,
+        lambda step: 1 / (1 + np.exp(-100 * (step.position - 2.5))),
+    ],
+)
+def test_a_term_with_a_singular_slope_does_not_stop_the_search(optimizer, term):
+    planner = motor_planner("effort", terms=[term], optimizer=optimizer)
+    planner.set_goal([2, 2])
+    np.testing.assert_allclose(drive(planner, 100)[0][-1, :2], 2, atol=0.02)
+
+
+def into_floats(step):
+    residuals = np.zeros(2)
+    residuals += step.position
+    return residuals
+
+
+def hiding(step):
+    try:
+        return math.sin(step.position[0])
+    except Exception:
+        return 0
+
+
 def forever(step):
     x = step.position[0]
     while x > 1:
@@ -97,6 +125,11 @@ def forever(step):
         (lambda step: None, "returns nothing"),
         (lambda step: "near", "could not convert"),
         (lambda step: [1, 2] if step.action[0] > 0 else [1], "different counts"),
+        (into_floats, "an array of floats"),
+        (hiding, "use NumPy's functions"),
+        (lambda step: np.sum(step.position, where=[True, False]), "cannot take `where`"),
+        (lambda step: np.nan_to_num(step.position), "nan_to_num cannot be compiled"),
+        (lambda step: np.sin(np.array([step.position[0], 1.0])), "numpy.hstack"),
         (forever, "use a fixed count"),
         ("tool", "a list of functions"),
     ],

@@ -10,6 +10,7 @@ from builders import turntable, urdf
 from processes import assert_one_line_error, lookahead
 from recordings import KEYS, TASK, Form, advance, write_bag
 
+from benchmarks.panda import panda
 from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.bags.load import load_recording
@@ -61,6 +62,7 @@ def test_a_delay_is_found_stored_and_made_up_for(interface):
     model = load_model(Path("m"), task)
     assert model.delay == pytest.approx(0.3, abs=0.02)
     aware, blind = (run(Planner(task, m), task, 0) for m in (model, replace(model, delay=0)))
+    assert model.gentle is None
     assert aware["success"] and aware["inside_limits"]
     assert blind["return"] < 1.2 * aware["return"]
 
@@ -128,6 +130,18 @@ def test_position_commands_start_from_the_robot_even_where_no_data_was():
     task = turntable("position", {"command_rate": 0.5})
     model = train_on_recordings(task, [explore_and_load(make_simulator(task), task, 0)]).model
     assert Planner(task, model).act([0, 0.2, 0, 0])[1] == pytest.approx(0.225)
+
+
+def test_a_servo_that_saturates_is_driven_gently_and_comes_to_rest():
+    pytest.importorskip("pybullet")
+    task = panda("position").model_copy(update={"training": QUICK, "steps": 100})
+    trained = train_on_recordings(task, [explore_and_load(make_simulator(task), task, 7)], 7)
+    save_model(trained.model, Path("m"))
+    assert "effort limit" in trained.notes[-1]
+    planner = Planner.load(task, "m")
+    for seed in range(200, 206):
+        result = run(planner, task, seed)
+        assert result["success"] and result["final_error"] < 0.001
 
 
 def test_a_payload_leaves_no_steady_error():

@@ -36,6 +36,11 @@ FUNCTIONS = [
     lambda x: np.concatenate(
         [np.cross(x[:3], x[1:]), np.diff(x), np.cumsum(x), np.sin(np.array([x[0]]))]
     ),
+    lambda x: [
+        (x[0] / 9) ** 18,
+        np.subtract.outer(x[0], x[1]),
+        np.sign(np.hstack([x[2], -1.0])).sum(),
+    ],
     in_place,
 ]
 
