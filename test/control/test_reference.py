@@ -37,6 +37,12 @@ def test_a_late_first_point_is_approached_from_the_robot_and_then_held():
     assert [joint.goal for joint in planner.task.joints.values()] == [2, -1]
 
 
+def test_a_slow_move_to_the_trained_goal_is_not_rushed_by_the_value_network():
+    planner = pendulum_planner()
+    planner.follow([4.0], [[0.0]])
+    assert play(planner, [(0.2, 0)], 40)[0][-1, 0, 0] == pytest.approx(0.1, abs=0.01)
+
+
 def test_a_goal_and_a_trajectory_replace_each_other():
     planner = motor_planner("velocity")
     planner.follow(TIMES, WAVE)

@@ -2,6 +2,8 @@
 
 import logging
 
+import numpy as np
+
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.coverage import trusted_positions, unseen_goal
 from lookahead_planner.control.reference import Reference, Trajectory
@@ -27,12 +29,14 @@ class Aim:
         self.reference = Reference(task, model.dynamics if model and objective.jointed else None)
         self.weights = Weights(objective)
         self._seen, self._unseen = model.seen if model else None, False
-        self._trusted = [] if self._seen is None else trusted_positions(task, self._seen)
+        self._trusted = np.array([] if self._seen is None else trusted_positions(task, self._seen))
         self._trained: tuple[Guidance, list[list[float]], list[list[float]]] | None = None
         self.guidance: Guidance | None = None
         if model:
             self.install(model)
-            self._warn(bool(model.guidance and not self.guidance))
+            self._warn_if_unseen()
+            if model.guidance and not self.guidance:
+                self._warn_left_out()
 
     @property
     def task(self) -> RobotTask:
@@ -54,28 +58,33 @@ class Aim:
             if guidance := with_lqr(model.guidance_for(task), model.dynamics, task):
                 goal = [joint.target for joint in task.joints.values()]
                 self._trained = guidance, [goal], [list(task.weights.values())]
-        self.guidance = self.guidance_for(self.reference.positions, self.weights.values)
+        self.guidance = self.guidance_for(None, None)
 
-    def guidance_for(self, positions: Doubles, weights: Doubles) -> Guidance | None:
-        """positions: a trajectory's. weights: as `Weights.values`."""
-        if not self._trained or len(positions) > 1 or positions.tolist() != self._trained[1]:
+    def guidance_for(
+        self, trajectory: Trajectory | None, weights: Doubles | None
+    ) -> Guidance | None:
+        """weights: as `Weights.values`. For None, what is in force stands."""
+        if not self._trained:
             return None
-        return self._trained[0] if weights[:, :-1].tolist() == self._trained[2] else None
+        times, positions = trajectory or (self.reference.times, self.reference.positions)
+        weights = self.weights.values if weights is None else weights
+        guidance, *trained = self._trained
+        same = times[-1] == 0 and [positions.tolist(), weights[:, :-1].tolist()] == trained
+        return guidance if same else None
 
     def change(
         self, trajectory: Trajectory | None, weights: Doubles | None, guidance: Guidance | None
     ) -> None:
         """From the next decision on. guidance: `guidance_for` them."""
-        left_out = (
-            guidance is None and self.guidance is not None and self.guidance.value is not None
-        )
+        if guidance is None and self.guidance and self.guidance.value:
+            self._warn_left_out()
         self.guidance, self._task = guidance, None
         if weights is not None:
             self.weights.use(weights)
         if trajectory:
             self.reference.follow(*trajectory)
             self._sent = True
-        self._warn(left_out)
+            self._warn_if_unseen()
 
     def write(self, batch: Batch, states: Doubles, delay: float, tail: float) -> None:
         """Lay them out for a decision from these states."""
@@ -88,21 +97,20 @@ class Aim:
         self.reference.forget_layout()
         self.weights.use(self.weights.values)
 
-    def _warn(self, left_out: bool) -> None:
-        if left_out and not self._parts.learning:
+    def _warn_left_out(self) -> None:
+        if not self._parts.learning:
             log.warning(
                 "the value and policy networks were fitted for another cost, goal or limits, so "
                 "they are left out, and decisions take longer"
             )
-        pairs = zip(self.reference.positions[-1].tolist(), self._trusted, strict=False)
-        unseen = not all([low <= position <= high for position, (low, high) in pairs])  # noqa: C419
-        # Once for each excursion: goals may come in a stream.
-        if unseen and not self._unseen and self._seen is not None:
-            reason = unseen_goal(self.task, self._seen)
-            unseen = bool(reason)
-            if reason:
-                log.warning("the model can only guess there: %s", reason)
-        self._unseen = unseen
+
+    def _warn_if_unseen(self) -> None:
+        """Once for each excursion: goals may come in a stream."""
+        if self._seen is None or self.reference.ends_within(self._trusted):
+            self._unseen = False
+        elif not self._unseen and (reason := unseen_goal(self.task, self._seen)):
+            log.warning("the model can only guess there: %s", reason)
+            self._unseen = True
 
 
 def _as_trained(task: RobotTask, model: Model) -> RobotTask:

@@ -219,10 +219,7 @@ class Controller(Control):
 
     def _aim_for(self, trajectory: Trajectory | None, weights: Doubles | None) -> None:
         aim = self._aim
-        guidance = aim.guidance_for(
-            trajectory[1] if trajectory else aim.reference.positions,
-            aim.weights.values if weights is None else weights,
-        )
+        guidance = aim.guidance_for(trajectory, weights)
         if guidance is not aim.guidance:
             self._change_search(guidance, self._parts.learning)
         aim.change(trajectory, weights, guidance)

@@ -63,7 +63,7 @@ class DisturbanceObserver:
         self._estimate = Estimate(
             np.full((rows, rollout.size), np.nan, np.float32),
             np.zeros((rows, rollout.size), np.float32),
-            far.astype(float) * (task.interface == "position"),
+            far.astype(float) * (task.interface == "position" and not task.swings),
             far.astype(float) + 1e-12,
             most,
             min(LARGEST_SHARE, 1 / task.rate / SECONDS),

@@ -111,6 +111,10 @@ class Reference:
         """From the next decision on. They have been checked."""
         self.times, self.positions, self._steps, self._laid_out = times, positions, 0, False
 
+    def ends_within(self, limits: Doubles) -> bool:
+        """limits: (joints, 2)."""
+        return self._first_fault(NOW, self.positions[-1:], limits) < 0  # type: ignore[no-any-return]
+
     def forget_layout(self) -> None:
         """The next decision has another table."""
         self._laid_out = False
@@ -121,7 +125,7 @@ class Reference:
         delay: seconds from the decision to the state that its plan starts from.
         """
         if not self._laid_out:
-            if self.times[0] > 0:  # it sets off from where the robot is
+            if self.times is not NOW and self.times[0] > 0:  # it sets off from where the robot is
                 if (states[:, : len(self._names)] != states[0, : len(self._names)]).any():
                     raise LookaheadError("a trajectory for many states has to begin at time 0")
                 start = states[0, : len(self._names)].clip(*self._limits.T)

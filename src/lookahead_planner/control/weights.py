@@ -31,13 +31,13 @@ class Weights:
 
     def changed(self, weights: Mapping[str, Any]) -> Doubles:
         """The `values` with these in place. Each is a number, or one for each step of a plan."""
-        if not isinstance(weights, dict | Mapping):
+        if not isinstance(weights, (dict, Mapping)):
             raise LookaheadError("weights are a mapping from names to numbers")
         values = self.values.copy()
         for name, given in weights.items():
             if (place := self._places.get(name)) is None:
                 raise LookaheadError(f"no weight '{name}'; {suggest(str(name), self._places)}")
-            if isinstance(given, float | int) and 0 <= given <= MAX_NUMBER:
+            if isinstance(given, (float, int)) and 0 <= given <= MAX_NUMBER:
                 values[:, place] = given
                 continue
             steps = np.atleast_1d(numbers(f"weight '{name}'", given))
