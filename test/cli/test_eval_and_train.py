@@ -18,7 +18,7 @@ training: {transitions: 10000, updates: 2000, rounds: 6}
 
 @pytest.mark.parametrize("task", shipped_tasks())
 def test_every_shipped_task_succeeds(task):
-    if load_task(task).simulation:
+    if getattr(load_task(task), "simulation", None):
         pytest.importorskip("pybullet")
     result = json.loads(lookahead("eval", task, "--seeds", "200:220", "--json").stdout)
     assert all(result.get("inside_limits", ()))

@@ -134,7 +134,7 @@ def _observe(
                 miss = np.float64(now[i] - predicted[0])
                 miss -= math.tau * np.rint(miss / math.tau) if world.wraps[i] else 0.0
                 slopes[i, m] = miss / estimate.scale[i]
-                change = predicted[0] - values[(m - length + i) * lanes]
+                change = miss + predicted[0] - values[(m - length + i) * lanes]
                 fastest = max(fastest, abs(change) / estimate.scale[i])
 
         for i in range(n):

@@ -53,7 +53,7 @@ def _braking_time(joint: Joint, interface: str, motor: float) -> float:
         speed = min(
             speed, math.sqrt(acceleration * (joint.position[1] - joint.position[0])) or speed
         )
-    reversing = most / rate if interface == "effort" else 0.0
+    reversing = 2 * most / rate if interface == "effort" else 0.0
     if speed == math.inf:
         return max(reversing, UNLIMITED_SECONDS)
     acceleration = min(acceleration, math.sqrt(speed * jerk))
