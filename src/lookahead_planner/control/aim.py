@@ -2,8 +2,6 @@
 
 import logging
 
-import numpy as np
-
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.coverage import trusted_positions, unseen_goal
 from lookahead_planner.control.reference import Reference, Trajectory
@@ -26,15 +24,15 @@ class Aim:
     ) -> None:
         self._first, self._parts, self._sent = task, parts, False
         self._task: RobotTask | None = task
-        self.reference = Reference(task, model.dynamics if model and objective.jointed else None)
-        self.weights = Weights(objective)
         self._seen, self._unseen = model.seen if model else None, False
-        self._trusted = np.array([] if self._seen is None else trusted_positions(task, self._seen))
+        trusted = None if self._seen is None else trusted_positions(task, self._seen)
+        dynamics = model.dynamics if model and objective.jointed else None
+        self.reference, self.weights = Reference(task, dynamics, trusted), Weights(objective)
         self._trained: tuple[Guidance, list[list[float]], list[list[float]]] | None = None
         self.guidance: Guidance | None = None
         if model:
             self.install(model)
-            self._warn_if_unseen()
+            self._warn_if_unseen(True)
             if model.guidance and not self.guidance:
                 self._warn_left_out()
 
@@ -84,7 +82,7 @@ class Aim:
         if trajectory:
             self.reference.follow(*trajectory)
             self._sent = True
-            self._warn_if_unseen()
+            self._warn_if_unseen(self.reference.beyond)
 
     def write(self, batch: Batch, states: Doubles, delay: float, tail: float) -> None:
         """Lay them out for a decision from these states."""
@@ -104,9 +102,9 @@ class Aim:
                 "they are left out, and decisions take longer"
             )
 
-    def _warn_if_unseen(self) -> None:
+    def _warn_if_unseen(self, beyond: bool) -> None:
         """Once for each excursion: goals may come in a stream."""
-        if self._seen is None or self.reference.ends_within(self._trusted):
+        if self._seen is None or not beyond:
             self._unseen = False
         elif not self._unseen and (reason := unseen_goal(self.task, self._seen)):
             log.warning("the model can only guess there: %s", reason)

@@ -18,6 +18,7 @@ from lookahead_planner.tasks.robot import RobotTask
 MAX_POINTS = 1_000_000
 Trajectory = tuple[Doubles, Doubles]
 NOW = np.zeros(1)
+SOUND, BEYOND = -1, -2
 INTERFACES = ("effort", "velocity", "position")
 
 
@@ -37,13 +38,20 @@ class Joints(NamedTuple):
 
 
 class Reference:
-    """Points joined by straight lines, of which the last is held. A goal is one point."""
+    """Points joined by straight lines, of which the last is held. A goal is one point.
 
-    def __init__(self, task: RobotTask, dynamics: Dynamics | None = None) -> None:
+    beyond: whether the last that passed its check ends outside the `trusted` positions.
+    """
+
+    def __init__(
+        self,
+        task: RobotTask,
+        dynamics: Dynamics | None = None,
+        trusted: list[tuple[float, float]] | None = None,
+    ) -> None:
         self._names, count = list(task.joints), len(task.joints)
-        self._limits = np.array(
-            [j.position or (-MAX_NUMBER, MAX_NUMBER) for j in task.joints.values()], float
-        )
+        limits = [joint.position or (-MAX_NUMBER, MAX_NUMBER) for joint in task.joints.values()]
+        self._limits, self.beyond = np.hstack([limits, trusted or limits], dtype=float), False
         interface, readings = INTERFACES.index(task.interface), _readings(task, dynamics)
         self._joints = Joints(
             task.wraps[:count],
@@ -85,6 +93,7 @@ class Reference:
         positions = positions.reshape(1, -1)
         if (fault := self._first_fault(NOW, positions, self._limits)) >= 0:
             raise LookaheadError(self._explain("the goal", positions[0], fault - 1))
+        self.beyond = fault == BEYOND
         return NOW, positions
 
     def checked(self, times: ArrayLike, positions: ArrayLike) -> Trajectory:
@@ -105,15 +114,12 @@ class Reference:
             raise LookaheadError(
                 f"times must rise from 0 or more, but point {point} has {seconds[point]:g}"
             )
+        self.beyond = fault == BEYOND
         return seconds, points
 
     def follow(self, times: Doubles, positions: Doubles) -> None:
         """From the next decision on. They have been checked."""
         self.times, self.positions, self._steps, self._laid_out = times, positions, 0, False
-
-    def ends_within(self, limits: Doubles) -> bool:
-        """limits: (joints, 2)."""
-        return self._first_fault(NOW, self.positions[-1:], limits) < 0  # type: ignore[no-any-return]
 
     def forget_layout(self) -> None:
         """The next decision has another table."""
@@ -128,7 +134,7 @@ class Reference:
             if self.times is not NOW and self.times[0] > 0:  # it sets off from where the robot is
                 if (states[:, : len(self._names)] != states[0, : len(self._names)]).any():
                     raise LookaheadError("a trajectory for many states has to begin at time 0")
-                start = states[0, : len(self._names)].clip(*self._limits.T)
+                start = states[0, : len(self._names)].clip(*self._limits.T[:2])
                 self.times, self.positions = (
                     np.append(0, self.times),
                     np.vstack([start, self.positions]),
@@ -166,14 +172,20 @@ def _readings(task: RobotTask, dynamics: Dynamics | None) -> Doubles:
 
 @compiled
 def _first_fault(times: Doubles, positions: Doubles, limits: Doubles) -> int:
-    """Its place among the points' numbers, each point's time first; or -1."""
+    """Its place among the points' numbers, each point's time first; or else `SOUND` or `BEYOND`.
+
+    limits: (joints, 4), those of the positions, and then those that are trusted.
+    """
     for k in range(len(times)):
         if not (0 <= times[k] < np.inf and (k == 0 or times[k] > times[k - 1])):
             return k * (len(limits) + 1)
         for i in range(len(limits)):
             if not limits[i, 0] <= positions[k, i] <= limits[i, 1]:
                 return k * (len(limits) + 1) + i + 1
-    return -1
+    for i in range(len(limits)):
+        if not limits[i, 2] <= positions[-1, i] <= limits[i, 3]:
+            return BEYOND
+    return SOUND
 
 
 @compiled
@@ -201,11 +213,12 @@ def _lay_out(joints: Joints, times: Doubles, positions: Doubles, now: float, tab
         for a in range(actions):
             table[t, a] = (0.0, speed[joints.driven[a]], after[joints.driven[a]])[joints.interface]
         for i in range(count):
-            reading = 0.0
+            steady = lagging = 0.0
             for j in range(count if len(times) > 1 else 0):
-                reading += joints.readings[0, i, j] * speed[j] - joints.readings[1, i, j] * bend[j]
+                steady += joints.readings[0, i, j] * speed[j]
+                lagging += joints.readings[1, i, j] * bend[j]
             table[t, actions + i] = _apart(after[i], 0.0, joints.wraps[i])
-            table[t, actions + count + i] = reading
+            table[t, actions + count + i] = steady - lagging
     return bool(now >= times[-1])
 
 

@@ -132,7 +132,7 @@ def activate(x: Pointer, slopes: Pointer, count: int, relu: bool) -> None:
             x[i], slopes[i] = y, gate + y - y * gate
 
 
-@routine
+@part
 def forward(
     network: Packed, inputs: Pointer, outputs: Pointer, slopes: Pointer, y: Pointer, spare: Pointer
 ) -> None:
@@ -153,7 +153,7 @@ def forward(
     dense(skip(weights, layers[last, 2]), x, layers[last, 0], outputs, layers[last, 1])
 
 
-@routine
+@part
 def backward(network: Packed, pull: Pointer, slopes: Pointer, y: Pointer, spare: Pointer) -> None:
     """Replace the outputs' gradient `pull` by the inputs', in `y` and `spare` as `forward` does."""
     layers, weights, x = network.layers, numbers_of(network.weights), pull

@@ -17,6 +17,8 @@ from lookahead_planner.tasks.robot import RobotTask
 # As `Label` puts it. In a joint's name, these quotes would be escaped.
 STOP_MARK = b'"stop":true'
 ECHOES = 50
+# A new subscriber hears nothing until DDS has made it known to the publishers.
+DISCOVERY_SECONDS = 0.8
 
 
 class RobotTies:
@@ -39,6 +41,7 @@ class RobotTies:
         self._interlocks.vouched = not options.trial
         # A publisher in the graph may be idle or long dead. Only its messages show a rival.
         self._echoes = node.queue_for(topics.COMMANDS, topics.subscribed(False, ECHOES))
+        self._interlocks.listening_since += DISCOVERY_SECONDS
         self._listeners = Listeners(node, publisher)
         self._address(Controller(tuple(task.commanded), False, ()))
 

@@ -23,12 +23,13 @@ class Interlocks:
     """Its controller fits, nothing else commands it, and its watchdogs can stop it.
 
     controller: the last that fitted. asking: some listener has yet to say what it is.
+    listening_since: from when on a rival would have been heard.
     own: the name of the watchdog that has to be there, if one has.
     vouched: the user has checked the controller, so one that cannot be asked needs no trial.
     """
 
     def __init__(self, task: RobotTask, now: float) -> None:
-        self._task, self._listening_since = task, now
+        self._task, self.listening_since = task, now
         self.controller: Controller | None = None
         self.misfit: Fault | None = None
         self.vouched = False
@@ -114,7 +115,7 @@ class Interlocks:
         """What has yet to happen before the watchdogs may be armed; empty if nothing has."""
         if not self.answered:
             return "the controller to answer" if self.asking else "a controller"
-        if now < max(self._rival_stop_until, self._listening_since + self._task.stale_after):
+        if now < max(self._rival_stop_until, self.listening_since + self._task.stale_after):
             return "the commands topic to be quiet"
         answers = self.watchdogs(now)
         if self.own and self.own not in answers:
