@@ -105,6 +105,12 @@ def _simplest_world(
         errors = prediction_errors(world, held_out, space, ahead)[-1, :joints]
         return float(np.nan_to_num(errors / motion, nan=np.inf).mean())
 
+    # Chance would give a servo a pull that depends on its pose, and plans would lean against it.
+    if task.interface == "position" and not task.swings:
+        servo = fit_linear(episodes, space, servo=True)
+        linear = (
+            servo if missed(servo) < max(NETWORK_GAIN * missed(linear), LINEAR_ENOUGH) else linear
+        )
     if missed(linear) < LINEAR_ENOUGH and not task.training.hidden:
         return linear
     settings, affine = task.training, task.interface == "effort"

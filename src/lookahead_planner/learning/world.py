@@ -24,8 +24,8 @@ QUADRATIC_UP_TO = 0.2
 STRAIGHTNESS = 0.1
 MAX_ERROR_SAMPLES = 20_000
 # This share of the steps or more is linear. A step counts half at so many times their error.
-LINEAR_SHARE, OUTLYING = 0.2, 3.0
-REWEIGHTINGS, MAX_LINEAR_STEPS = 20, 20_000
+LINEAR_SHARE, OUTLYING = 0.1, 2.0
+REWEIGHTINGS, MAX_LINEAR_STEPS = 30, 20_000
 
 
 def fit_world(
@@ -77,20 +77,26 @@ def _bend(network: Normalised, inputs: Tensor, limits: tuple[Tensor, Tensor]) ->
     return torch.lerp(changes[0], changes[2], share) - changes[1]
 
 
-def fit_linear(episodes: Episodes, space: StateSpace) -> Network:
+def fit_linear(episodes: Episodes, space: StateSpace, servo: bool = False) -> Network:
     """The same with one layer, fitted to the steps that are linear.
 
     A motor that often runs into its effort limit would make plain least squares learn a slower
     robot than the one that then has to come to rest, and that shakes. So each number of the state
     is fitted again and again, with less weight on the steps which fit worst.
+
+    servo: every joint has a position command, and its pose matters only by the distance from that.
     """
     inputs, changes = (part.double() for part in _examples(episodes, space))
+    joints, read = changes.shape[1] // 2, torch.eye(inputs.shape[1], dtype=torch.float64)
+    if servo:
+        read = torch.cat([read[joints : 2 * joints], read[-joints:] - read[:joints]])
+    inputs = inputs @ read.T
     mean, scale = inputs.mean(0), spread(inputs)
     x = torch.cat([(inputs - mean) / scale, torch.ones(len(inputs), 1)], 1)
     every = -(-len(x) // MAX_LINEAR_STEPS)
     fit = torch.stack([_robust_fit(x[::every], y) for y in changes[::every].T], 1)
     weight = fit[:-1].T / scale
-    return Network((weight.float().numpy(),), ((fit[-1] - weight @ mean).float().numpy(),))
+    return Network(((weight @ read).float().numpy(),), ((fit[-1] - weight @ mean).float().numpy(),))
 
 
 def _robust_fit(x: Tensor, y: Tensor) -> Tensor:
