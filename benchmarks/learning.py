@@ -105,7 +105,12 @@ def environment(name: str, seed: int) -> dict:
             curve.append((done, episode.returns[-1]))
     final = frozen(planner)
     mean, good = score(final, episodes)
-    result = {"return": mean, "successes": good, "depth": final.model.depth, "curve": curve}
+    result = {
+        "return": mean,
+        "successes": good,
+        "depth": final.model.dynamics.depth,
+        "curve": curve,
+    }
     if name == "CartPole-v1":
         result["endless"] = endless(final, seed)
     return result | {"failures": planner.learner.failures}

@@ -87,16 +87,16 @@ class Servo:
     def _response(self, pose: Doubles) -> tuple[int, Doubles]:
         """The delay in periods, and each velocity's change in one for a unit of each effort."""
         joints = len(self._own)
-        lag, fit, doubt = 0, np.zeros((joints, joints)), np.diag(self._own)
+        lag, fit, error = 0, np.zeros((joints, joints)), np.diag(self._own)
         if self._seen > 4 * joints + 4:
-            lag, fit, doubt = self._fit(pose)
+            lag, fit, error = self._fit(pose)
         # To overrate a response is the safe side: it makes the effort smaller.
-        size, unsure = np.abs(fit.diagonal()), doubt.diagonal()
+        size, unsure = np.abs(fit.diagonal()), error.diagonal()
         lowest = self._own * math.exp(-self._period / GROWTH_SECONDS)
         likely = np.maximum(size + unsure, self._least / 10)
         self.growing = bool((likely < lowest).any()) or self._seen < 8 * joints
         self._own = likely.clip(lowest, np.maximum(self._own, size - unsure))
-        sure = fit**3 / (fit**2 + 4 * doubt**2 + 1e-60)
+        sure = fit**3 / (fit**2 + 4 * error**2 + 1e-60)
         unit = np.sqrt(np.outer(self._own, self._own))
         left, sizes, right = np.linalg.svd((sure + np.diag(self._own - sure.diagonal())) / unit)
         return lag, unit * (left * np.maximum(sizes, WEAKEST) @ right)
