@@ -24,8 +24,9 @@ QUADRATIC_UP_TO = 0.2
 STRAIGHTNESS = 0.1
 MAX_ERROR_SAMPLES = 20_000
 # This share of the steps or more is linear. A step counts half at so many times their error.
-LINEAR_SHARE, OUTLYING = 0.1, 2.0
-REWEIGHTINGS, MAX_LINEAR_STEPS = 30, 20_000
+# A tighter fit than this finds chance patterns in noisy data.
+LINEAR_SHARE, OUTLYING = 0.2, 3.0
+REWEIGHTINGS, MAX_LINEAR_STEPS = 20, 20_000
 
 
 def fit_world(
