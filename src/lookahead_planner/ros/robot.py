@@ -17,8 +17,9 @@ from lookahead_planner.tasks.robot import RobotTask
 # As `Label` puts it. In a joint's name, these quotes would be escaped.
 STOP_MARK = b'"stop":true'
 ECHOES = 50
-# A new subscriber hears nothing until DDS has made it known to the publishers.
-DISCOVERY_SECONDS = 0.8
+# A new subscriber hears nothing until DDS has made it known to the publishers, which has been
+# seen to take a second.
+DISCOVERY_SECONDS = 2.0
 
 
 class RobotTies:
