@@ -67,6 +67,7 @@ class Model:
     far: (state,), the errors over one step at which a prediction counts as far off.
     delay: seconds from a command to its effect. The action of the dynamics is the one in effect.
     derived: joints whose velocities it learned from the change of their positions.
+    smoothed: its actions reached the robot along a spline, whose lag is part of the dynamics.
     seen: (2, state), the least and the greatest of each number in the bags that it learned from.
     gentle: (2, actions), the speed and acceleration that a servo's commands keep to, if it is only
         linear for gentle ones.
@@ -86,6 +87,7 @@ class Model:
     verdict: Verdict | None = None
     steps: Steps | None = None
     gentle: Floats | None = None
+    smoothed: bool = False
 
     @property
     def blank(self) -> bool:

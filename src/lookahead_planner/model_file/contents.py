@@ -51,7 +51,7 @@ def _parts(model: Model) -> dict[str, Any]:
     parts = model.robot | {"kind": kind, "dynamics": dynamics.network, "depth": dynamics.depth}
     parts |= {f"dynamics.{key}": getattr(dynamics, key) for key in dynamics.shapes(0)[1]}
     parts |= {key: getattr(model, key) for key in ("purpose", "far", "delay", "derived", "verdict")}
-    parts |= {"horizon": guidance.horizon, "floor": guidance.floor}
+    parts |= {"horizon": guidance.horizon, "floor": guidance.floor, "smoothed": model.smoothed}
     optional = {"value": guidance.value, "policy": guidance.policy, "seen": model.seen}
     optional |= {"inverse_dynamics": model.inverse_dynamics, "gentle": model.gentle}
     parts |= {key: part for key, part in optional.items() if part is not None}
@@ -105,6 +105,7 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
         seen=read_tensor(tensors, "seen", 2, size) if "seen" in tensors else None,
         inverse_dynamics=inverse,
         gentle=gentle,
+        smoothed=bool(facts.get("smoothed")),
         verdict=facts["verdict"] and Verdict(*map(int, facts["verdict"])),
         steps=_steps(tensors, size, dynamics.actions) if "steps.ends" in tensors else None,
     )

@@ -179,6 +179,8 @@ def _unsafe_blanks(root: yaml.Node | None, task: RobotTask) -> Iterator[tuple[li
 
     if null("interface") is not None:
         yield ["interface"], "this key is empty; write effort, velocity or position"
+    if null("controller") is not None:
+        yield ["controller"], "this key is empty; write forward or trajectory"
     for name, joint in task.joints.items():
         defaults = {"command": "a passive joint", "velocity": "no limits"}
         if not joint.continuous:

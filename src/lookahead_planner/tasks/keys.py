@@ -6,7 +6,7 @@ from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import Grid, GridTask
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.joint import Weight
-from lookahead_planner.tasks.robot import Interface, Joints, RobotTask, Simulation
+from lookahead_planner.tasks.robot import ControllerKind, Interface, Joints, RobotTask, Simulation
 from lookahead_planner.tasks.settings import fault
 
 AnyTask = RobotTask | GymTask | GridTask
@@ -16,6 +16,9 @@ class TaskFile(Task):
     """Every key is checked, even one that the file's kind of task has no use for."""
 
     interface: Interface = Field(default="effort", description="What a command sets.")
+    controller: ControllerKind = Field(
+        default="forward", description="The [kind of controller](drivers.md) that takes them."
+    )
     joints: Joints = Field(default={}, description="The joints, by name.")
     terms: dict[str, Weight] = Field(
         default={}, description="Weights of [your own cost terms](python.md#your-own-terms)."

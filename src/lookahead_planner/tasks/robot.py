@@ -18,6 +18,7 @@ MAX_JOINTS = 256
 SLACK = 0.0025
 
 Interface = AnyCase[Literal["effort", "velocity", "position"]]
+ControllerKind = AnyCase[Literal["forward", "trajectory"]]
 Joints = Annotated[dict[str, Joint], Field(max_length=MAX_JOINTS)]
 
 
@@ -46,6 +47,7 @@ class RobotTask(Task):
     """A state is every position, then every velocity. `TaskFile` describes the keys."""
 
     interface: Interface = "effort"
+    controller: ControllerKind = "forward"
     joints: Joints
     terms: dict[str, Weight] = Field(default={})
     simulation: Simulation | None = None
@@ -62,6 +64,8 @@ class RobotTask(Task):
             j.continuous and j.command for j in self.joints.values()
         ):
             raise fault("interface", "a position command is ambiguous for a continuous joint")
+        if self.controller == "trajectory" and self.interface != "position":
+            raise fault("controller", "a trajectory controller needs 'interface: position'")
         if not self.commanded:
             raise fault("joints", "no joint has 'command' limits, so there is nothing to control")
         return self
@@ -75,6 +79,14 @@ class RobotTask(Task):
     def driven(self) -> list[int]:
         """The places of the commanded joints among all."""
         return [i for i, joint in enumerate(self.joints.values()) if joint.command]
+
+    @property
+    def smoothing(self) -> int:
+        """The degree of the spline that a robot's commands follow; 0 if each is held."""
+        if self.interface == "position":
+            return 2
+        limited = any(self.joints[name].acceleration for name in self.commanded)
+        return int(limited and self.interface == "velocity")
 
     @property
     def motors(self) -> "RobotTask":
