@@ -20,6 +20,7 @@ NO_SERVICE_SECONDS, NO_ANSWER_SECONDS = 2.0, 10.0
 # The graph is read this often, and whenever the number of listeners has changed.
 LOOK_EVERY, LOOK_SOON = 1.0, 0.03
 UNNAMED = "_NODE_NAME_UNKNOWN_"
+OUR_NODES = ("planner", "logger", "watchdog")
 
 
 def full_name(info: Any) -> str:
@@ -109,7 +110,8 @@ class Listeners:
         count = self._publisher.get_subscription_count()
         if now < self._next and count == self._count:
             return
-        kind, found = topics.type_name(topics.COMMANDS), list[Listener | None]()
+        kind = topics.type_name((self._publisher.msg_type, self._publisher.topic_name))
+        found = list[Listener | None]()
         infos = outsiders(self._node, self._publisher.topic_name)
         present = {bytes(info.endpoint_gid): info for info in infos if info.topic_type == kind}
         for gone in self._questions.keys() - present.keys():

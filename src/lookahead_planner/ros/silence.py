@@ -3,11 +3,10 @@
 from typing import Any
 
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.listeners import outsiders
+from lookahead_planner.ros.listeners import OUR_NODES, outsiders
 from lookahead_planner.ros.node import BaseNode
 
 MAX_SHOWN = 5
-OUR_NODES = ("planner", "logger", "watchdog")
 
 
 def no_publisher(node: BaseNode, topic: topics.Topic) -> str:
@@ -23,6 +22,7 @@ def no_publisher(node: BaseNode, topic: topics.Topic) -> str:
 
 def no_listener(node: BaseNode, publisher: Any, topic: topics.Topic) -> str:
     """Why no controller gets the commands; empty if one does."""
+    topic = (publisher.msg_type, topic[1])
     name, kind = publisher.topic_name, topics.type_name(topic)
     every = node.get_subscriptions_info_by_topic(name)
     others = outsiders(node, name)
@@ -39,6 +39,17 @@ def no_listener(node: BaseNode, publisher: Any, topic: topics.Topic) -> str:
     return ""
 
 
+def alone(node: BaseNode) -> str:
+    """What to do if the graph has only our nodes and command-line tools; empty if it has more."""
+    others = (name for name in node.get_node_names() if not name.startswith("_"))
+    if all(any(own in name for own in OUR_NODES) for name in others):
+        return (
+            f"no other node is in sight on domain {node.context.get_domain_id()}, so start the "
+            "robot, or check ROS_DOMAIN_ID and ROS_AUTOMATIC_DISCOVERY_RANGE"
+        )
+    return ""
+
+
 def _elsewhere(node: BaseNode, topic: topics.Topic, count: Any) -> str:
     ours = (topics.HEARTBEAT[1], topics.GOAL[1], topics.DECISIONS[1])
     own = node.resolve_topic_name(node.name_of(topic))
@@ -50,9 +61,4 @@ def _elsewhere(node: BaseNode, topic: topics.Topic, count: Any) -> str:
     ]
     if alike:
         return f"did you mean {' or '.join(alike[:MAX_SHOWN])}? Remap '{topic[1]}' to it"
-    if all(any(own in name for own in OUR_NODES) for name in node.get_node_names()):
-        return (
-            f"no other node is in sight on domain {node.context.get_domain_id()}, so start the "
-            "robot, or check ROS_DOMAIN_ID and ROS_AUTOMATIC_DISCOVERY_RANGE"
-        )
-    return "is its controller loaded and active?"
+    return alone(node) or "is its controller loaded and active?"

@@ -24,8 +24,9 @@ class Listener:
 
 
 class Controller(NamedTuple):
-    """joints: the order in which it takes commands. known: it said that, and their interface.
-
+    """joints: those that it takes commands for, in order. A trajectory controller may have more
+        than the task.
+    known: it said that, and their interface, or else it takes positions by name.
     nodes: those of its nodes that answer, and which a watchdog therefore has to reach.
     """
 
@@ -39,29 +40,39 @@ def likely_controllers(listeners: Sequence[Listener]) -> Sequence[Listener]:
     return [each for each in listeners if each.joints and each.interfaces] or listeners
 
 
+def misfit(task: RobotTask, listener: Listener) -> str:
+    """How a listener would take the task's commands for something else; empty if it would not.
+
+    A trajectory controller takes positions whatever it sends on, and takes joints by name.
+    """
+    wanted, by_name = list(task.commanded), task.controller == "trajectory"
+    if not by_name and listener.interfaces not in ((), (task.interface,)):
+        return (
+            f"the controller {listener.name} takes {' and '.join(listener.interfaces)} "
+            f"commands, and the task's interface is {task.interface}"
+        )
+    taken = [name for name in listener.joints if name in wanted or not by_name]
+    if listener.joints and sorted(taken) != sorted(wanted):
+        return (
+            f"the controller {listener.name} takes commands for {list(listener.joints)}, "
+            f"and the task has them for {wanted}"
+        )
+    return ""
+
+
 def fitting_controller(task: RobotTask, listeners: Sequence[Listener]) -> Controller:
     """Raise if any listener would take the task's commands for something else."""
-    wanted = tuple(task.commanded)
-    listeners = likely_controllers(listeners)
+    listeners, by_name = likely_controllers(listeners), task.controller == "trajectory"
     for listener in listeners:
-        if listener.interfaces not in ((), (task.interface,)):
-            raise Fault(
-                Kind.CONTROLLER,
-                f"the controller {listener.name} takes {' and '.join(listener.interfaces)} "
-                f"commands, and the task's interface is {task.interface}",
-            )
-        if listener.joints and sorted(listener.joints) != sorted(wanted):
-            raise Fault(
-                Kind.CONTROLLER,
-                f"the controller {listener.name} takes commands for {list(listener.joints)}, "
-                f"and the task has them for {list(wanted)}",
-            )
+        if words := misfit(task, listener):
+            raise Fault(Kind.CONTROLLER, words)
     telling = [listener for listener in listeners if listener.joints]
-    if len({listener.joints for listener in telling}) > 1:
+    if len({tuple(sorted(each.joints)) if by_name else each.joints for each in telling}) > 1:
         names = " and ".join(listener.name for listener in telling)
-        raise Fault(Kind.CONTROLLER, f"the controllers {names} take the joints in different orders")
+        how = "different joints" if by_name else "the joints in different orders"
+        raise Fault(Kind.CONTROLLER, f"the controllers {names} take {how}")
     return Controller(
-        telling[0].joints if telling else wanted,
-        any(listener.interfaces for listener in telling),
+        telling[0].joints if telling else tuple(task.commanded),
+        by_name or any(listener.interfaces for listener in telling),
         tuple(listener.name for listener in telling or listeners if listener.answered),
     )
