@@ -7,6 +7,7 @@ import torch
 
 from lookahead_planner import Planner
 from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.model import Model
 from lookahead_planner.networks import Network
 from lookahead_planner.tasks.file import load_task
@@ -34,7 +35,7 @@ def motor_planner(interface, joint=None, lag=0.04, rate=RATE, **options):
     keys = {"rate": rate, "interface": interface, "joints": {"a": joint, "b": joint}}
     task = load_task(keys | {"planner": settings})
     weight = np.kron(motor(interface, lag, rate) - np.eye(2, 3), np.eye(2)).astype("f4")
-    dynamics = NetworkDynamics(Network((weight,), (np.zeros(4, "f4"),)), task.wraps)
+    dynamics = NetworkDynamics(Network((weight,), (np.zeros(4, "f4"),)), model_wraps(task))
     return Planner(
         task, Model(dynamics, None, {}, {}, np.float32([0.02, 0.02, 0.2, 0.2])), terms=terms
     )

@@ -85,7 +85,7 @@ def test_joints_can_share_settings_through_an_anchor(load):
         ("rate: 20", "", "rate: this key is required"),
         ("interface: effort", "rate: 30", r"line 2: .*'rate' is given twice"),
         ("interface: effort", "RATE: 30", r"line 2: .*given twice"),
-        ("effort", "position", r"line 2: .*continuous joint"),
+        ("effort", "position", r"line 3: .*continuous joint .* not kept within \[-2, 2\]"),
         ("effort", "torque", r"line 2: .*'effort'.*'torque'"),
         ("    command: [-2.0, 2.0]\n", "", "nothing to control"),
         ("    goal", "\tgoal", r"line 8: not valid YAML"),

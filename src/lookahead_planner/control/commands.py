@@ -21,7 +21,7 @@ class Commands:
 
     def __init__(self, task: RobotTask, rows: int) -> None:
         self._task = task
-        self.limits = np.column_stack([list(task.commanded.values()), command_changes(task)])
+        self.limits = np.column_stack([task.plan_limits.T, command_changes(task)])
         self.last = np.zeros((rows, len(self.limits)))
         self._earlier = np.zeros((rows, 2, len(self.limits)))
         history, best = (
@@ -35,6 +35,11 @@ class Commands:
         """These rows have long been under the idle command of their states."""
         self.last[rows] = self._task.idle_command(states[rows])
         self._earlier[rows] = self.last[rows, None]
+
+    def shift(self, change: Doubles) -> None:
+        """Add this, (rows, actions), to every command that it holds."""
+        self.last += change
+        self._earlier += change[:, None]
 
     def enter(self, history: Floats, wraps: Mask, states: Doubles) -> None:
         """Add the states, each with its last command, to a batch's history."""

@@ -18,8 +18,10 @@ from lookahead_planner.control.past import Past
 from lookahead_planner.control.prediction import Unroller, predict
 from lookahead_planner.control.reference import Reference, Trajectory
 from lookahead_planner.control.search import Parts, Search, attitude_to, choose_search
+from lookahead_planner.control.winding import Winding
 from lookahead_planner.costs.objective import Objective
 from lookahead_planner.costs.outlook import Attitude
+from lookahead_planner.dynamics.turns import Turns, model_wraps
 from lookahead_planner.errors import LookaheadError, PlanningError, require
 from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.model import Model
@@ -45,6 +47,7 @@ class Controller(Control):
             task = within_coverage(task, model)
         self._task, self._model, self._parts = task, model, parts
         self._objective = Objective(task, parts.terms, parts.size, "cost" in parts.torch)
+        self._turns = Turns(task)
         self._aim = Aim(task, self._objective, model, parts)
         given = task.planner.delay
         self.delay = given if given is not None else model.delay if model else 0.0
@@ -61,10 +64,11 @@ class Controller(Control):
         optimizer, commands, measured = self._optimizer, self._commands, states
         batch, until = optimizer.batch, started + len(states) * deadline
 
+        seen = self._unwind(self._winding, states) if self._winding else states
         if self._fresh is not None:
-            self._restart(self._fresh, states)
+            self._restart(self._fresh, seen)
         acting = self._buffer.acting()[:, 0].copy() if self._buffer else commands.last
-        whole = self._past.add(states, acting) if self._past else states
+        whole = self._past.add(seen, acting) if self._past else seen
         commands.enter(batch.history, self._wraps, whole)
         if self._observer:
             self._observer.observe(batch.history, acting, batch.disturbances)
@@ -83,7 +87,8 @@ class Controller(Control):
         if self._buffer:
             self._buffer.add(commands.last)
         self._decided = optimizer, self._unroll_plan, states, given.ndim
-        actions = commands.last if given.ndim > 1 else commands.last[0]
+        sent = self._winding.leave(commands.last) if self._winding else commands.last
+        actions = sent if given.ndim > 1 else sent[0]
         return actions.copy(), finished and perf_counter() <= until
 
     def plan(self) -> Plan | None:
@@ -94,12 +99,14 @@ class Controller(Control):
         path = states[:, None] + moved[..., : states.shape[1]]
         actions = optimizer.best.plans.astype(float).clip(limits[:, 0], limits[:, 1])
         actions[:, 0] = self._commands.last
+        if self._winding:
+            actions = self._winding.leave(actions)
         if axes > 1:
             return Plan(actions, path, costs.astype(float))
         return Plan(actions[0], path[0], float(costs[0]))
 
     def predict(self, state: ArrayLike, actions: ArrayLike) -> Any:
-        return predict(self._optimizer.rollout, state, actions)
+        return predict(self._optimizer.rollout, self._turns, state, actions)
 
     def uncertainty(self) -> float | None:
         """That of the last decision's first step; of many rows, the largest."""
@@ -127,7 +134,7 @@ class Controller(Control):
             raise LookaheadError(f"the action has shape {action.shape}, unlike the last decision's")
         if not (np.abs(action) <= MAX_NUMBER).all():
             raise LookaheadError(f"the action is not finite: {action!r:.60}")
-        last[:] = action
+        last[:] = self._winding.overrule(action, last) if self._winding else action
         if self._buffer:
             self._buffer.overrule(self._commands.last)
 
@@ -174,13 +181,15 @@ class Controller(Control):
         self._use(*self._optimizer_for(self._aim.guidance, rows))
         self._commands, steps = Commands(self._task, rows), self.delay * self._task.rate
         self._buffer = DelayBuffer(steps, rows, self._objective.actions) if steps else None
+        self._winding = Winding(self._turns, rows, self._objective.actions) if self._turns else None
         self._fresh = np.ones(rows, bool)
         self._watch()
 
     def _watch(self) -> None:
         """Set up what follows the robot's motion for the present kind of dynamics."""
         model, rows = self._model, len(self._commands.last)
-        self._wraps = model.dynamics.all_wraps if model else self._objective.wraps
+        own = model_wraps(self._task) if self._objective.jointed else self._objective.wraps
+        self._wraps = model.dynamics.all_wraps if model else own
         self._past = self._observer = None
         if model and model.dynamics.depth:
             self._past = Past(model.dynamics, rows, self._parts.discrete)
@@ -191,6 +200,22 @@ class Controller(Control):
             self._observer = DisturbanceObserver(self._task, rollout, model.far, rows)
         else:
             self._optimizer.batch.disturbances[:] = 0
+
+    def _unwind(self, winding: Winding, states: Doubles) -> Doubles:
+        """The states on the model's turn. All that is kept follows a joint to another turn."""
+        seen, angles = winding.enter(states, self._fresh)
+        if angles.any():
+            change = self._turns.spread(angles, len(self._wraps))
+            actions, whole = np.split(change, [self._objective.actions], 1)
+            self._optimizer.shift(change)
+            self._commands.shift(actions)
+            if self._buffer:
+                self._buffer.shift(actions)
+            if self._past:
+                self._past.shift(whole)
+            if self._observer:
+                self._observer.shift(whole)
+        return seen
 
     def _restart(self, rows: Mask, states: Doubles) -> None:
         self._commands.restart(rows, states)
@@ -223,6 +248,8 @@ class Controller(Control):
         if guidance is not aim.guidance:
             self._change_search(guidance, self._parts.learning)
         aim.change(trajectory, weights, guidance)
+        if trajectory and self._turns:
+            self._turns.aim(trajectory[1][-1])
 
     def _change_search(self, trained: Guidance | None, in_place: bool) -> None:
         """Go on with the same episodes under this guidance, or change nothing if it is refused.

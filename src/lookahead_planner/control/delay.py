@@ -32,6 +32,10 @@ class DelayBuffer:
         """These went out in place of the last ones."""
         self._sent[:, -1] = commands
 
+    def shift(self, change: Doubles) -> None:
+        """Add this, (rows, actions), to every command."""
+        self._sent += change[:, None]
+
     def acting(self) -> Doubles:
         """(rows, steps, actions): the mean command in each step from that of the last one sent.
 

@@ -35,7 +35,7 @@ BRISK = 2.0
 def most_disturbance(task: RobotTask) -> Doubles:
     """(actions,)"""
     share, most = MOST[task.interface]
-    return np.asarray(np.minimum(share * np.ptp(list(task.commanded.values()), axis=1), most))
+    return np.asarray(np.minimum(share * np.ptp(task.plan_limits, axis=0), most))
 
 
 class Estimate(NamedTuple):
@@ -75,6 +75,11 @@ class DisturbanceObserver:
 
     def restart(self, rows: Mask) -> None:
         self._estimate.before[rows] = np.nan
+
+    def shift(self, change: Doubles) -> None:
+        """Add this, (rows, state), to the states that it remembers."""
+        self._estimate.before[:] += change
+        self._estimate.believed[:] += change
 
     def observe(self, history: Floats, acting: Doubles, disturbances: Floats) -> None:
         """Update a batch's `disturbances`, and the states that have just entered its history.

@@ -23,10 +23,8 @@ def ilqr_horizon(task: RobotTask, dynamics: Dynamics) -> int:
     with np.errstate(all="ignore"):
         slopes = np.nan_to_num(dynamics.linearise(state, goal.action)[1])
     steps = np.clip((SWING_SECONDS if task.swings else SECONDS) * task.rate, *STEPS)
-    for a, (i, (name, (low, high))) in enumerate(
-        zip(task.driven, task.commanded.items(), strict=True)
-    ):
-        joint = task.joints[name]
+    for a, (i, name) in enumerate(zip(task.driven, task.commanded, strict=True)):
+        joint, (low, high) = task.joints[name], task.plan_limits[:, a].tolist()
         by_limits = _braking_time(joint, task.interface, math.inf) * task.rate
         if by_limits > MAX_HORIZON:
             raise LookaheadError(

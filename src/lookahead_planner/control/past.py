@@ -17,6 +17,11 @@ class Past:
     def restart(self, rows: Mask | slice) -> None:
         self._last[rows] = np.nan
 
+    def shift(self, change: Doubles) -> None:
+        """Add this, (rows, whole state), to what it remembers."""
+        self._last += change[:, : len(self._wraps)]
+        self._steps += change[:, len(self._wraps) :]
+
     def add(self, states: Doubles, actions: Doubles) -> Doubles:
         """The states, each with its last steps. At an episode's start, those are zeros.
 

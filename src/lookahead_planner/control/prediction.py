@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.control.interface import checked_states, numbers
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.rollout.interface import MAX_PLAN_NUMBERS, Batch, Rollout
 
@@ -48,7 +49,7 @@ class Unroller:
         history[:, :-1, actions:] += np.nan_to_num(miss, posinf=0, neginf=0)[:, None]
 
 
-def predict(rollout: Rollout, state: ArrayLike, actions: ArrayLike) -> Doubles:
+def predict(rollout: Rollout, turns: Turns, state: ArrayLike, actions: ArrayLike) -> Doubles:
     """`Planner.predict`."""
     objective, size = rollout.objective, rollout.size
     states, plans = checked_states(state, objective.size), numbers("list of actions", actions)
@@ -66,5 +67,5 @@ def predict(rollout: Rollout, state: ArrayLike, actions: ArrayLike) -> Doubles:
     path[:, 0, : objective.size] = states
     with np.errstate(all="ignore"):
         for t in range(table.shape[1]):
-            path[:, t + 1] = rollout.step(path[:, t], table[:, t])
+            path[:, t + 1] = turns.step(rollout.step, path[:, t], table[:, t])
     return path[..., : objective.size] if states.ndim > 1 else path[0, :, : objective.size]

@@ -211,7 +211,8 @@ def _lay_out(joints: Joints, times: Doubles, positions: Doubles, now: float, tab
         if t < 0:
             continue
         for a in range(actions):
-            table[t, a] = (0.0, speed[joints.driven[a]], after[joints.driven[a]])[joints.interface]
+            i = joints.driven[a]
+            table[t, a] = (0.0, speed[i], _apart(after[i], 0.0, joints.wraps[i]))[joints.interface]
         for i in range(count):
             steady = lagging = 0.0
             for j in range(count if len(times) > 1 else 0):

@@ -20,6 +20,8 @@ SEVERITY = 100.0
 GENTLE = 0.1
 # A limit on a difference of commands has to be this many times what they are rounded by.
 RESOLVED = 10.0
+# A driver may take a command the short way round, so one step has to stay well under half a turn.
+LONGEST_TURN = math.pi / 2
 # The name of the weight that is always that cost. Its residuals count only where they are positive.
 FAR = ""
 
@@ -71,13 +73,16 @@ def command_changes(task: RobotTask) -> Doubles:
             "position": (rate, acceleration, jerk),
         }
         rows.append(by_interface[task.interface])
-    return np.asarray(np.array(rows) / task.rate ** np.arange(1.0, PAST + 1))
+    changes: Doubles = np.array(rows) / task.rate ** np.arange(1.0, PAST + 1)
+    changes[task.endless, 0] = changes[task.endless, 0].clip(max=LONGEST_TURN)
+    return changes
 
 
 def _rounding(task: RobotTask, joint: int, order: int, most: float) -> float:
     """How much float32 may add to a difference of a joint's commands. Raise if that is a lot."""
     name = list(task.joints)[joint]
-    rounding = 2.0**order * float(np.spacing(np.float32(np.abs(task.commanded[name]).max())))
+    largest = np.abs(task.plan_limits[:, task.driven.index(joint)]).max()
+    rounding = 2.0**order * float(np.spacing(np.float32(largest)))
     if RESOLVED * rounding > most:
         fastest = task.rate * (most / (RESOLVED * rounding)) ** (1 / order)
         key = "jerk" if order == 3 or task.interface == "velocity" else "acceleration"

@@ -30,6 +30,7 @@ class Objective:
     aimless: leave out the terms that a torch cost replaces.
 
     bounds: (actions,), each kept within `change` of the one before, then within `low` and `high`.
+    wraps: (state,), endless: (actions,). These numbers cost the same a whole turn further on.
     half_range: (actions,), the unit of step sizes and noise.
     speeds: (joints, 2), the velocities that have no penalty.
     goal: the task's own reference.
@@ -49,8 +50,9 @@ class Objective:
     ) -> None:
         self.jointed = size is None
         self.wraps = task.wraps if size is None else np.zeros(size, bool)
+        self.endless = task.endless
         self.size, self.actions = len(self.wraps), len(task.commanded)
-        table = np.column_stack([list(task.commanded.values()), command_changes(task)[:, 0]])
+        table = np.column_stack([task.plan_limits.T, command_changes(task)[:, 0]])
         self.bounds = np.array(list(map(tuple, table)), BOUNDS)
         self.half_range = np.asarray((self.bounds["high"] - self.bounds["low"]) / 2)
         self.goal = at_goal(task) if size is None else Step(np.zeros(size), np.zeros(self.actions))

@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
 class Dynamics(ABC):
     """A kind adds its own arrays and numbers as fields, which a model file then stores.
 
-    wraps: which numbers of the task's state are angles that wrap.
+    wraps: which numbers of the task's state are angles that it reads by sine and cosine.
     depth: its state is the task's, then the change and the action of this many past steps.
     """
 
@@ -85,9 +85,12 @@ class Dynamics(ABC):
     def step(self, states: NDArray[Any], actions: NDArray[Any]) -> Prediction:
         return self.predict(states, actions, self.outputs(states, actions), self.numbers)
 
+    def next_states(self, states: NDArray[Any], actions: NDArray[Any]) -> Doubles:
+        return np.asarray(self.step(states, actions).state)
+
     def change(self, states: NDArray[Any], actions: NDArray[Any]) -> Doubles:
         """Of the states, over one step."""
-        return np.asarray(self.step(states, actions).state - states)
+        return np.asarray(self.next_states(states, actions) - states)
 
     def linearise(self, state: Doubles, action: Doubles) -> tuple[Doubles, Doubles]:
         """The change, and its derivative by the state and then the action."""

@@ -50,9 +50,10 @@ class Explorer(Control):
         self._stride = math.ceil(task.rate / FASTEST_RATE)
         self._period = self._stride / task.rate
         self._driven = task.driven
-        self._limits = np.transpose(list(task.commanded.values()))
+        self._limits = task.command_limits
         rates = [task.joints[name].command_rate or math.inf for name in task.commanded]
-        self._change = np.minimum(np.ptp(self._limits, axis=0) / SWEEP_SECONDS, rates) / task.rate
+        ranges = np.where(task.endless, math.tau, np.ptp(self._limits, axis=0))
+        self._change = np.minimum(ranges / SWEEP_SECONDS, rates) / task.rate
         # An effort's acceleration is not known without a model.
         self._joints = [task.joints[name] for name in task.commanded]
         if task.interface == "effort":

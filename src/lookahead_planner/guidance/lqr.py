@@ -37,7 +37,7 @@ def find_lqr(dynamics: Dynamics, task: RobotTask, deviation: Matrix) -> tuple[Lq
     own = [j.cost.position for j in joints] + [j.cost.velocity for j in joints]
     weights = np.concatenate([own, past, [j.cost.command for j in joints if j.command]])
     low, high = np.hstack([free_range(task), np.add.outer([-np.inf, np.inf], past)])
-    commands = np.transpose(list(task.commanded.values()))
+    commands = task.plan_limits
     # A little weight on everything keeps the equations solvable when the task leaves some at 0.
     units = np.concatenate([deviation, np.maximum(np.ptp(commands, axis=0) / 2, 1e-6)])
     padded = weights + 1e-7 * (np.max(weights * units**2) or 1.0) / units**2

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from lookahead_planner.arrays import Floats
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
 from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track
@@ -24,8 +25,8 @@ def fit_inverse_dynamics(world: Network, visited: Floats, task: RobotTask, track
     joints = len(task.joints)
     if len(world.weights) == 1:
         return linear_inverse(world, joints)
-    space, dynamics, states = StateSpace(task.wraps), to_module(world), torch.tensor(visited)
-    limits = torch.tensor(list(task.commanded.values())).T
+    space, dynamics, states = StateSpace(model_wraps(task)), to_module(world), torch.tensor(visited)
+    limits = torch.tensor(task.plan_limits, dtype=torch.float32)
     slowest, fastest = states[:, joints:].aminmax(dim=0)
     inputs = space.features(states, states[:, joints:])
     network = Normalised(inputs, [32 * math.ceil(math.sqrt(joints))] * 2, limits)

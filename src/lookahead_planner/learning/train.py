@@ -11,12 +11,14 @@ from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.blocks.model import GridModel
 from lookahead_planner.costs.limits import allowed
 from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning import grid_world
 from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
 from lookahead_planner.learning.guidance import fit_guidance
 from lookahead_planner.learning.rehearsal import rehearse
 from lookahead_planner.learning.transitions import Episodes, collect
+from lookahead_planner.learning.unwinding import on_one_turn
 from lookahead_planner.learning.world import fit_world, prediction_errors
 from lookahead_planner.model import FAR_SHARE, Model, describe_purpose, describe_robot
 from lookahead_planner.networks import Network
@@ -63,8 +65,8 @@ def train(
 def _train_joints(
     task: RobotTask, simulator: Simulator, rng: np.random.Generator, track: Track
 ) -> Trained:
-    episodes, held_out = collect(simulator, task, rng, track).split(HELD_OUT)
-    world = fit_world(episodes, StateSpace(task.wraps), task.training, track)
+    episodes, held_out = on_one_turn(collect(simulator, task, rng, track), task).split(HELD_OUT)
+    world = fit_world(episodes, StateSpace(model_wraps(task)), task.training, track)
     model, errors = plain_model(world, episodes, held_out, task)
     return describe(add_guidance(model, episodes, task, track), task, held_out, errors, [])
 
@@ -73,10 +75,10 @@ def plain_model(
     world: Network, episodes: Episodes, held_out: Episodes, task: RobotTask
 ) -> tuple[Model, Floats]:
     """A model with no guidance, and its `prediction_errors`."""
-    errors = prediction_errors(world, held_out, StateSpace(task.wraps), max(STEPS_AHEAD))
+    errors = prediction_errors(world, held_out, StateSpace(model_wraps(task)), max(STEPS_AHEAD))
     changes = shortest(np.diff(episodes.states, axis=1)[episodes.real], task.wraps)
     far = np.maximum(FAR_SHARE * changes.std(0), FAR_ERRORS * errors[0])
-    dynamics = NetworkDynamics(world, task.wraps)
+    dynamics = NetworkDynamics(world, model_wraps(task))
     return Model(dynamics, None, describe_robot(task), describe_purpose(task), far), errors
 
 

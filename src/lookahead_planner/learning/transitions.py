@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Floats, Mask
+from lookahead_planner.costs.limits import LONGEST_TURN
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.progress import Track
 from lookahead_planner.simulators import Simulator
@@ -60,14 +62,27 @@ def collect(
     states = np.empty((count, steps + 1, 2 * len(task.joints)), np.float32)
     actions = np.empty((count, steps, len(task.commanded)), np.float32)
     low, high = np.transpose(list(task.commanded.values()))
+    turns = Turns(task)
     for episode in track(range(count), "Collecting"):
-        actions[episode] = low + (high - low) * _held_commands(rng, steps, len(low), task.rate)
+        levels = _held_commands(rng, steps, len(low), task.rate)
+        actions[episode] = low + (high - low) * levels
         states[episode, 0] = simulator.reset(FIRST_SEED + int(rng.integers(FIRST_SEED)))
+        if turns:
+            start = states[episode, 0, turns.joints]
+            actions[episode][:, turns.actions] = start + _round_the_turn(
+                levels[:, turns.actions], rng
+            )
         for step, action in enumerate(actions[episode].astype(float)):
             states[episode, step + 1] = simulator.step(action)[0]
     if not np.isfinite(states).all():
         raise LookaheadError("the simulator gave a state that is not finite")
     return Episodes(states, actions, np.full(count, steps))
+
+
+def _round_the_turn(levels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Commands for endless joints, from their start: these levels, about a point that moves on."""
+    way = np.linspace(0, rng.uniform(-np.pi, np.pi, levels.shape[1]), len(levels))
+    return np.asarray(way + LONGEST_TURN * (levels - 0.5))
 
 
 def _held_commands(rng: np.random.Generator, steps: int, actions: int, rate: float) -> np.ndarray:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask, shortest
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import PlanningError
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.model import PASSING_SHARE, Model, Verdict
@@ -46,14 +47,15 @@ def judge(
     rng = np.random.default_rng([seed, 3])
     planner = Planner(task.model_copy(update={"terms": {}}), model)
     planner.deadline = math.inf
-    error = ModelError.of(model, held_out, task.wraps)
+    error = ModelError.of(model, held_out, model.dynamics.wraps)
     visited = held_out.visited.astype(float)
     goals = _goals(task, visited, rng)
     groups = np.split(_starts(task, visited, rng), len(goals))
     reached = np.zeros(2, int)
     for k in track(range(len(goals)), "Judging the model"):
         perturbed = np.repeat([False, True], len(groups[k]))
-        robots = _Robots(model, error, error.draw(len(perturbed), rng), perturbed)
+        turns = Turns(task.with_goal(goals[k]))
+        robots = _Robots(model, turns, error, error.draw(len(perturbed), rng), perturbed)
         arrived = _drive(planner, task, robots, np.tile(groups[k], (2, 1)), goals[k])
         reached += arrived.reshape(2, -1).sum(1)
     return Verdict(STARTS, *reached.tolist())
@@ -138,14 +140,16 @@ class _Robots:
     """
 
     model: Model
+    turns: Turns
     error: ModelError
     slopes: Doubles
     perturbed: Mask
 
     def change(self, states: Doubles, actions: Doubles, usual: Doubles) -> Doubles:
         """usual: the mean of the last few actions."""
-        error = self.error.at(self.slopes, states, actions) + (actions - usual) @ self.error.sudden
-        exact = self.model.dynamics.change(states, actions)
+        seen = self.turns.frame(states, actions)
+        error = self.error.at(self.slopes, *seen) + (actions - usual) @ self.error.sudden
+        exact = self.model.dynamics.change(*seen)
         return np.asarray(exact + np.where(self.perturbed[:, None], error, 0))
 
 

@@ -10,6 +10,7 @@ from lookahead_planner.blocks import model as grid
 from lookahead_planner.blocks.model import GridModel
 from lookahead_planner.dynamics import KINDS, Dynamics
 from lookahead_planner.dynamics.base import MAX_DEPTH
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.guidance.parts import Guidance, Lqr
 from lookahead_planner.model import Model, Steps, Verdict, describe_robot
 from lookahead_planner.model_file.tensors import Facts, Tensors, read_network, read_tensor
@@ -86,7 +87,7 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
     if isinstance(task, GridTask):
         return _grid_model(tensors, facts)
     dynamics, size = _dynamics(tensors, facts, task), len(task.wraps)
-    inputs, inverse = size + int(task.wraps.sum()), None
+    inputs, inverse = size + int(dynamics.wraps.sum()), None
     if "inverse_dynamics" in facts["activations"] and 2 * dynamics.actions == size:
         inverse = read_network(tensors, facts, "inverse_dynamics", inputs + size // 2, size // 2)
     gentle = read_tensor(tensors, "gentle", 2, dynamics.actions) if "gentle" in tensors else None
@@ -122,9 +123,10 @@ def _dynamics(tensors: Tensors, facts: Facts, task: ContinuousTask) -> Dynamics:
         own[name] = read_tensor(tensors, key, *shape) if shape else facts[key]
         if not (shape or math.isfinite(own[name])):
             raise ValueError(f"{key} is {own[name]!r}")
-    inputs = size + int(task.wraps.sum()) + actions
+    wraps = model_wraps(task)
+    inputs = size + int(wraps.sum()) + actions
     network = read_network(tensors, facts, "dynamics", inputs, outputs, kind.skip)
-    return kind(network, task.wraps, int(depth), **own)
+    return kind(network, wraps, int(depth), **own)
 
 
 def _guidance(tensors: Tensors, facts: Facts, dynamics: Dynamics) -> Guidance | None:

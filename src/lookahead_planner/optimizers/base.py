@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.arrays import Floats, Indices, Mask
+from lookahead_planner.arrays import Doubles, Floats, Indices, Mask
 from lookahead_planner.rollout.compiler import bind, compiled, part
 from lookahead_planner.rollout.cores import spread
 from lookahead_planner.rollout.interface import Batch, Rollout
@@ -72,6 +72,11 @@ class Optimizer(ABC):
     def reset(self, rows: Mask) -> None:
         """Forget these rows' last plans: they start again from holding `batch.previous`."""
         self.best.plans[rows] = self.batch.previous[rows, None]
+
+    def shift(self, change: Doubles) -> None:
+        """Add this, (rows, actions + state), to each step that is kept from the last decision."""
+        self.batch.history[:] += change[:, None]
+        self.best.plans[:] += change[:, None, : self.best.plans.shape[2]]
 
     def continue_from(self, other: "Optimizer") -> None:
         """Take over another's episodes, and its plans, cut or extended to this horizon."""

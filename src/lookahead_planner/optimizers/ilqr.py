@@ -55,9 +55,13 @@ PROGRESS = np.dtype(
 
 
 class Search(NamedTuple):
-    """kept: the frames of each row's best plan. seeds: (SEEDS, horizon, actions, samples)."""
+    """kept: the frames of each row's best plan. seeds: (SEEDS, horizon, actions, samples).
+
+    angles: which numbers of a step's reference hold on any turn.
+    """
 
     kept: Floats
+    angles: Mask
     progress: NDArray[Any]
     seeds: Floats
     step_sizes: Floats
@@ -94,6 +98,7 @@ class IterativeLqr(Optimizer):
         steps = np.geomspace(1, SHORTEST_STEP, max(1, self.samples - 1), dtype=np.float32)
         self._search_state = Search(
             frames.copy(),
+            np.append(self.rollout.objective.endless, self.rollout.objective.wraps),
             np.zeros(rows, PROGRESS),
             self._seeds(SEEDS if restarts else 0),
             np.append(steps, np.float32(0))[: self.samples],
@@ -110,6 +115,10 @@ class IterativeLqr(Optimizer):
     def reset(self, rows: Mask) -> None:
         super().reset(rows)
         self._search_state.progress[rows] = 0
+
+    def shift(self, change: Doubles) -> None:
+        super().shift(change)
+        self._search_state.kept[..., : change.shape[1]] += change[:, None]
 
     def begin(self, rows: Indices, first: int) -> None:
         self._iterate(*self._job(), rows, first)
@@ -184,7 +193,7 @@ def _iterate(
         elif _converged(batch, best, search, row):
             hopeful = lengths[row] < horizon and progress.before < best.costs[row]
             if hopeful:
-                nominal.extend(world, batch, row)
+                nominal.extend(batch, search.angles, row)
             elif not _restarts(batch, best, search, row):
                 continue
             progress.age, progress.idle, progress.before = 1 if hopeful else 0, 0, np.inf

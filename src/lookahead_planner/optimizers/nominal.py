@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles, Floats
+from lookahead_planner.arrays import Doubles, Floats, Mask
 from lookahead_planner.costs.term import PAST
 from lookahead_planner.rollout.compiler import part, routine
 from lookahead_planner.rollout.frames import Work, World, sizes
@@ -62,14 +62,14 @@ def hold(
 
 
 @part
-def extend(world: World, batch: Batch, row: int) -> None:
+def extend(batch: Batch, angles: Mask, row: int) -> None:
     """Make a nominal plan that is cut short go on along the reference."""
-    nominal, actions = batch.feedback.nominal[row], len(world.bounds)
+    nominal = batch.feedback.nominal[row]
     for t in range(batch.feedback.lengths[row], len(batch.reference)):
         for i in range(batch.history.shape[2]):
             before = nominal[PAST + t - 1, i]
             wanted = batch.reference[t, i] if i < batch.reference.shape[1] else before
-            wraps = i >= actions and world.wraps[i - actions]
+            wraps = i < len(angles) and angles[i]
             turns = np.rint((before - wanted) / math.tau) if wraps else 0.0
             nominal[PAST + t, i] = wanted + math.tau * turns
     batch.feedback.lengths[row] = len(batch.reference)

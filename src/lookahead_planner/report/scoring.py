@@ -8,8 +8,10 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.blocks.model import GridModel, read_cells
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.resampling import step_starts
+from lookahead_planner.learning.unwinding import unwound
 from lookahead_planner.model import DRIFT_STEPS, Model, how_far_off
 from lookahead_planner.model_file.contents import AnyModel
 from lookahead_planner.model_file.file import MAX_BYTES, file_hash, load_model
@@ -69,7 +71,9 @@ def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
                     stretches = _environment_stretches(run, run.task, depth)
                 else:
                     assert recording
-                    stretches = _joint_stretches(run, run.task, recording, model.delay, depth)
+                    stretches = _joint_stretches(
+                        run, run.task, unwound(recording, run.task), model.delay, depth
+                    )
                 scores.append(_unroll(label, model, run.task, depth, *stretches))
     return scores
 
@@ -130,8 +134,9 @@ def _unroll(label: str, model: Model, task: ContinuousTask, depth: int, *stretch
     changes, known = shortest(np.diff(states, axis=1), wraps), np.cumprod(known, 1)[:, depth:] > 0
     past = [part[:, k] for k in reversed(range(depth)) for part in (changes, actions)]
     path = [np.hstack([states[:, depth], *past])]
+    turns = Turns(task)
     for k in range(depth, depth + AHEAD):
-        path.append(model.dynamics.step(path[-1], actions[:, k]).state)
+        path.append(turns.step(model.dynamics.next_states, path[-1], actions[:, k]))
     moved = np.stack(path[1:], 1)[..., :size] - states[:, depth, None]
     true = changes[:, depth:].cumsum(1)
     judged = size // 2 if isinstance(task, RobotTask) else size  # positions, which have one unit

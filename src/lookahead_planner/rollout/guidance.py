@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles, Floats, Mask
+from lookahead_planner.arrays import Floats, Mask
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.guidance.parts import PROPOSING, SPEED_SHARE, Guidance
 from lookahead_planner.rollout.compiler import part
 from lookahead_planner.rollout.frames import Work, World, decode, encode, sizes
@@ -20,7 +21,7 @@ class PackedGuidance(NamedTuple):
     """What it lacks is empty.
 
     lqr: (rows, state). action: LQR's.
-    paces: (joints, 3), each with its lowest and highest velocity.
+    paces: (joints, 4), each with its lowest and highest velocity, and 1 if its angle wraps.
     """
 
     value: Packed
@@ -31,17 +32,17 @@ class PackedGuidance(NamedTuple):
     floor: float
 
     @classmethod
-    def of(cls, guidance: Guidance | None, speeds: Doubles, lanes: int) -> "PackedGuidance":
-        """speeds: (joints, 2), the velocities that have no penalty."""
+    def of(cls, guidance: Guidance | None, objective: Objective, lanes: int) -> "PackedGuidance":
         guidance = guidance or Guidance()
         table: Any = np.zeros((0, 0))
         action: Any = np.zeros(0)
-        paces: Any = np.zeros((0, 3))
+        paces: Any = np.zeros((0, 4))
         if lqr := guidance.lqr:
             curvature, action = (lqr.curvature + lqr.curvature.T) / 2, lqr.action
             table = np.vstack([lqr.state, lqr.radius, lqr.slope, curvature, lqr.gain])
         if guidance.pace is not None:
-            paces = np.column_stack([guidance.pace, SPEED_SHARE * speeds])
+            wraps = objective.wraps[: len(guidance.pace)]
+            paces = np.column_stack([guidance.pace, SPEED_SHARE * objective.speeds, wraps])
         value, policy = Packed.of(guidance.value, lanes), Packed.of(guidance.policy, lanes)
         table, action, paces = (np.array(a, "f4", order="C") for a in (table, action, paces))
         return cls(value, policy, table, action, paces, float(guidance.floor))
@@ -75,7 +76,7 @@ def follow_policy(
     lqr, paces, learned = guidance.lqr, guidance.paces, len(guidance.policy.layers) > 0
     _, share = near_lqr(lqr, wraps, state, work.error)
     for i in range(len(paces)):
-        error = wrap(state[i] - wanted[i]) if wraps[i] else state[i] - wanted[i]
+        error = wrap(state[i] - wanted[i]) if paces[i, 3] else state[i] - wanted[i]
         speed = clip(wanted[len(paces) + i] - paces[i, 0] * error, paces[i, 1], paces[i, 2])
         features[guidance.policy.layers[0, 0] - len(paces) + i] = speed
     if learned:

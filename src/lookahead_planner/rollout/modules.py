@@ -31,19 +31,25 @@ def to_module(network: Network) -> nn.Sequential:
 
 
 class StateSpace(nn.Module):
-    """Knows which of a state's numbers are angles that wrap."""
+    """Knows which of a state's numbers are angles that wrap.
+
+    periodic: those of them that a network reads by sine and cosine, if not all.
+    """
 
     wraps: Tensor
+    periodic: Tensor
     angles: Tensor
 
-    def __init__(self, wraps: Any) -> None:
+    def __init__(self, wraps: Any, periodic: Any = None) -> None:
         super().__init__()
         self.register_buffer("wraps", torch.tensor(wraps, dtype=torch.bool))
-        self.register_buffer("angles", self.wraps.nonzero()[:, 0])
+        periodic = wraps if periodic is None else periodic
+        self.register_buffer("periodic", torch.tensor(periodic, dtype=torch.bool))
+        self.register_buffer("angles", self.periodic.nonzero()[:, 0])
 
     def features(self, states: Tensor, *extra: Tensor) -> Tensor:
         """What a network reads; see `Network`."""
-        sines = torch.where(self.wraps, states.sin(), states)
+        sines = torch.where(self.periodic, states.sin(), states)
         return torch.cat([sines, states.index_select(-1, self.angles).cos(), *extra], -1)
 
     def difference(self, states: Tensor, others: Tensor) -> Tensor:

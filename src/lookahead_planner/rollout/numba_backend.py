@@ -94,7 +94,7 @@ class KernelRollout:
 
     def step(self, states: Doubles, actions: Doubles) -> Doubles:
         """See `Rollout.step`."""
-        return np.asarray(self.dynamics.step(states, actions).state)
+        return self.dynamics.next_states(states, actions)
 
     def workers(self, batch: Batch, rows: int) -> int:
         """See `Rollout.workers`."""
@@ -117,7 +117,7 @@ class KernelRollout:
                 programs[0].address,
                 programs[-1].address,
             )
-            guidance = PackedGuidance.of(self.guidance, self.objective.speeds, lanes)
+            guidance = PackedGuidance.of(self.guidance, self.objective, lanes)
             self._variants[key] = Variant(world, guidance, vector, programs, PerThread())
         return self._variants[key]
 

@@ -59,7 +59,8 @@ class TorchRollout:
         self.objective, self.guidance, self.size = objective, guidance, objective.size
         self._parts = parts or TorchParts()
         self._like = _placement(dynamics, self._parts.device)
-        space = StateSpace(objective.wraps).to(self._like["device"])
+        periodic = dynamics.wraps if isinstance(dynamics, Dynamics) else None
+        space = StateSpace(objective.wraps, periodic).to(self._like["device"])
         if isinstance(dynamics, Dynamics):
             dynamics = DynamicsModule(space, to_module(dynamics.network).to(**self._like))
         self._dynamics = dynamics

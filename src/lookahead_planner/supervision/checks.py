@@ -7,6 +7,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.control.delay import DelayBuffer
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.model import DRIFT_STEPS, Model, how_far_off
 from lookahead_planner.supervision.scales import Scales
@@ -32,6 +33,7 @@ class ModelCheck:
 
     def __init__(self, task: RobotTask, model: Model, delay: float = 0.0) -> None:
         self._task, self.model, self._wraps = task, model, task.wraps
+        self._turns = Turns(task)
         self._delayed = DelayBuffer(delay * task.rate, 1, len(task.commanded))
         self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
         self.restart()
@@ -75,7 +77,8 @@ class ModelCheck:
         """
         state = np.array(numbers)
         if self._last is None:
-            self._delayed.restart(slice(None), self._task.idle_command(state))
+            idle = self._turns.near(self._task.idle_command(state), command)
+            self._delayed.restart(slice(None), idle)
         else:
             then, before, acting, change = self._last
             periods = 1 if time is None else (time - then) * self._task.rate
@@ -102,7 +105,7 @@ class ModelCheck:
         size = len(self.model.dynamics.all_wraps)
         remembered = np.concatenate([state, self._past, np.zeros(size)])[:size]
         remembered = np.broadcast_to(remembered, (*action.shape[:-1], size))
-        return self.model.dynamics.change(remembered, action)[..., : len(state)]
+        return self.model.dynamics.change(*self._turns.frame(remembered, action))[..., : len(state)]
 
 
 def _unexplained(miss: Doubles, effects: Doubles) -> Doubles:
@@ -171,7 +174,8 @@ class Blocked:
         full = (command < self._low) | (command > self._high)
         if self._task.interface != "effort":
             self._sent = still * self._sent + command / self._task.rate
-            away = self._sent if self._task.interface == "velocity" else command - position
+            lead = self._scales.moved(command, position)
+            away = self._sent if self._task.interface == "velocity" else lead
             full = np.abs(away) > SENT_AWAY * self._scales.harmless
         self._place = np.where(still, self._place, position)
         self._pushes = np.where(still, self._pushes + np.where(full, 1, -1), 0).clip(0)

@@ -23,7 +23,7 @@ def efforts_for(
     task: RobotTask, check: ModelCheck, state: Doubles, accelerations: Doubles
 ) -> Doubles:
     """Those that come nearest, in a check's model, to these accelerations of the driven joints."""
-    limits, efforts = np.transpose(list(task.commanded.values())), task.idle_command(state)
+    limits, efforts = task.command_limits, task.idle_command(state)
     for _ in range(ROUNDS):
         short = (
             accelerations / task.rate - check.change(state, efforts).reshape(2, -1)[1, task.driven]
@@ -36,4 +36,4 @@ def efforts_for(
 
 
 def _nudges(task: RobotTask) -> Doubles:
-    return np.asarray(NUDGE * np.ptp(list(task.commanded.values()), axis=1))
+    return np.asarray(NUDGE * np.ptp(task.plan_limits, axis=0))

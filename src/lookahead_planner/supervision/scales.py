@@ -15,6 +15,7 @@ HARMLESS, HARMLESS_SHARE = 0.06, 0.02
 class Scales:
     """Each array is (actions,), or (2, actions) for lows and highs.
 
+    limits, places: of commands and of positions. Both are infinite for an endless joint.
     speeds: the top speed that the task allows; infinite if it states none.
     usual_speeds: the same, with the travel in a second in place of that.
     changes: the largest change of a command in a second.
@@ -24,7 +25,7 @@ class Scales:
         joints = [joint for joint in task.joints.values() if joint.command]
         self._driven = np.array(task.driven, int)
         self._wraps = np.array([joint.continuous for joint in joints])
-        self.limits = np.transpose([joint.command for joint in joints])
+        self.limits = task.command_limits
         self.changes = np.array([joint.command_rate or math.inf for joint in joints])
         self.speeds = np.abs([joint.velocity or (0, math.inf) for joint in joints]).max(1)
         self.places = np.transpose([joint.position or (-math.inf, math.inf) for joint in joints])

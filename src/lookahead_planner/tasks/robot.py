@@ -16,6 +16,11 @@ from lookahead_planner.tasks.settings import MAX_DELAY, AnyCase, Section, fault
 MAX_JOINTS = 256
 # Sensor noise, or resting on a hard stop, puts a joint this share of its range past a limit.
 SLACK = 0.0025
+# As people write it: from -3.14 to 3.14.
+WHOLE_TURN = 6.28
+# An endless joint's plans start within about half a turn of 0, and go to a goal up to half a turn
+# further. From 8 on, float32 would be twice as coarse.
+PLANNED_ANGLE = 2.5 * math.pi
 
 Interface = AnyCase[Literal["effort", "velocity", "position"]]
 ControllerKind = AnyCase[Literal["forward", "trajectory"]]
@@ -60,14 +65,28 @@ class RobotTask(Task):
 
     @model_validator(mode="after")
     def _has_a_command(self) -> "RobotTask":
-        if self.interface == "position" and any(
-            j.continuous and j.command for j in self.joints.values()
-        ):
-            raise fault("interface", "a position command is ambiguous for a continuous joint")
         if self.controller == "trajectory" and self.interface != "position":
             raise fault("controller", "a trajectory controller needs 'interface: position'")
         if not self.commanded:
             raise fault("joints", "no joint has 'command' limits, so there is nothing to control")
+        return self
+
+    @model_validator(mode="after")
+    def _bounds_no_endless_joint(self) -> "RobotTask":
+        for (name, (low, high)), endless in zip(self.commanded.items(), self.endless, strict=True):
+            if endless and high - low < WHOLE_TURN:
+                raise fault(
+                    "joints",
+                    f"position commands for the continuous joint '{name}' are not kept within "
+                    f"[{low:g}, {high:g}]; write 'command: [-3.1416, 3.1416]', or give it "
+                    "'position' limits in place of 'continuous'",
+                )
+            if endless and self.joints[name].stop is not None:
+                raise fault(
+                    "joints",
+                    f"the continuous joint '{name}' cannot have a 'stop' position; "
+                    "leave that out, and it stops where it is",
+                )
         return self
 
     @property
@@ -79,6 +98,26 @@ class RobotTask(Task):
     def driven(self) -> list[int]:
         """The places of the commanded joints among all."""
         return [i for i, joint in enumerate(self.joints.values()) if joint.command]
+
+    @property
+    def endless(self) -> Mask:
+        """(actions,): which are positions of continuous joints. They run on, turn after turn."""
+        servos = self.interface == "position"
+        return np.array([servos and j.continuous for j in self.joints.values() if j.command], bool)
+
+    @property
+    def command_limits(self) -> Doubles:
+        """(2, actions): the lowest and highest commands that go out; infinite if `endless`."""
+        return self._limits(math.inf)
+
+    @property
+    def plan_limits(self) -> Doubles:
+        """The same inside a planner, which keeps an `endless` joint near its first turn."""
+        return self._limits(PLANNED_ANGLE)
+
+    def _limits(self, endless: float) -> Doubles:
+        stated = np.transpose(list(self.commanded.values()))
+        return np.where(self.endless, [[-endless], [endless]], stated)
 
     @property
     def smoothing(self) -> int:
@@ -105,8 +144,10 @@ class RobotTask(Task):
 
     @property
     def may_swing(self) -> bool:
-        """Whether it may be a pendulum of some kind: one motor, and a joint that goes round."""
-        return len(self.commanded) == 1 and any(j.continuous for j in self.joints.values())
+        """Whether it may be a pendulum of some kind: one motor, and a joint that goes round with
+        no servo to hold it.
+        """
+        return len(self.commanded) == 1 and bool(self.wraps.sum() > self.endless.sum())
 
     @property
     def swings(self) -> bool:
@@ -153,7 +194,7 @@ class RobotTask(Task):
                 ("position", i, joint.position),
                 ("velocity", i + len(self.joints), joint.velocity),
             ]
-            if starting and self.interface == "position":
+            if starting and self.interface == "position" and not joint.continuous:
                 checks.append(("position", i, joint.command))
             for quantity, column, limits in checks:
                 low, high = limits or (-math.inf, math.inf)
@@ -176,5 +217,4 @@ class RobotTask(Task):
         wanted = np.zeros((*np.shape(state)[:-1], 1)) + [joint.stop or 0.0 for _, joint in driven]
         if self.interface == "position":
             wanted = np.asarray(state, float)[..., [i for i, _ in driven]]
-        low, high = np.transpose(list(self.commanded.values()))
-        return np.asarray(wanted.clip(low, high))
+        return np.asarray(wanted.clip(*self.command_limits))

@@ -115,7 +115,7 @@ class Correcting:
     """
 
     def __init__(self, task: ContinuousTask, start: Model, rng: np.random.Generator) -> None:
-        self._wraps, self.first, self._rng = task.wraps, start, rng
+        self._wraps, self.first, self._rng = start.dynamics.wraps, start, rng
         self._linear = len(start.dynamics.network.weights) == 1
         self.unit = start.far.astype(float) / FAR_SHARE + 1e-9
         self.recover()

@@ -14,6 +14,7 @@ from lookahead_planner.control.delay import DelayBuffer
 from lookahead_planner.control.interface import numbers
 from lookahead_planner.costs.score import Score
 from lookahead_planner.dynamics.base import MAX_DEPTH
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, Replacing
 from lookahead_planner.learning.online.replay import Replay, pick
@@ -43,6 +44,7 @@ class Learner:
 
     def __init__(self, task: ContinuousTask, start: Model | None) -> None:
         self._wraps, self._actions = task.wraps, len(task.motors.commanded)
+        self._turns, self._arrived = Turns(task), np.zeros(0)
         self._score = Score(task) if isinstance(task, RobotTask) else None
         rng, actions = np.random.default_rng([task.planner.seed, 4]), self._actions
         delay = task.planner.delay if task.planner.delay is not None else start and start.delay
@@ -191,7 +193,7 @@ class Learner:
         u = task.spaces.to_numbers(u) if isinstance(task, GymTask) else u
         joined = before is not None and np.allclose(before, x, 1e-5, 1e-7)
         if not joined:
-            self._delayed.restart(slice(None), task.motors.idle_command(x))
+            self._delayed.restart(slice(None), self._turns.near(task.motors.idle_command(x), u))
         self._delayed.add(u)
         if not isinstance(task, GymTask) and (
             task.crossed(x) or task.crossed(y)
@@ -201,4 +203,10 @@ class Learner:
         cost = self._score(y, u) if self._score else -paid[0]
         change = shortest(y - x, self._wraps)
         acting, final = self._delayed.acting()[0, 0], ended and isinstance(task, GymTask)
+        if turns := self._turns:
+            turns.aim([joint.target for joint in task.motors.joints.values()])
+            x, acting = turns.frame(x, acting)
+            # A step on another turn has no past, as its past commands would be a turn away.
+            joined = joined and bool((np.abs(x[turns.joints] - self._arrived) < math.pi).all())
+            self._arrived = (x + change)[turns.joints]
         return x, acting, change, cost, float(final), float(joined), 1.0

@@ -90,7 +90,7 @@ class ValueFitter:
         rng, size, limits = (
             self._rng,
             visited.shape[1],
-            np.transpose(list(task.motors.commanded.values())),
+            task.motors.plan_limits,
         )
         states = visited[
             rng.choice(len(visited), STATES, p=(chances + 0.3 / len(chances)) / 1.3)

@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.dynamics.ensemble import MEMBERS, OUTCOMES, Ensemble
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.learning.fitting import cosine, descent
 from lookahead_planner.learning.online.ranges import (
     bounds_of,
@@ -45,9 +46,9 @@ class EnsembleFitter:
     def __init__(self, task: ContinuousTask, depth: int, rng: np.random.Generator) -> None:
         self._task, self.depth, self._rng = task, depth, rng
         self._size, self._learned = len(task.wraps), isinstance(task, GymTask)
-        limits = list(task.motors.commanded.values())
+        limits = task.motors.plan_limits.T
         self._half_range = np.ptp(limits, axis=1) / 2
-        self.wraps = np.pad(task.wraps, (0, depth * (self._size + len(limits))))
+        self.wraps = np.pad(model_wraps(task), (0, depth * (self._size + len(limits))))
         inputs = len(self.wraps) + self.wraps.sum() + len(limits)
         widths = [inputs, *(task.training.hidden or HIDDEN)]
         with torch.random.fork_rng([]):
@@ -70,7 +71,7 @@ class EnsembleFitter:
         """weight, bias: of the last layer. own: the fields of an `Ensemble`."""
         weights, biases = self._hidden_layers()
         network = Network((*weights, weight.astype("f4")), (*biases, bias.astype("f4")), skip=True)
-        dynamics, task = Ensemble(network, self._task.wraps, self.depth, **own), self._task
+        dynamics, task = Ensemble(network, self.wraps[: self._size], self.depth, **own), self._task
         about = describe_robot(task), describe_purpose(task)
         return Model(dynamics, None, *about, far.astype("f4"), task.planner.delay or 0.0)
 
