@@ -9,6 +9,7 @@ import torch
 from lookahead_planner.arrays import Floats
 from lookahead_planner.control.coverage import narrowed
 from lookahead_planner.costs.limits import allowed
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.guidance.lqr import find_lqr
 from lookahead_planner.learning import sufficiency
 from lookahead_planner.learning.inverse_dynamics import fit_inverse_dynamics
@@ -16,6 +17,7 @@ from lookahead_planner.learning.resampling import estimate_delay, resample
 from lookahead_planner.learning.saturation import gentle_limits
 from lookahead_planner.learning.train import HELD_OUT, Trained, add_guidance, describe, plain_model
 from lookahead_planner.learning.transitions import Episodes
+from lookahead_planner.learning.unwinding import as_ordinary, on_one_turn, unwound
 from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
 from lookahead_planner.learning.wrapping import check_angles
 from lookahead_planner.model import Model
@@ -45,8 +47,9 @@ def train_on_recordings(
         check_angles(recording, task)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    delay = estimate_delay(recordings, task, rng)
-    everything = resample(recordings, task, delay, rng)
+    recordings = [unwound(recording, task) for recording in recordings]
+    delay = estimate_delay(recordings, as_ordinary(task), rng)
+    everything = on_one_turn(resample(recordings, task, delay, rng), task)
     sufficiency.check_amount(everything, task)
     visited, actions = everything.visited, everything.actions[everything.real]
     seen = np.quantile(visited, [RARE, 1 - RARE], axis=0).astype(np.float32)
@@ -56,7 +59,7 @@ def train_on_recordings(
     task = narrowed(task, dict(zip(task.commanded, ranges, strict=True)), seen)
 
     episodes, held_out = everything.split(HELD_OUT)
-    space = StateSpace(task.wraps)
+    space = StateSpace(model_wraps(task))
     world = _simplest_world(episodes, held_out, space, task, track)
     model, errors = plain_model(world, episodes, held_out, task)
     sufficiency.check_fit(
