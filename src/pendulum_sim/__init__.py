@@ -5,6 +5,7 @@ is 0 when upright. Torque is limited to 2 N m and speed to 8 rad/s. A step's rew
 `-(angle**2 + 0.1 * velocity**2 + 0.001 * torque**2)`, of the state before the step.
 
 The PyBullet pendulum is one case of `UrdfRobot`, which simulates any task that names a URDF.
+`MockRobot` does that with no physics.
 Importing this also registers `PendulumAngle-v0` and `RollingBall-v0` with Gymnasium.
 """
 
@@ -12,10 +13,11 @@ import gymnasium
 
 from lookahead_planner.simulators import World
 from pendulum_sim.gym_pendulum import GymPendulum
+from pendulum_sim.mock_robot import MockRobot
 from pendulum_sim.pybullet_pendulum import PyBulletPendulum
 from pendulum_sim.urdf_robot import UrdfRobot
 
-ANY_URDF = World(engines={"pybullet": UrdfRobot})
+ANY_URDF = World(engines={"pybullet": UrdfRobot, "mock": MockRobot})
 WORLD = World(
     joints=("hinge",),
     commanded=("hinge",),

@@ -1,5 +1,6 @@
 """Load a URDF into PyBullet as ROS reads it, with its meshes or without."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from lookahead_planner.files import scratch_folder
 from lookahead_planner.urdf import locate
 
 # PyBullet would give a bare frame, such as a tool tip, a mass of 1 kg.
-FRAME_MASS = "1e-6"
+FRAME_MASS, FRAME_MOMENT = "1e-6", "1e-9"
 MAX_LINKS = 128  # PyBullet loads more, but cannot report their state
 MESH_KINDS = (".obj", ".stl", ".dae")
 
@@ -30,13 +31,9 @@ def load_body(bullet: Any, robot: Element, path: Path, visible: bool) -> int:
             if part.tag != "collision"
             and (part.tag != "visual" or (visible and _find_meshes(part, path.parent)))
         ]
-        if link.find("inertial") is None:
-            inertial = SubElement(link, "inertial")
-            SubElement(inertial, "mass", value=FRAME_MASS)
-            moments = {
-                f"i{a}{b}": "1e-9" if a == b else "0" for a in "xyz" for b in "xyz" if a <= b
-            }
-            SubElement(inertial, "inertia", moments)
+        _give_mass(link)
+    for joint in robot.findall("joint"):
+        _restate(joint)
     _check_tree(robot, path)
     indent(robot)  # PyBullet cuts a line of over 8 KiB in two
     with scratch_folder() as folder:
@@ -48,6 +45,46 @@ def load_body(bullet: Any, robot: Element, path: Path, visible: bool) -> int:
         except require("pybullet", "pybullet").error:
             raise LookaheadError(f"PyBullet cannot load {path}; its reason is above") from None
     return body
+
+
+def _give_mass(link: Element) -> None:
+    """A link with no mass or no inertia gets a trace of it, or PyBullet would lock its joint."""
+    if link.find("inertial") is None:
+        inertial = SubElement(link, "inertial")
+        SubElement(inertial, "mass", value="0")
+        SubElement(inertial, "inertia", {f"i{a}{b}": "0" for a in "xyz" for b in "xyz" if a <= b})
+    for mass in link.findall("inertial/mass"):
+        if _numbers(mass.get("value", "")) == [0]:
+            mass.set("value", FRAME_MASS)
+    for inertia in link.findall("inertial/inertia"):
+        for moment in ("ixx", "iyy", "izz"):
+            if _numbers(inertia.get(moment, "")) == [0]:
+                inertia.set(moment, FRAME_MOMENT)
+
+
+def _restate(joint: Element) -> None:
+    """PyBullet scales a joint's motion by the length of its axis, and locks it at limits of 0."""
+    joint.set("type", kind := joint.get("type", "").strip().lower())
+    if kind == "fixed":
+        return
+    for axis in joint.findall("axis"):
+        direction = _numbers(text := axis.get("xyz", "1 0 0"))
+        if len(direction) != 3 or not 0 < (length := math.hypot(*direction)) < math.inf:
+            raise LookaheadError(
+                f"joint '{joint.get('name')}' has the axis \"{text:.40}\", which is no direction"
+            )
+        axis.set("xyz", " ".join(str(part / length) for part in direction))
+    for limit in joint.findall("limit") or [SubElement(joint, "limit")]:
+        if _numbers(limit.get("lower", "0")) == _numbers(limit.get("upper", "0")):
+            limit.attrib |= {"lower": "0", "upper": "-1"}  # PyBullet's way to say that it has none
+
+
+def _numbers(text: str) -> list[float]:
+    """None at all, if any word is not one."""
+    try:
+        return [float(word) for word in text.split()]
+    except ValueError:
+        return []
 
 
 def _check_tree(robot: Element, path: Path) -> None:

@@ -1,20 +1,20 @@
 """Any URDF in PyBullet, commanded as ros2_control would command it."""
 
 import math
-from collections import deque
 
 import numpy as np
 
+from lookahead_planner.arrays import shortest
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.simulators import State
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.urdf import locate, moving_joints, read_urdf
 from pendulum_sim.bullet import check_open, connect, disconnect
+from pendulum_sim.command_path import CommandPath
+from pendulum_sim.description import UNLIMITED, Description
 from pendulum_sim.urdf_loader import load_body
 
 PHYSICS_RATES = (240, 10_000)
 GRAVITY = 9.81
-UNLIMITED = (-1e6, 1e6)
 # A position command is followed by a velocity motor, with this time constant.
 SERVO_SECONDS = 0.04
 SETTLING_SECONDS = 10
@@ -22,23 +22,21 @@ SETTLING_SECONDS = 10
 NUDGE = 0.01
 # A pull of gravity under this, in N m or N, is rounding error.
 LEAST_PULL = 1e-9
+# The share of a mimic joint's distance from its place that one step of the physics takes away.
+MIMIC_STIFFNESS = 0.8
 
 
 class UrdfRobot:
     """A `Simulator`. Commands act after the task's delay and lag, inside the URDF's own limits.
 
-    Joints that the task leaves out are held still, and its passive ones swing freely.
+    Joints that the task leaves out are held still, and its passive ones swing freely. Mimic
+    joints are geared to those that they follow.
     """
 
     def __init__(self, task: RobotTask, gui: bool = False, gravity: float = GRAVITY) -> None:
-        if not task.simulation:
-            raise LookaheadError("the task has no 'simulation' part to name its URDF")
-        path = locate(task.simulation.urdf)
-        robot = read_urdf(path)
-        known = {joint.name: joint for joint in moving_joints(robot)}
-        for name in task.joints.keys() - known.keys():
-            raise LookaheadError(f"{path} has no moving joint '{name}'; {suggest(name, known)}")
-        self._scene = scene = task.simulation
+        self._description = description = Description(task)
+        self._scene = scene = description.scene
+        known = description.joints
         for name in scene.friction.keys() - task.joints.keys():
             raise LookaheadError(
                 f"'friction' names '{name}', which is no joint of the task; "
@@ -51,9 +49,9 @@ class UrdfRobot:
         bullet = self._bullet
         bullet.setGravity(0, 0, -gravity)
         bullet.resetDebugVisualizerCamera(2.4, 0, -10, [0, 0, 0.9])
-        self._body = body = load_body(bullet, robot, path, gui)
+        self._body = body = load_body(bullet, description.robot, description.path, gui)
         every = range(bullet.getNumJoints(body))
-        index = {bullet.getJointInfo(body, i)[1].decode(): i for i in every}
+        self._index = index = {bullet.getJointInfo(body, i)[1].decode(): i for i in every}
         self._joints, self._driven = (
             [index[n] for n in ns] for ns in (task.joints, task.commanded)
         )
@@ -61,15 +59,17 @@ class UrdfRobot:
             np.transpose([known[name].limits.get(kind, UNLIMITED) for name in task.commanded])
             for kind in ("effort", "velocity", "position")
         )
-        for i in every:  # by default PyBullet damps every link
-            bullet.changeDynamics(body, i, linearDamping=0, angularDamping=0)
-        for name, joint in known.items():
-            low, high = joint.limits.get("position", UNLIMITED)
-            if name in task.joints:
-                low, high = task.joints[name].position or (low, high)
-            place = 0.0 if low < 0 < high else (low + high) / 2
+        self._wraps = task.wraps[task.driven]
+        self._travel[:, self._wraps] = [[-math.inf], [math.inf]]
+        for i in every:  # by default PyBullet damps every link, and caps every speed at 100
+            bullet.changeDynamics(
+                body, i, linearDamping=0, angularDamping=0, maxJointVelocity=UNLIMITED[1]
+            )
+        for name, place in description.places.items():
             bullet.resetJointState(body, index[name], place)
-            if name not in task.joints:
+            if name in description.mimics:
+                self._gear(name)
+            elif name not in task.joints:
                 bullet.setJointMotorControl2(body, index[name], bullet.POSITION_CONTROL, place)
         self._moving = sorted(index[name] for name in known)
         self._friction = [
@@ -83,8 +83,7 @@ class UrdfRobot:
             bullet.changeDynamics(body, self._joints[-1], localInertiaDiagonal=mass[2])
         self._substeps = math.ceil(self._physics_rate() / task.rate - 1e-9)
         self._tick = 1 / task.rate / self._substeps
-        self._delay = round(scene.delay / self._tick)
-        self._behind = math.exp(-self._tick / scene.lag) if scene.lag else 0.0
+        self._path = CommandPath(task, scene, self._substeps)
         bullet.setTimeStep(self._tick)
         self._zero = self._state()
         self._rest: State | None = None
@@ -96,24 +95,41 @@ class UrdfRobot:
         count = len(self._joints)
         for joint, position, velocity in zip(self._joints, state, state[count:], strict=False):
             self._bullet.resetJointState(self._body, joint, position, velocity)
+        for name, (leader, multiplier, offset) in self._description.mimics.items():
+            position, velocity, *_ = self._bullet.getJointState(self._body, self._index[leader])
+            self._bullet.resetJointState(
+                self._body, self._index[name], multiplier * position + offset, multiplier * velocity
+            )
         # A motor that aims for standstill with a small force is PyBullet's way to dry friction.
         self._motors(self._joints, np.zeros(count), self._friction)
-        self._acting = self._task.idle_command(state)
-        self._pending = deque([self._acting] * self._delay)
+        self._path.reset(self._task.idle_command(state))
         self._sag = self._scene.sag * self._downhill() if self._scene.sag else 0.0
         return self._state()
 
     def step(self, action: State) -> tuple[State, float | None]:
         check_open(self._bullet)
-        for _ in range(self._substeps):
-            self._pending.append(np.array(action, float))
-            command = self._pending.popleft()
-            self._acting = command + self._behind * (self._acting - command)
-            self._drive(self._acting)
+        for command in self._path.commands(action):
+            self._drive(command)
         return self._state(), None
 
     def close(self) -> None:
         disconnect(self._bullet)
+
+    def _gear(self, name: str) -> None:
+        """Tie a mimic joint to its leader, which then also bears its load."""
+        bullet, body, joint = self._bullet, self._body, self._index[name]
+        leader, multiplier, offset = self._description.mimics[name]
+        self._motors([joint], np.zeros(1), [bullet.getJointInfo(body, joint)[7]])
+        gear = bullet.createConstraint(
+            body, joint, body, self._index[leader], bullet.JOINT_GEAR, [1, 0, 0], [0] * 3, [0] * 3
+        )
+        bullet.changeConstraint(
+            gear,
+            gearRatio=-multiplier,
+            relativePositionTarget=offset,
+            erp=MIMIC_STIFFNESS,
+            maxForce=UNLIMITED[1],
+        )
 
     def _downhill(self) -> State:
         """For each commanded joint, 1 if gravity now pulls it to higher positions, or else -1.
@@ -132,6 +148,7 @@ class UrdfRobot:
         pose = [joint[0] for joint in bullet.getJointStates(self._body, moving)]
         lightness = np.linalg.pinv(bullet.calculateMassMatrix(self._body, pose)).diagonal()
         free = set(self._joints) - set(self._driven if self._task.interface != "effort" else ())
+        free |= {self._index[name] for name in self._description.mimics}
         damping = [bullet.getJointInfo(self._body, i)[6] * (i in free) for i in moving]
         return float(np.clip(2 * (lightness * damping).max(), *PHYSICS_RATES))
 
@@ -147,7 +164,7 @@ class UrdfRobot:
             if interface == "position":
                 now = [joint[0] for joint in bullet.getJointStates(self._body, self._driven)]
                 aim = (command.clip(*self._travel) + self._sag).clip(*self._travel)
-                command = (aim - now) / SERVO_SECONDS
+                command = shortest(aim - now, self._wraps) / SERVO_SECONDS
             self._motors(self._driven, command.clip(*self._speeds), self._efforts[1].tolist())
         bullet.stepSimulation()
 

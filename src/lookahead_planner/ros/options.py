@@ -50,7 +50,8 @@ class SimulatorOptions(NodeOptions):
     """Parameters of the `simulator` node."""
 
     sim: str = Field(
-        default="", description="Engine: `gym` or `pybullet`. The simulator's first if empty."
+        default="",
+        description="Engine: `gym`, `pybullet` or `mock`. The simulator's first if empty.",
     )
     steps: int = Field(
         default=0, ge=0, le=MAX_STEPS, description="Steps to run. The task's own if 0."
