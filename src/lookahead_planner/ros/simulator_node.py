@@ -3,13 +3,15 @@
 import socket
 from time import monotonic
 from typing import Any
+from xml.etree import ElementTree
 from zlib import crc32
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Float64, Int32
+from std_msgs.msg import Float64, Int32, String
 from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory
 
 from lookahead_planner.episodes import JointEpisode, from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
@@ -20,8 +22,14 @@ from lookahead_planner.ros.options import SimulatorOptions
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.trajectory_controller import Point, Trajectory, TrajectoryController
+from lookahead_planner.urdf import locate, read_urdf
 
 REPEAT_SECONDS = 2.0
+# A robot that is further behind the wall clock than this lets its own clock slip.
+CATCH_UP_SECONDS = 0.05
+TRAJECTORY_COMMANDS = (JointTrajectory, topics.COMMANDS[1])
+ROBOT_DESCRIPTION = (String, "robot_description")
 READ_ONLY = ParameterDescriptor(read_only=True)
 
 
@@ -29,7 +37,7 @@ class SimulatorNode(BaseNode):
     """Finishes when an episode is over.
 
     Joints hold their last command. Other worlds step only for an action. Joints that keep time, in
-    no simulated run, stand in for a robot: they take commands as ros2_control's forward controller.
+    no simulated run, stand in for a robot: they take commands as the task's `controller` does.
     """
 
     def __init__(self, defaults: SimulatorOptions) -> None:
@@ -38,12 +46,16 @@ class SimulatorNode(BaseNode):
         task = load_task(options.task)
         self._robot = robot = task if isinstance(task, RobotTask) else None
         task = from_rest(robot) if robot and options.rest else task
-        self.task = task.model_copy(update={"rate": options.state_rate or task.rate})
+        self._stands_in = bool(robot) and not (options.lockstep or options.simulated)
+        self._follows = self._stands_in and robot is not None and robot.controller == "trajectory"
+        # Behind a trajectory controller, the simulator is the hardware and must not smooth again.
+        hardware = {"controller": "forward"} if self._follows else {}
+        self.task = task.model_copy(update={"rate": options.state_rate or task.rate, **hardware})
         self._claim_topics()
         self._simulator = make_simulator(self.task, options.sim, options.gui)
         self._link = link = link_for(self.task)
         self._number = self._ticks = self._origin = 0
-        self._published = 0.0
+        self._published = self._began = 0.0
         self._started = self._reset_wanted = False
         self._aim: tuple[list[float], list[float]] | None = None
         self._restart()
@@ -57,14 +69,25 @@ class SimulatorNode(BaseNode):
             topic: self.publish_on(topic, topics.PUBLISHED, quiet=topic != link.states)
             for topic in outputs
         }
-        self._stands_in = link.holds and not (options.lockstep or options.simulated)
         if robot:
-            self.declare_parameter("joints", list(robot.commanded), READ_ONLY)
-            self.declare_parameter("interface_name", robot.interface, READ_ONLY)
+            self._describe(robot)
         quality = topics.subscribed(not self._stands_in, 1 if self._stands_in else 10)
-        self._actions = self.listen_to(link.actions, self._on_action, quality, quiet=False)
+        topic = TRAJECTORY_COMMANDS if self._follows else link.actions
+        callback = self._on_trajectory if self._follows else self._on_action
+        self._actions = self.listen_to(topic, callback, quality, quiet=False)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.when_heard(options.wait_for, list(self._outputs.values()), self._start)
+
+    def _describe(self, robot: RobotTask) -> None:
+        """Give what the controller's parameters and robot_state_publisher would."""
+        self.declare_parameter("joints", list(robot.commanded), READ_ONLY)
+        if self._follows:
+            self.declare_parameter("command_interfaces", [robot.interface], READ_ONLY)
+        else:
+            self.declare_parameter("interface_name", robot.interface, READ_ONLY)
+        if self._stands_in and robot.simulation:
+            text = ElementTree.tostring(read_urdf(locate(robot.simulation.urdf)), "unicode")
+            self.publish_on(ROBOT_DESCRIPTION, topics.LATCHED).publish(String(data=text))
 
     def _claim_topics(self) -> None:
         """Two runs on the same topics would each act on the other's states and commands.
@@ -89,19 +112,50 @@ class SimulatorNode(BaseNode):
         self.every(0.5, check_other_hosts)
 
     def _start(self) -> None:
-        self._started = True
+        self._started, self._began = True, monotonic()
         if not (self.options.lockstep or self.options.clock):
             self._origin = self.get_clock().now().nanoseconds
         self._outputs[topics.EPISODE].publish(Int32(data=0))
         self._publish_state()
         if not self.options.lockstep:
-            self.every(1 / self.task.rate, self._tick)
+            on_wall_clock = self._stands_in and not self.options.clock
+            self.every(1 / self.task.rate, self._catch_up if on_wall_clock else self._tick)
+
+    def _catch_up(self) -> None:
+        """A timer drops the periods that it misses, and a robot's stamps would fall behind."""
+        due = int((monotonic() - self._began) * self.task.rate) - self._ticks
+        steps = min(due, max(1, round(CATCH_UP_SECONDS * self.task.rate)))
+        self._began += (due - steps) / self.task.rate
+        for _ in range(steps):
+            self._tick()
 
     def _restart(self) -> None:
         seed = self.options.seed + self._number
         self.episode = start_episode(self._simulator, self.task, seed, self.options.steps)
         self._active = True
         self._action: Any = self._robot.idle_command(self.episode.state) if self._robot else None
+        self._controller = None
+        if self._follows and (robot := self._robot):
+            wraps, held = robot.wraps[robot.driven], robot.idle_command(self.episode.state)
+            self._controller = TrajectoryController(
+                list(robot.commanded), wraps, 1 / self.task.rate, held
+            )
+
+    def _on_trajectory(self, message: JointTrajectory) -> None:
+        if not (self._started and self._controller):
+            return
+        points = [
+            Point(_seconds(p.time_from_start), p.positions, p.velocities, p.accelerations, p.effort)
+            for p in message.points
+        ]
+        stamp = message.header.stamp
+        start = _seconds(stamp, self._origin) if stamp.sec or stamp.nanosec else None
+        try:
+            self._controller.take(
+                Trajectory(message.joint_names, points, start), self._ticks / self.task.rate
+            )
+        except LookaheadError as error:
+            self.get_logger().error(f"rejected a trajectory: {error}")
 
     def _on_action(self, message: Any) -> None:
         action: Any = self._link.read_action(message)
@@ -148,6 +202,11 @@ class SimulatorNode(BaseNode):
         elif monotonic() - self._published < REPEAT_SECONDS:
             return  # an answer may be on its way, and a second image would get a second action
         self._publish_state()
+        if self._controller and self._robot:
+            positions, velocities = self.episode.state.reshape(2, -1)[:, self._robot.driven]
+            self._action = self._controller.update(
+                self._ticks / self.task.rate, positions, velocities
+            )
 
     def _follow_planner(self) -> None:
         """The episode is judged by what the planner was asked for, as that will be after a step."""
@@ -180,3 +239,8 @@ class SimulatorNode(BaseNode):
             publisher.wait_for_all_acked(DELIVERY_TIME)
         self._simulator.close()
         self._claim.close()
+
+
+def _seconds(time: Any, origin: int = 0) -> float:
+    """Since an origin in nanoseconds: a float is too coarse for the time since 1970."""
+    return float((time.sec * 10**9 + time.nanosec - origin) / 1e9)
