@@ -40,7 +40,7 @@ def fit_guidance(
     joints = {name: j.model_copy(update={"command_rate": None}) for name, j in task.joints.items()}
     free = task.model_copy(update={"joints": joints})
     objective = Objective(free.with_weights({f"{name}.command_rate": 0.0 for name in joints}))
-    space, seen = StateSpace(dynamics.wraps), torch.tensor(allowed(task, episodes.visited))
+    space, seen = StateSpace(task.wraps), torch.tensor(allowed(task, episodes.visited))
     scale = spread(space.difference(seen, torch.tensor(objective.goal.state, dtype=torch.float32)))
     found = find_lqr(dynamics, task, scale.double().numpy())
     if found is None:

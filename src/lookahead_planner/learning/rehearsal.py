@@ -8,7 +8,6 @@ import numpy as np
 from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.costs.limits import SEVERITY
 from lookahead_planner.costs.score import Score, at_goal
-from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.progress import Track
@@ -56,14 +55,14 @@ def _closed_loop(
     steps = int(np.clip(SECONDS * task.rate, 50, MAX_STEPS))
     states, score = starts[: DECISIONS // steps].astype(float), Score(task)
     planner = Planner(task.model_copy(update={"planner": settings}), model)
-    planner.deadline, turns = np.inf, Turns(task)
+    planner.deadline = np.inf
     costs, crossed = np.zeros(len(states)), np.zeros(len(states), bool)
     for _ in track(range(steps), label):
         try:
             actions = planner.act(states)
         except ValueError:  # the learned robot ran away
             return np.inf, 0.0
-        states = turns.step(model.dynamics.next_states, states, actions)
+        states = model.dynamics.step(states, actions).state
         costs += score(states, actions)
         crossed |= [task.crossed(state) is not None for state in states.tolist()]
     errors = np.abs(shortest(states - at_goal(task).state, task.wraps))[:, : len(task.joints)]

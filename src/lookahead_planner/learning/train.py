@@ -86,7 +86,8 @@ def add_guidance(model: Model, episodes: Episodes, task: RobotTask, track: Track
     """The model with value and policy networks, if the task wants them and they help."""
     # They see a state alone, and so neither a user's terms nor the steps that led there.
     blind = task.terms or any(joint.acceleration or joint.jerk for joint in task.joints.values())
-    if blind or not task.training.rounds:
+    # Fitted on one turn of an endless joint, they would lead it the long way round.
+    if blind or task.endless.any() or not task.training.rounds:
         return model
     guidance = fit_guidance(model.dynamics, episodes, task, track)
     if guidance:

@@ -12,6 +12,7 @@ from lookahead_planner.costs.limits import allowed
 from lookahead_planner.costs.objective import Objective
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.dynamics.ensemble import Ensemble
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.learning.fitting import Normalised, cosine, descent
 from lookahead_planner.model import Model, describe_purpose
@@ -63,9 +64,13 @@ class ValueFitter:
         # It keeps to one thread, so that the other cores are left to the controller.
         rollout = KernelRollout(dynamics, objective, guidance, attitude, discrete, threads=1)
         search = CrossEntropy(rollout, BACKUP, task.rate, STATES)
+        turns = Turns(task)
         for _ in range(rounds):
             states = self._states(dynamics, task, visited, chances)
-            search.batch.start_from(states.astype(np.float32), objective.goal.action)
+            # An endless joint's command cannot leap, so it starts from the joint's position.
+            previous = np.tile(objective.goal.action, (STATES, 1))
+            previous[:, turns.actions] = states[:, turns.joints]
+            search.batch.start_from(states.astype(np.float32), previous)
             search.reset(np.ones(STATES, bool))
             search.decide()
             usable = np.isfinite(search.best.costs)
