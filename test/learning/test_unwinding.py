@@ -42,11 +42,11 @@ class Wrist:
         return shortest(self.state, [True, False]), None
 
 
-def explored(delay, wrapped_commands=False, steps=1200):
-    wrist, explorer = Wrist(delay), Planner.explorer(TASK)
+def recorded(delay, wrapped_commands=False, steps=1200, act=None):
+    wrist, act = Wrist(delay), act or Planner.explorer(TASK).act
     states, commands = [wrist.reset(0)], []
     for _ in range(steps):
-        commands.append(explorer.act(states[-1]))
+        commands.append(act(states[-1]))
         states.append(wrist.step(commands[-1])[0])
     times, table = np.arange(steps) / RATE, np.float32(states[:-1])
     assert np.abs(np.diff(table[:, 0])).max() > 6
@@ -70,7 +70,7 @@ def travel(planner, wrist, goal):
 
 @pytest.mark.parametrize("wrapped_commands", [False, True])
 def test_a_recording_gives_a_linear_servo_and_its_delay(wrapped_commands):
-    trained = train_on_recordings(TASK, [explored(2, wrapped_commands)])
+    trained = train_on_recordings(TASK, [recorded(2, wrapped_commands)])
     save_model(trained.model, Path("wrist.safetensors"))
     model = load_model(Path("wrist.safetensors"), TASK)
     (weight,) = model.dynamics.network.weights
@@ -83,15 +83,23 @@ def test_a_recording_gives_a_linear_servo_and_its_delay(wrapped_commands):
         assert judge(TASK, model, trained.held_out).passed
 
 
+def test_the_delay_is_found_in_a_joint_that_keeps_going_round():
+    rng = np.random.default_rng(0)
+    commands = iter(2 + np.cumsum(rng.normal(1.5, 0.2, (4000, 1)), axis=0) / RATE)
+    recording = recorded(2, steps=4000, act=lambda _: next(commands))
+    assert train_on_recordings(TASK, [recording]).model.delay == pytest.approx(0.1)
+
+
 def test_a_network_from_a_simulator_holds_on_both_sides_of_pi():
-    task = load_task(KEYS | {"training": {"transitions": 10_000, "updates": 800, "rounds": 0}})
+    task = load_task(KEYS | {"training": {"transitions": 10_000, "updates": 800}})
     planner = Planner(task, train(task, Wrist()).model)
+    assert planner.model.guidance is None
     for goal in (-2, math.pi, -0.5):
         assert travel(planner, Wrist(), goal) == pytest.approx(shortest(goal - 2, True), abs=0.05)
 
 
 def test_learning_while_running_mends_a_model_on_any_turn():
-    model = train_on_recordings(TASK, [explored(0)]).model
+    model = train_on_recordings(TASK, [recorded(0)]).model
     network = model.dynamics.network
     wrong = replace(network, weights=(0.7 * network.weights[0],))
     planner = Planner(

@@ -13,11 +13,11 @@ from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.guidance.lqr import find_lqr
 from lookahead_planner.learning import sufficiency
 from lookahead_planner.learning.inverse_dynamics import fit_inverse_dynamics
-from lookahead_planner.learning.resampling import estimate_delay, resample
+from lookahead_planner.learning.resampling import resample
 from lookahead_planner.learning.saturation import gentle_limits
 from lookahead_planner.learning.train import HELD_OUT, Trained, add_guidance, describe, plain_model
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.learning.unwinding import as_ordinary, on_one_turn, unwound
+from lookahead_planner.learning.unwinding import estimate_unwound_delay, on_one_turn, unwound
 from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
 from lookahead_planner.learning.wrapping import check_angles
 from lookahead_planner.model import Model
@@ -48,7 +48,7 @@ def train_on_recordings(
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     recordings = [unwound(recording, task) for recording in recordings]
-    delay = estimate_delay(recordings, as_ordinary(task), rng)
+    delay = estimate_unwound_delay(recordings, task, rng)
     everything = on_one_turn(resample(recordings, task, delay, rng), task)
     sufficiency.check_amount(everything, task)
     visited, actions = everything.visited, everything.actions[everything.real]

@@ -1,13 +1,15 @@
 """Prepare the data of joints that take position commands and have no end; see `Turns`."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from lookahead_planner.arrays import shortest
+from lookahead_planner.arrays import Doubles, Mask, shortest
 from lookahead_planner.dynamics.turns import OVERLAP, Turns
+from lookahead_planner.learning.resampling import estimate_delay
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.recording import Recording
+from lookahead_planner.recording import Recording, Spans
 from lookahead_planner.tasks.robot import RobotTask
 
 # Episodes start up to this far beyond half a turn, since plans run on past the model's own turn.
@@ -32,12 +34,45 @@ def unwound(recording: Recording, task: RobotTask) -> Recording:
     return replace(recording, samples=samples, commands=commands)
 
 
-def as_ordinary(task: RobotTask) -> RobotTask:
-    """The task for `unwound` recordings, in which those joints no longer wrap."""
-    joints = dict(task.joints)
+def estimate_unwound_delay(
+    recordings: list[Recording], task: RobotTask, rng: np.random.Generator
+) -> float:
+    """`estimate_delay` for `unwound` recordings, in which those joints pass for ordinary ones."""
+    joints, turns = dict(task.joints), Turns(task)
     for name in np.array(list(task.commanded))[task.endless].tolist():
         joints[name] = joints[name].model_copy(update={"continuous": False})
-    return task.model_copy(update={"joints": joints})
+    rewound = [_rewound(recording, turns) for recording in recordings] if turns else recordings
+    return estimate_delay(rewound, task.model_copy(update={"joints": joints}), rng)
+
+
+def _rewound(recording: Recording, turns: Turns) -> Recording:
+    """Within a turn of 0, and blind where it is set back. Beside the spread of many turns, a
+    regression would not notice by how little a command leads its joint.
+    """
+    times, commands = recording.command_times, recording.commands.astype(float)
+    middle = np.median(commands[:, turns.actions], axis=0)
+    back = middle + 2 * math.tau * np.rint((commands[:, turns.actions] - middle) / (2 * math.tau))
+    commands[:, turns.actions] -= back
+    samples = []
+    for part in recording.samples:
+        positions = part.positions.astype(float)
+        latest = (np.searchsorted(times, part.times, "right") - 1).clip(0)
+        for joint, angles in zip(turns.joints, back.T, strict=True):
+            if joint in part.columns:
+                positions[:, part.columns.index(joint)] -= angles[latest]
+        samples.append(replace(part, positions=positions))
+    seams = times[1:][np.diff(back, axis=0).any(1)]
+    blur = max(part.interval for part in samples)
+    blind = _Either(recording.blind, Spans((seams - blur, seams + blur)))
+    return replace(recording, samples=samples, commands=commands, blind=blind)
+
+
+class _Either(Spans):
+    def __init__(self, one: Spans, other: Spans) -> None:
+        self._one, self._other = one, other
+
+    def touch(self, starts: Doubles, ends: Doubles) -> Mask:
+        return self._one.touch(starts, ends) | self._other.touch(starts, ends)
 
 
 def on_one_turn(episodes: Episodes, task: RobotTask) -> Episodes:
