@@ -148,7 +148,9 @@ class UrdfRobot:
         pose = [joint[0] for joint in bullet.getJointStates(self._body, moving)]
         lightness = np.linalg.pinv(bullet.calculateMassMatrix(self._body, pose)).diagonal()
         free = set(self._joints) - set(self._driven if self._task.interface != "effort" else ())
-        free |= {self._index[name] for name in self._description.mimics}
+        mimics = {self._index[name]: mimic for name, mimic in self._description.mimics.items()}
+        free -= mimics.keys()
+        free |= {joint for joint, mimic in mimics.items() if self._index[mimic.leader] in free}
         damping = [bullet.getJointInfo(self._body, i)[6] * (i in free) for i in moving]
         return float(np.clip(2 * (lightness * damping).max(), *PHYSICS_RATES))
 
