@@ -48,11 +48,9 @@ def test_simulate_stands_in_for_the_trajectory_controller_on_mock_hardware():
         commands.publish(JointTrajectory(joint_names=["lift", "yaw"]))
 
         # Its stamps must keep up with the wall clock, although its timer misses periods.
-        for _ in range(12):
-            process.send_signal(signal.SIGSTOP)
-            time.sleep(0.03)
-            process.send_signal(signal.SIGCONT)
-            graph.spin(0.03)
+        process.send_signal(signal.SIGSTOP)
+        graph.spin(0.35)
+        process.send_signal(signal.SIGCONT)
         wait_until(lambda: states[-1].position[0] == 1, graph.spin)
         behind = (time.time_ns() - nanoseconds(states[-1])) / 1e9
         process.terminate()

@@ -1,6 +1,7 @@
 """The simulator node: any `Simulator` behind a robot's topics, in real time or in lockstep."""
 
 import socket
+from math import ceil
 from time import monotonic
 from typing import Any
 from xml.etree import ElementTree
@@ -27,7 +28,9 @@ from lookahead_planner.urdf import locate, read_urdf
 
 REPEAT_SECONDS = 2.0
 # A robot that is further behind the wall clock than this lets its own clock slip.
-CATCH_UP_SECONDS = 0.05
+CATCH_UP_SECONDS = 1.0
+# It catches up by this much at a time, and takes its commands in between.
+BURST_SECONDS = 0.05
 TRAJECTORY_COMMANDS = (JointTrajectory, topics.COMMANDS[1])
 ROBOT_DESCRIPTION = (String, "robot_description")
 READ_ONLY = ParameterDescriptor(read_only=True)
@@ -123,10 +126,10 @@ class SimulatorNode(BaseNode):
 
     def _catch_up(self) -> None:
         """A timer drops the periods that it misses, and a robot's stamps would fall behind."""
-        due = int((monotonic() - self._began) * self.task.rate) - self._ticks
-        steps = min(due, max(1, round(CATCH_UP_SECONDS * self.task.rate)))
-        self._began += (due - steps) / self.task.rate
-        for _ in range(steps):
+        rate = self.task.rate
+        due = int((monotonic() - self._began) * rate) - self._ticks
+        self._began += max(0, due - ceil(CATCH_UP_SECONDS * rate)) / rate
+        for _ in range(min(due, 1 + ceil(BURST_SECONDS * rate))):
             self._tick()
 
     def _restart(self) -> None:
@@ -160,7 +163,9 @@ class SimulatorNode(BaseNode):
     def _on_action(self, message: Any) -> None:
         action: Any = self._link.read_action(message)
         wanted = len(self._robot.commanded) if self._robot else 0
-        if self._stands_in and self._active and len(action) not in (0, wanted):
+        if self._stands_in and not action:
+            return
+        if self._stands_in and self._active and len(action) != wanted:
             self._active = False
             self.get_logger().error(
                 f"deactivated by a command of {len(action)} numbers, for "
