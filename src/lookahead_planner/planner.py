@@ -26,10 +26,12 @@ from lookahead_planner.exploration.explorer import Explorer
 from lookahead_planner.files import check_destination
 from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import load_model, save_model
+from lookahead_planner.smoothing import added_delay
 from lookahead_planner.tasks.file import SHIPPED, TaskSource, load_task, validate
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.keys import AnyTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class Planner:
     deadline: seconds for a decision, for each state in the call; `math.inf` makes runs repeatable.
     learner: with `learn`, its counts, and whether it fits in the `background`.
     delay: seconds from a command to its effect, which plans allow for.
+    spline_delay: the part of that which is not the robot's, but comes of `smoothed`.
     decisions, missed_deadlines: counts since the planner was made.
     decision_time: seconds that the last call of `act` took.
     model_file: the one that it was loaded from, if any.
@@ -60,8 +63,17 @@ class Planner:
         state_size: int | None = None,
         learn: bool = False,
         terms: Sequence[Residuals] = (),
+        smoothed: bool = False,
         **torch_parts: Any,
     ) -> None:
+        self._smoothed = model.smoothed if isinstance(model, Model) else smoothed
+        self.spline_delay = 0.0
+        if smoothed and isinstance(task, RobotTask):
+            self.spline_delay = added_delay(task.rate, task.smoothing, self._smoothed)
+            own = model.delay if isinstance(model, Model) else 0.0
+            delay = self.spline_delay + (own if task.planner.delay is None else task.planner.delay)
+            settings = task.planner.model_copy(update={"delay": delay})
+            task = task.model_copy(update={"planner": settings})
         torch_parts = {key: part for key, part in torch_parts.items() if part is not None}
         self.learner = _learner(task, model, bool(torch_parts)) if learn else None
         self.model = self.learner.model if self.learner else model
@@ -89,6 +101,7 @@ class Planner:
         cost: "Step | None" = None,
         terminal_cost: Any = None,
         device: Any = None,
+        smoothed: bool = False,
         **settings: Any,
     ) -> "Planner":
         """A planner for a shipped task's name, a task file, or a mapping with a task file's keys.
@@ -97,13 +110,14 @@ class Planner:
             task's own. cost, terminal_cost, device: see `TorchParts`.
         learn: improve the model with what `observe` is given. A shipped one is not started from.
         terms: functions from a `Step` to residuals, whose squares are added to the cost.
+        smoothed: its actions go out along the task's spline, as a robot's node sends them.
         settings: replace keys of the task's `planner` part.
         """
         task = load_task(task)
         chosen = validate(Settings, task.planner.model_dump(exclude_unset=True) | settings)
         task = task.model_copy(update={"planner": chosen})
         parts: dict[str, Any] = {"cost": cost, "terminal_cost": terminal_cost, "device": device}
-        parts["terms"] = terms
+        parts |= {"terms": terms, "smoothed": smoothed}
         if learn and model is None and (task.model is None or task.model.parent == SHIPPED):
             return cls(task, None, learn=True, **parts)
         source = task.model if model is None else model
@@ -214,7 +228,9 @@ class Planner:
         if not self.learner:
             raise LookaheadError("this planner does not learn, so its model file is all there is")
         check_destination(path := Path(os.path.expanduser(path)), overwrite)
-        save_model(self.learner.result(self.task, polish), path, overwrite)
+        model = self.learner.result(self.task, polish)
+        own = max(self.delay - self.spline_delay, 0.0) if self.spline_delay else model.delay
+        save_model(replace(model, delay=own, smoothed=self._smoothed), path, overwrite)
         self._take_over(self.learner.model)
 
     def _take_over(self, model: Model) -> None:

@@ -5,11 +5,20 @@ between their differences. A limit that the actions keep from one period to the 
 at every instant.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+
+# An action takes effect this long after the state that it is for, or at the next whole period. By
+# then it has been decided and has reached the controller, even on a busy host.
+LEAD_SECONDS = 0.04
+
+
+def lead_steps(rate: float) -> int:
+    return math.ceil(LEAD_SECONDS * rate - 1e-9)
 
 
 def along(actions: Sequence[Doubles] | Doubles, share: float) -> Doubles:
@@ -26,6 +35,9 @@ def along(actions: Sequence[Doubles] | Doubles, share: float) -> Doubles:
     return np.asarray(start + (0.5 + share) * slope + 0.5 * share**2 * bend)
 
 
-def lag(degree: int) -> float:
-    """Periods by which the spline is behind actions that are each held for a period."""
-    return degree / 2
+def added_delay(rate: float, degree: int, learned: bool) -> float:
+    """Seconds by which the spline is behind actions that are sent at once, and held.
+
+    learned: a model has the spline's own lag in its dynamics.
+    """
+    return (lead_steps(rate) + (0 if learned else degree / 2)) / rate

@@ -12,6 +12,7 @@ from lookahead_planner.tasks.robot import RobotTask
 
 # The keys of a joint that a stop depends on.
 STOP_KEYS = {"command", "command_rate", "stop", "continuous", "position", "velocity"}
+STOP_KEYS |= {"acceleration"}
 
 
 class Phase(IntEnum):
@@ -90,4 +91,4 @@ def stopping_task(task: RobotTask) -> RobotTask:
         for name in task.commanded
     }
     keys = {"rate": task.rate, "interface": task.interface, "timeout": task.stale_after}
-    return RobotTask.model_validate(keys | {"joints": joints})
+    return RobotTask.model_validate(keys | {"controller": task.controller, "joints": joints})

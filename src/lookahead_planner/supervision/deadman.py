@@ -7,6 +7,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.beats import Beat, Contract, Phase
 from lookahead_planner.supervision.misfit import Misfit
+from lookahead_planner.supervision.spline import Knots
 from lookahead_planner.supervision.stop import Seen, Stop
 
 # It gives up on a stop after this long if states come but cannot tell, and after that long anyhow.
@@ -62,9 +63,11 @@ class Deadman:
         assert self._beat
         contract, last, self.due = self.contract, np.array(self._beat.command), math.inf
         self._unsure_since = now
-        self.stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)
+        stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)
+        # A trajectory ends at rest by itself, and more smoothly than any stop from here could.
+        self.stop = stop if contract.task.controller == "forward" else None
         if self._beat.phase == Phase.STOPPING:
-            self.stop.command = last
+            stop.command = last
             return False
         self.fired = self._beat.start
         return True
@@ -77,4 +80,6 @@ class Deadman:
             given_up = now > min(self._unsure_since + UNSURE_SECONDS, stop.began + LONGEST_SECONDS)
             if stop.over(now) or given_up:
                 self.stop = None
-        return self.stop.due(now) if self.stop else None
+        command = self.stop.due(now) if self.stop else None
+        assert not isinstance(command, Knots)
+        return command

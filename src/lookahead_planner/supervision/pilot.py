@@ -131,6 +131,12 @@ class Pilot:
         self._step = reading, time, action
         return action
 
+    def overrule(self, action: Any) -> None:
+        """The robot gets this in place of the last decision's action."""
+        if self._step:
+            self._planner.overrule(action)
+            self._step = *self._step[:2], action
+
     def _follow(self, trajectory: Trajectory, now: float, time: float | None, state: Any) -> None:
         if rest := trajectory.advance(now, time, state):
             self._planner.follow(*rest)

@@ -115,19 +115,26 @@ class StateReader:
 
 
 class Pace:
-    """Picks states at the task's rate out of a faster stream."""
+    """Picks states at the task's rate out of a faster stream.
 
-    def __init__(self, rate: float) -> None:
-        self._period = 1 / rate
-        self._last = self._next = -math.inf
+    since: keep to whole periods from this time. Without it, a late state begins them anew.
+    slot: the time for which the last state was picked.
+    """
+
+    def __init__(self, rate: float, since: float | None = None) -> None:
+        self._period, self._steady = 1 / rate, since is not None
+        self._last = self.slot = -math.inf
+        self._next = -math.inf if since is None else since
 
     def due(self, time: float) -> bool:
         """Whether the state from this time is the one nearest to the next decision."""
         gap, self._last = time - self._last, time
-        if gap < 0:  # the clock was set back
-            self._next = -math.inf
-        if time + min(max(gap, 0), self._period) / 2 < self._next:
+        if time + min(gap, self._period) / 2 < self._next:
             return False
-        on_time = time < self._next + self._period / 2
-        self._next = (self._next if on_time else time) + self._period
+        self.slot = self._next
+        if time >= self._next + self._period / 2:
+            self.slot = time
+            if self._steady:
+                self.slot -= math.remainder(time - self._next, self._period)
+        self._next = self.slot + self._period
         return True

@@ -1,4 +1,4 @@
-"""One stop: its command, which is repeated until the states show that it was obeyed."""
+"""One stop: braking, and then a command that is repeated until the states show it obeyed."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.supervision.clock import StateClock
+from lookahead_planner.supervision.feeders import Feeder, Steps
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.scales import Scales
+from lookahead_planner.supervision.spline import Knots
 from lookahead_planner.tasks.robot import RobotTask
 
 # It goes out this often for this long, whatever the states show; and after that more slowly.
@@ -16,8 +19,8 @@ QUICK_EVERY, QUICK_SECONDS, SLOW_EVERY = 0.009, 0.5, 0.1
 WINDOW_SECONDS, WINDOW_PERIODS = 0.2, 2.5
 # At rest is below this share of top speed. Noise may raise that, up to the second share.
 REST_SHARE, MOST_NOISE = 0.005, 0.05
-# A moving joint takes about this long to halt.
-BRAKING_SECONDS = 0.02
+# A moving joint takes about this long to halt, or at most that long to catch up after braking.
+BRAKING_SECONDS, SETTLING_SECONDS = 0.02, 0.3
 FRESH_PERIODS = 1.5
 # A position cannot run away, and would be a jump to a robot that has since been moved.
 POSITION_SECONDS = 3.0
@@ -35,7 +38,9 @@ class Stop:
 
     delay: seconds from a command to its effect. wait: for a state that comes this much later.
     misfit: for a controller that has not been shown to fit.
-    command: None until it first goes out. moving: the states show that it is not being obeyed.
+    feeder: that of the commands so far, if they followed a spline that is still to be braked.
+    command: None until it is chosen. braking: the commands have yet to get to it.
+    moving: the states show that it is not being obeyed.
     """
 
     def __init__(
@@ -47,11 +52,16 @@ class Stop:
         delay: float = 0.0,
         wait: float = 0.0,
         misfit: Misfit | None = None,
+        feeder: Feeder | None = None,
     ) -> None:
         self._task, self._scales, self._last, self._seen = task, Scales(task), last, seen
         self._delay, self._waits, self._misfit = delay, wait > 0, misfit
         self._window_length = max(WINDOW_SECONDS, WINDOW_PERIODS / task.rate)
         self.command: Doubles | None = None
+        self.feeder, self.braking = feeder, feeder is not None
+        self._smooth = bool(task.smoothing) and not misfit
+        if feeder:
+            feeder.brake(now)
         self._begin(now + wait)
 
     def _begin(self, now: float) -> None:
@@ -77,8 +87,10 @@ class Stop:
     def _expired(self, now: float) -> bool:
         return self._positions and now > self.began + POSITION_SECONDS
 
-    def due(self, now: float) -> Doubles | None:
-        """The command, if it is time to send it."""
+    def due(self, now: float) -> Doubles | Knots | None:
+        """What is to be sent, if it is time to."""
+        if self.feeder and self.braking and self._brakes_on(self.feeder, now):
+            return self.feeder.due(now)
         unconfirmed = self.blind(now) or self._expired(now)
         if self._misfit and unconfirmed and self._misfit.give_up_a_guess():
             self.command = 0 * self._last
@@ -88,15 +100,38 @@ class Stop:
             return None
         if self.command is None:
             self.command = self._choose(now)
+            if self._smooth:
+                start = self._position_to_hold(now) if self._positions else self._last
+                clock = StateClock(self._task.stale_after)
+                self.feeder, self.braking = Steps(self._task, start, now, clock), True
+                self._waits = False
+                return self.due(now)
         self._next = now + (QUICK_EVERY if now < self.began + QUICK_SECONDS else SLOW_EVERY)
+        if self.feeder and self._task.controller == "trajectory":
+            return self.feeder.due(now, insist=True)
         return self.command
+
+    def _brakes_on(self, feeder: Feeder, now: float) -> bool:
+        """First to rest, and from there to the stop command, if that is another."""
+        self._begin(now)
+        if self.command is None and feeder.at_rest(now):
+            self._last = feeder.spline.end
+            self.command = self._choose(now)
+        if self.command is not None:
+            feeder.approach(now, self.command)
+            if feeder.at_rest(now):
+                self.command, self.braking = feeder.spline.end, False
+        return self.braking
 
     def give_way(self, until: float) -> None:
         """Something else commands the robot. To alternate with it would only shake the robot."""
-        if self.command is not None:
+        if self.command is not None or self.feeder:
             self._begin(until)
             if self._positions:
                 self.began, self._misfit = -math.inf, None
+            elif self.braking:
+                self.command = self._choose(until)
+            self.feeder, self.braking, self._smooth = None, False, False
 
     def see(self, seen: Seen) -> None:
         """Take in a state."""
@@ -146,6 +181,7 @@ class Stop:
         speed, top = np.abs(velocity), scales.speeds
         if age * self._task.rate < FRESH_PERIODS:  # with no limit to go by, its present speed holds
             top = np.where(np.isfinite(top), top, speed)
-        reach = np.maximum(speed, top) * (age + self._delay) + BRAKING_SECONDS * speed
+        reach = np.maximum(speed, top) * (age + self._delay) 
+        reach += (SETTLING_SECONDS if self._smooth else BRAKING_SECONDS) * speed
         allowed = np.minimum(scales.limits[0], last), np.maximum(scales.limits[1], last)
         return np.asarray(last.clip(position - reach, position + reach).clip(*allowed))

@@ -10,6 +10,8 @@ from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.beats import Beat, Phase
 from lookahead_planner.supervision.checks import Stuck
+from lookahead_planner.supervision.clock import StateClock
+from lookahead_planner.supervision.feeders import FEEDERS, Feeder
 from lookahead_planner.supervision.freshness import Freshness
 from lookahead_planner.supervision.interlocks import Interlocks
 from lookahead_planner.supervision.misfit import Misfit
@@ -17,6 +19,7 @@ from lookahead_planner.supervision.pilot import Pilot
 from lookahead_planner.supervision.probe import Probe
 from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
 from lookahead_planner.supervision.scales import first_command
+from lookahead_planner.supervision.speeds import Speeds
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
 from lookahead_planner.supervision.trajectory import Waypoints
@@ -55,11 +58,12 @@ LASTING = (Kind.PLAN, Kind.MODEL, Kind.BLOCKED)
 class Purpose(Enum):
     PLAN = "plan"
     MANOEUVRE = "manoeuvre"
+    BETWEEN = "between"  # goes on along the spline, with no new decision
     STOP = "stop"
 
 
 class Command(NamedTuple):
-    """action: in the task's order. trusted: the controller is known to fit."""
+    """action: in the task's order; `Knots`, for a trajectory controller. trusted: the controller is known to fit."""
 
     action: Any
     purpose: Purpose
@@ -72,6 +76,7 @@ class Supervisor:
 
     fault: why it last stopped, until it is enabled or drives again. stops: faults so far.
     stop: one that is still being repeated. last_decision: if set, it plans no more after that one.
+    feeder: of a robot's commands, from a start to a stop, if they follow a spline.
     """
 
     last_decision: int | None = None
@@ -83,7 +88,11 @@ class Supervisor:
         self.interlocks = Interlocks(self._robot, now) if plant == Plant.ROBOT else None
         self.freshness = Freshness(task.stale_after)
         self._stuck = None if plant == Plant.SIMULATION else Stuck(self._robot)
+        self._speeds = Speeds(self._robot) if plant == Plant.ROBOT else None
         self._pace = Pace(task.rate) if paced else None
+        self.clock = StateClock(task.stale_after)
+        self.feeder: Feeder | None = None
+        self._planned: Any = ()  # the actions after the one that is ready
         self.mode, self.stops = Mode.DISABLED, 0
         self.fault: Fault | None = None
         self.stop: Stop | None = None
@@ -100,6 +109,11 @@ class Supervisor:
     @property
     def enabled(self) -> bool:
         return self.mode not in (Mode.DISABLED, Mode.STOPPED)
+
+    @property
+    def delay(self) -> float:
+        """Seconds from a command that goes out to its effect."""
+        return self._planner.delay - self._planner.spline_delay
 
     @property
     def informed(self) -> bool:
@@ -148,7 +162,7 @@ class Supervisor:
             self.stops += 1
         if self._misfit:
             self._misfit.suspected = fault.kind in (Kind.CONTROLLER, Kind.LIMIT)
-        self._halt(now, fault.kind == Kind.TIMING)
+        self._halt(now, fault.kind)
         self.mode, self.fault = (Mode.WAITING if passes else Mode.STOPPED), fault
         if self.plant == Plant.ROBOT or not (passes or self.plant == Plant.SIMULATION):
             self.pilot.drop_goals()
@@ -187,6 +201,8 @@ class Supervisor:
     def observe(self, now: float, reading: Reading, time: float | None = None) -> None:
         """Take in a state. time: by which decisions are paced."""
         self.freshness.hear(now)
+        if time is not None:
+            self.clock.hear(self.freshness.time(now), time)
         try:
             if self.plant != Plant.SIMULATION:
                 self._inspect(now, reading.state)
@@ -196,7 +212,8 @@ class Supervisor:
                 self._manoeuvre.watch(now, reading.state)
                 if self._manoeuvre.done:
                     self._go_on(now, reading.state)
-            if self.mode in MOVING and (not self._pace or time is None or self._pace.due(time)):
+            pace = None if time is None else self._pace
+            if self.mode in MOVING and (not pace or pace.due(self.clock.last)):
                 self._decide(now, reading, time)
         except LookaheadError as error:
             self.fail(now, error)
@@ -215,18 +232,17 @@ class Supervisor:
 
     def next_command(self, now: float) -> Command | None:
         """What is to be sent now, if anything."""
-        if self._ready and (fault := self._interrupted(now)):
+        if (self._ready or self.feeder) and (fault := self._interrupted(now)):
             self.fail(now, fault)
-        if command := self._ready:
-            self._ready = self.stop = None
-            self._last, self._sent = command.action, self._sent + 1
-            if self._misfit:
-                self._misfit.note(command.action)
-            return command
         try:
+            if command := self._ready:
+                return self._release(now, command)
             self._review()
         except LookaheadError as error:  # no model can predict a reading that is stuck
             self.fail(now, (self._stuck and self._stuck.suspicion) or error)
+        if self.feeder and self._last is not None and (step := self.feeder.due(now)) is not None:
+            self._last = self.feeder.last
+            return Command(step, Purpose.BETWEEN)
         if self.stop and self.stop.over(now):
             self.stop = None
         action = self.stop.due(now) if self.stop and not self._replaced else None
@@ -242,6 +258,8 @@ class Supervisor:
             phase, command = Phase.DRIVING, self._last
             if command is None:
                 phase, command = Phase.ARMING, first_command(self._robot, self._believed.state)
+        elif self.stop and self.stop.feeder and self.stop.braking and not self._replaced:
+            phase, command = Phase.DRIVING, self.stop.feeder.last
         elif self.stop and not self._replaced:
             if self.stop.command is None:
                 return None
@@ -263,6 +281,8 @@ class Supervisor:
         """Raise if a robot must not be driven from this state."""
         assert self._stuck
         self._newest = seen = Seen(now, state)
+        if self._speeds:
+            self._speeds.add(self.clock.last, state)
         if self.stop:
             self.stop.see(seen)
         elif self._misfit:
@@ -275,7 +295,9 @@ class Supervisor:
             raise fault
 
     def _limit_fault(self, state: list[float]) -> Fault | None:
-        crossing = self._robot.crossed(state, starting=self.mode != Mode.DRIVING)
+        crossing = self._robot.crossed(state, starting := self.mode != Mode.DRIVING)
+        if crossing and self._speeds:
+            crossing = self._robot.crossed(state := self._speeds.judged(state), starting)
         if not crossing:
             return None
         why_not = beyond_recovery(self._robot, state, self.pilot.monitor.judge is not None)
@@ -297,7 +319,7 @@ class Supervisor:
 
     def _start(self, now: float, state: Any) -> bool:
         """Come nearer to moving the robot. Return whether it may now be moved."""
-        if not self.enabled or self.freshness.standstill(now):
+        if not self.enabled or self.freshness.standstill(now) or (self.stop and self.stop.braking):
             return False
         if locks := self.interlocks:
             if self.mode == Mode.WAITING:
@@ -313,7 +335,7 @@ class Supervisor:
                 return False
         self.fault = None
         if self._misfit and self._robot.interface != "effort":
-            delay = self._planner.delay if self._planner.model else MAX_DELAY
+            delay = self.delay if self._planner.model else MAX_DELAY
             self.mode, self._manoeuvre = Mode.PROBING, Probe(self._robot, now, state, delay)
         else:
             self._go_on(now, state)
@@ -323,6 +345,12 @@ class Supervisor:
         """To the next thing to do: drive back inside the limits if asked to, or else plan."""
         if self.mode == Mode.PROBING:
             self._trust()
+        if self.interlocks and self._robot.smoothing and not self.feeder:
+            robot, start = self._robot, self.clock.last
+            first = first_command(robot, state) if self._last is None else self._last
+            feeder = FEEDERS[robot.controller]
+            self.feeder = feeder(robot, first, start, self.clock, self.freshness.time)
+            self._pace = Pace(robot.rate, start)
         if self._recover and self.mode != Mode.RECOVERING:
             model = self.pilot.monitor.judge, self._planner.delay
             self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._robot, now, state, *model)
@@ -349,20 +377,43 @@ class Supervisor:
         elif self._planner.decisions != self.last_decision:
             action = self.pilot.decide(self.freshness.time(now), reading, time)
             self._ready = Command(action, Purpose.PLAN, not self._misfit)
+            if self.feeder and (plan := self._planner.plan):
+                self._planned = plan.actions[1:] if (plan.actions[0] == action).all() else ()
+
+    def _release(self, now: float, command: Command) -> Command:
+        """The decision that is ready, as it goes out."""
+        last, planned, self._planned = command.action, self._planned, ()
+        if feeder := self.feeder:
+            assert self._pace
+            action = feeder.steer(now, self._pace.slot, last, planned)
+            if action is not last:
+                self.pilot.overrule(action)
+            command, last = command._replace(action=feeder.due(now, insist=True)), feeder.last
+        self._ready = self.stop = None
+        self._last, self._sent = last, self._sent + 1
+        if self._misfit:
+            self._misfit.note(last)
+        return command
 
     def _review(self) -> None:
         self.pilot.review()
         if self._misfit and self.mode == Mode.DRIVING and not self.pilot.on_trial:
             self._trust()
 
-    def _halt(self, now: float, after_pause: bool = False) -> None:
+    def _halt(self, now: float, cause: Kind | None = None) -> None:
         """Begin a stop, if any command has gone out since the last one."""
         last, self._last, self._ready, self._manoeuvre = self._last, None, None, None
+        feeder, self.feeder, self._pace = self.feeder, None, self._pace and Pace(self._task.rate)
         self.pilot.end()
         self.pilot.end_trajectory()
         if last is None or not isinstance(self._task, RobotTask):
             return
-        unsure = after_pause and self._robot.interface == "position"
-        wait = CATCH_UP_SECONDS if unsure else 0.0
-        delay = self._planner.delay
-        self.stop = Stop(self._robot, now, last, self._believed, delay, wait, self._misfit)
+        # After a pause, the robot may no longer be where the last command left it.
+        unsure = cause == Kind.TIMING and self._robot.interface == "position"
+        if feeder and self._robot.controller == "trajectory":
+            if cause == Kind.RIVAL or (unsure and feeder.at_rest(now)):
+                return
+            unsure = False
+        wait, feeder = (CATCH_UP_SECONDS, None) if unsure else (0.0, feeder)
+        seen = self._believed
+        self.stop = Stop(self._robot, now, last, seen, self.delay, wait, self._misfit, feeder)

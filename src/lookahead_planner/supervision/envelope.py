@@ -1,0 +1,73 @@
+"""The actions that may follow the last ones: inside every limit, and able to brake inside them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.supervision.scales import Scales
+from lookahead_planner.tasks.joint import MAX_NUMBER
+from lookahead_planner.tasks.robot import RobotTask
+
+# The share of each acceleration limit that is used. A forward controller takes a command at its
+# next cycle, whenever that is, which adds to the acceleration; a trajectory is exact.
+USED = {"forward": 0.8, "trajectory": 0.97}
+
+
+def with_headroom(task: RobotTask) -> RobotTask:
+    """The task with the accelerations that commands along a spline may have."""
+    joints = {
+        name: joint.model_copy(update={"acceleration": USED[task.controller] * joint.acceleration})
+        for name, joint in task.joints.items()
+        if joint.command and joint.acceleration
+    }
+    return task.model_copy(update={"joints": task.joints | joints})
+
+
+class Envelope:
+    """For position or velocity commands. Each `before` ends with the last two actions."""
+
+    def __init__(self, task: RobotTask) -> None:
+        scales, period = Scales(task), 1 / task.rate
+        joints = [joint for joint in with_headroom(task).joints.values() if joint.command]
+        gain = np.array([joint.acceleration or MAX_NUMBER for joint in joints]) * period
+        self._positions = task.interface == "position"
+        if self._positions:
+            speeds = np.transpose([joint.velocity or (-math.inf, math.inf) for joint in joints])
+            self._steps = speeds.clip(-scales.changes, scales.changes) * period
+            self._gain, self._places = gain * period, scales.places
+        else:
+            self._gain = np.minimum(gain, scales.changes * period)
+            self._stop = task.stop_command(np.zeros(len(task.joints)))
+
+    def limit(self, before: Sequence[Doubles], wanted: Doubles) -> Doubles:
+        """The nearest action to this one that may come next."""
+        last = before[-1]
+        if not self._positions:
+            return np.asarray(wanted.clip(last - self._gain, last + self._gain))
+        room = self._stoppable((self._places - last) * [[-1], [1]])
+        step = (wanted - last).clip(-room[0], room[1]).clip(*self._steps)
+        coasting = last - before[-2]
+        return np.asarray(last + step.clip(coasting - self._gain, coasting + self._gain))
+
+    def towards(self, before: Sequence[Doubles], target: Doubles) -> Doubles:
+        """The next action on the quickest way to this one that does not overshoot it."""
+        if not self._positions:
+            return self.limit(before, target)
+        gap = target - before[-1]
+        return self.limit(before, before[-1] + np.sign(gap) * self._stoppable(np.abs(gap)))
+
+    def braking(self, before: Sequence[Doubles]) -> Doubles:
+        """(n, actions): those that bring the robot to rest soonest. The last may be held."""
+        last = before[-1]
+        speed = last - (before[-2] if self._positions else self._stop)
+        steps = np.arange(1, math.ceil((np.abs(speed) / self._gain).max()) + 1)[:, None]
+        slower = np.sign(speed) * np.maximum(np.abs(speed) - steps * self._gain, 0)
+        return np.asarray(last + slower.cumsum(0) if self._positions else self._stop + slower)
+
+    def _stoppable(self, distance: Doubles) -> Doubles:
+        """The longest step that, with the braking after it, covers no more than this."""
+        distance = distance.clip(0, MAX_NUMBER)
+        later = np.floor(np.sqrt(0.25 + 2 * distance / self._gain) - 0.5)
+        return np.asarray(distance / (later + 1) + self._gain * later / 2)

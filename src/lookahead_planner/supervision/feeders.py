@@ -1,0 +1,142 @@
+"""Hand a spline to a controller: in small steps to a forward one, whole to a trajectory one."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.faults import Fault, Kind
+from lookahead_planner.supervision.checks import PATIENCE_SECONDS, PATIENCE_STEPS
+from lookahead_planner.supervision.clock import StateClock
+from lookahead_planner.supervision.spline import Knots, Spline
+from lookahead_planner.tasks.robot import RobotTask
+
+# Steps go out with the states, and so in time with the controller's cycle, but no closer than this.
+CLOSEST_SECONDS = 0.0015
+# Between states that are further apart than the first, or have ceased, they go out this often.
+SPARSE_SECONDS, CEASED_SECONDS, STEP_EVERY = 0.012, 0.025, 0.004
+# After a pause it catches up at this many times the spline's speed, and does not leap.
+CATCH_UP = 1.25
+# A trajectory takes up to this long to take effect. It is sent again, as any message may be lost.
+TRANSIT_SECONDS, REPEATS, REPEAT_EVERY = 0.02, 2, 0.007
+# It begins no longer ago than this, however old the last state is.
+LONGEST_PAST = 0.25
+
+
+class Feeder(ABC):
+    """For the commands from one start to the end of its stop. Each `now` is the host's.
+
+    command: the first. start: the time of the first decision. clock: of the states.
+    local: the host's time as that clock takes it.
+    """
+
+    def __init__(
+        self,
+        task: RobotTask,
+        command: Doubles,
+        start: float,
+        clock: StateClock,
+        local: Callable[[float], float] = float,
+    ) -> None:
+        self._task, self._clock, self._local = task, clock, local
+        self.spline, self.last = Spline(task, start, [command] * 2), command
+        self._sent_at, self._shown = -math.inf, start
+
+    def steer(self, now: float, time: float, wanted: Doubles, plan: Sequence[Doubles]) -> Doubles:
+        """As `Spline.steer`. Raise if decisions keep coming too late to be used."""
+        self._prepare(now)
+        action = self.spline.steer(time, wanted, plan)
+        if self.spline.late >= max(PATIENCE_STEPS, PATIENCE_SECONDS * self._task.rate):
+            raise Fault(
+                Kind.TIMING,
+                "decisions keep coming too late for the controller; is the host too busy, or the "
+                "robot a slow simulation that needs use_sim_time?",
+            )
+        return action
+
+    def approach(self, now: float, target: Doubles) -> None:
+        """Call this at least once a period, until it is at rest there."""
+        self._prepare(now)
+        self.spline.approach(target)
+
+    def at_rest(self, now: float) -> bool:
+        return self.spline.at_rest(self._shown)
+
+    @abstractmethod
+    def brake(self, now: float) -> None:
+        """As soon as the controller can be told."""
+
+    @abstractmethod
+    def due(self, now: float, insist: bool = False) -> Doubles | Knots | None:
+        """What to send, if it is time to, or if the caller insists."""
+
+    @abstractmethod
+    def _prepare(self, now: float) -> None:
+        """For a change of the spline."""
+
+
+class Steps(Feeder):
+    """last: the command that went out last."""
+
+    _aimed = -math.inf  # the time for which a step last went out, had it not been behind
+
+    def brake(self, now: float) -> None:
+        task, waited = self._task, now - self._sent_at
+        start, before = self._shown, self.spline.restarted(self._shown)
+        if waited > CEASED_SECONDS:  # the robot has been under the last command since
+            self._aimed = self._shown = start = self._clock.time(self._local(now))
+            before = self.last, self.last
+            if task.stale_after < waited < math.inf:  # and a watchdog has been braking it
+                start -= waited - task.stale_after
+        self.spline = Spline(task, start, before)
+
+    def due(self, now: float, insist: bool = False) -> Doubles | None:
+        clock, time = self._clock, self._clock.time(self._local(now))
+        dense = clock.interval <= SPARSE_SECONDS and time - clock.last < CEASED_SECONDS
+        time = clock.last if dense else time
+        gap = min(time - self._aimed, SPARSE_SECONDS)
+        # States that have queued up come in a burst, and their steps would add up to a leap.
+        soon = gap < (CLOSEST_SECONDS if dense else STEP_EVERY) or now - self._sent_at < gap / 3
+        if soon and not insist:
+            return None
+        if not soon:
+            self._aimed = time
+            self._shown = max(self._shown, min(time, self._shown + CATCH_UP * gap))
+        self.spline.fix(self._shown)
+        self._sent_at, self.last = now, self.spline.at(self._shown)
+        return self.last
+
+    def _prepare(self, now: float) -> None:
+        """Only what has gone out is fixed."""
+
+
+class Trajectories(Feeder):
+    """Each repeats the last up to when it can take effect. last: where the robot comes to rest."""
+
+    _owed = 0
+
+    def at_rest(self, now: float) -> bool:
+        return self.spline.at_rest(self._clock.time(self._local(now)))
+
+    def brake(self, now: float) -> None:
+        self._prepare(now)
+        self.spline.brake()
+
+    def due(self, now: float, insist: bool = False) -> Knots | None:
+        if not (insist or (self._owed and now >= self._sent_at + REPEAT_EVERY)):
+            return None
+        self._owed, self._sent_at, self.last = max(self._owed - 1, 0), now, self.spline.end
+        latest = self._fix(now)
+        return self.spline.knots(max(self._clock.last, latest - LONGEST_PAST))
+
+    def _prepare(self, now: float) -> None:
+        self._fix(now)
+        self._owed = 1 + REPEATS
+
+    def _fix(self, now: float) -> float:
+        latest = self._clock.latest(self._local(now))
+        self.spline.fix(latest + TRANSIT_SECONDS)
+        return latest
+
+
+FEEDERS: dict[str, type[Feeder]] = {"forward": Steps, "trajectory": Trajectories}
