@@ -44,7 +44,7 @@ class Heartbeat:
             return
         node = self._node
         name = f"{node.get_name()}_watchdog_{os.urandom(2).hex()}"
-        rules = [f"commands:={node.resolve_topic_name(topics.COMMANDS[1])}"]
+        rules = [f"commands:={node.resolve_topic_name(node.name_of(topics.COMMANDS))}"]
         rules += [f"__ns:={node.get_namespace()}", f"__node:={name}"]
         words = ["node", "watchdog", "--ros-args", "-p", f"parent:={os.getpid()}"]
         words += ["-p", f"planner:={self._sender}", *(w for rule in rules for w in ("-r", rule))]

@@ -11,7 +11,6 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64MultiArray, Int32, MultiArrayDimension
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from lookahead_planner.bags.description import Label
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.supervision.states import Reading, StateReader
@@ -28,20 +27,6 @@ def labelled(label: str, size: int) -> Float64MultiArray:
     message = Float64MultiArray()
     message.layout.dim = [MultiArrayDimension(label=label, size=size, stride=size)]
     return message
-
-
-class CommandWriter:
-    """Puts a robot's commands in its controller's order, and labels them as this sender's."""
-
-    def __init__(self, task: RobotTask, sender: str, joints: Sequence[str]) -> None:
-        self._order = [list(task.commanded).index(name) for name in joints]
-        labels = (Label(sender=sender, joints=tuple(joints), stop=stop) for stop in (False, True))
-        self._messages = [labelled(label.model_dump_json(), len(joints)) for label in labels]
-
-    def write(self, action: Any, stop: bool) -> Float64MultiArray:
-        message = self._messages[stop]
-        message.data = array("d", action[self._order].tolist())
-        return message
 
 
 class JointLink:

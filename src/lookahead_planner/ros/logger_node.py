@@ -2,12 +2,18 @@
 
 import os
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from pydantic import ValidationError
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
 
-from lookahead_planner.bags.kinds import Topic
+from lookahead_planner.bags.description import Description
+from lookahead_planner.bags.kinds import Message, Topic
 from lookahead_planner.bags.recorder import Recorder
 from lookahead_planner.bags.writer import BagWriter, new_bag_path
 from lookahead_planner.errors import LookaheadError
@@ -16,11 +22,28 @@ from lookahead_planner.ros.diagnostics import Diagnostics
 from lookahead_planner.ros.losses import Losses
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import LoggerOptions
+from lookahead_planner.ros.transport import is_fast_dds
+from lookahead_planner.tasks.file import load_task, task_path
 
 QUEUE = 5000
 DRAIN_SECONDS = 0.02
 # The other nodes are told to stop at the same moment, and their last messages belong in the bag.
 LINGER_SECONDS = 0.3
+# A delay is measured between the arrivals of these.
+TIMED = (topics.STATES[1], topics.COMMANDS[1])
+
+
+class _Source(NamedTuple):
+    subscription: Any
+    topic: Topic
+    losses: Losses
+
+
+def _commands_of(task: str) -> topics.Topic:
+    """A task that cannot be read is for the planner to refuse."""
+    with suppress(LookaheadError):
+        return topics.commands_for(task and task_path(task) and load_task(task))
+    return topics.COMMANDS
 
 
 class LoggerNode(BaseNode):
@@ -36,34 +59,70 @@ class LoggerNode(BaseNode):
         )
         self.path, self._recorder = path, Recorder(BagWriter(path, options.split))
         self._diagnostics = Diagnostics(self, "logger")
-        self._sources, self._reported, self._next_report = [], 0, 0.0
+        self._reported, self._next_report = 0, 0.0
+        self._reliable, self._sources = options.reliable, dict[str, _Source]()
+        self._heard: list[Message] = []
+        # Other middleware gives no time of arrival, or the time at which a message is taken.
+        self._told_arrivals = is_fast_dds()
+        commands = topics.COMMANDS if self.simulated else _commands_of(options.task)
         # A simulator starts once its states are heard, so those subscriptions come last.
         for topic in reversed(topics.RECORDED):
-            quality = topics.subscribed(options.reliable or topic not in topics.SENSED, QUEUE)
-            quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
-            quality = topics.latched(QUEUE) if topic == topics.GOAL else quality
-            source = self.queue_for(topics.ECHOES.get(topic, topic), quality)
-            losses = Losses(partial(self.count_publishers, source.topic_name))
-            recorded = Topic(self.resolve_topic_name(topic[1]), topics.type_name(topic))
-            self._sources.append((source, recorded, losses))
+            self._subscribe(commands if topic == topics.COMMANDS else topic)
         self.every(DRAIN_SECONDS, self._drain)
 
     @property
     def dropped(self) -> int:
         """Messages that the disk did not take, or that were lost on their way here."""
-        return self._recorder.dropped + sum(losses.count for _, _, losses in self._sources)
+        return self._recorder.dropped + sum(each.losses.count for each in self._sources.values())
+
+    def _subscribe(self, topic: topics.Topic) -> None:
+        """In place of any subscription for that name."""
+        if before := self._sources.get(topic[1]):
+            self.destroy_subscription(before.subscription)
+        quality = topics.subscribed(self._reliable or topic not in topics.SENSED, QUEUE)
+        quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
+        quality = topics.latched(QUEUE) if topic == topics.GOAL else quality
+        found = topic[1] == topics.COMMANDS[1] and self.commands_topic
+        recorded = Topic(self.resolve_topic_name(found or topic[1]), topics.type_name(topic))
+        if self._told_arrivals or topic[1] not in TIMED:
+            subscription = self.queue_for(topics.ECHOES.get(topic, topic), quality)
+        else:
+            subscription = self.listen_to(topic, partial(self._hear, recorded), quality, raw=True)
+        losses = Losses(partial(self.count_publishers, subscription.topic_name))
+        self._sources[topic[1]] = _Source(subscription, recorded, losses)
+
+    def _hear(self, topic: Topic, data: bytes) -> None:
+        now = time.time_ns()
+        self._heard.append((now, now, topic, data))
 
     def _drain(self) -> None:
-        messages = []
-        for source, topic, losses in self._sources:
-            for data, info in self.taken(source, raw=True):
+        messages, self._heard, described = self._heard, [], None
+        for name, (subscription, topic, losses) in self._sources.items():
+            for data, info in self.taken(subscription, raw=True):
                 received = info["received_timestamp"] or time.time_ns()
                 messages.append((received, info["source_timestamp"], topic, data))
                 if number := info.get("publication_sequence_number"):  # not on Humble
                     losses.note(number)
+                described = data if name == topics.DESCRIPTION[1] else described
         self._recorder.add(sorted(messages))
+        if described and not self.simulated:
+            with suppress(ValidationError):
+                self._follow(
+                    Description.model_validate_json(deserialize_message(described, String).data)
+                )
         if time.monotonic() >= self._next_report:
             self._report()
+
+    def _follow(self, about: Description) -> None:
+        """Record the commands from where the planner has found its controller."""
+        recorded = self._sources[topics.COMMANDS[1]].topic
+        trajectory = about.task.get("controller") == "trajectory"
+        commands = topics.TRAJECTORY_COMMANDS if trajectory else topics.COMMANDS
+        name = about.topics.get(commands[1], recorded.name)
+        if (name, topics.type_name(commands)) != recorded[:2] and not self.remapped(commands[1]):
+            self.commands_topic = name
+            for topic in (topics.ALARM, commands):  # the first shows that it is no controller
+                self._subscribe(topic)
 
     def _report(self) -> None:
         """It is silent for as long as nothing has been dropped."""

@@ -31,9 +31,11 @@ class BaseNode(Node):
 
     simulated: it is part of a simulated run, whose topics are kept apart from any robot's.
     detached: it lets go of the terminal or pipe that it logs to.
+    commands_topic: where the robot's controller was found, if that is not `commands`.
     """
 
     finished = simulated = detached = False
+    commands_topic = ""
 
     def read_parameters(self, defaults: Options) -> Options:
         """Declare each option as a read-only parameter, and return the values that were set."""
@@ -51,15 +53,21 @@ class BaseNode(Node):
     def name_of(self, topic: topics.Topic) -> str:
         """A topic's name for this node to use, before remapping."""
         name = topic[1]
+        if name == topics.COMMANDS[1] and self.commands_topic:
+            return self.commands_topic
         if topic in topics.WATCHDOG:
             return f"{self.resolve_topic_name(self.name_of(topics.COMMANDS))}/{name}"
         if not self.simulated or topic == topics.CLOCK:
             return name
         name = f"{topics.SIMULATION}/{name.lstrip('/')}"
-        remapped = self.resolve_topic_name(name) != self.resolve_topic_name(name, only_expand=True)
-        if remapped and topic in (topics.COMMANDS, topics.ACTION):
+        if self.remapped(name) and topic in (topics.COMMANDS, topics.ACTION):
             raise LookaheadError(f"{name} may not be remapped: a simulation must not drive a robot")
         return name
+
+    def remapped(self, name: str) -> bool:
+        return bool(
+            self.resolve_topic_name(name) != self.resolve_topic_name(name, only_expand=True)
+        )
 
     def service(self, name: str) -> str:
         """One of the node's own. To enable a simulation must not enable a robot as well."""

@@ -1,7 +1,8 @@
 """The planner node: messages to the supervisor, and its commands to messages."""
 
 import math
-from time import monotonic, sleep
+from functools import partial
+from time import monotonic, sleep, time
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -12,6 +13,7 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Kind
 from lookahead_planner.model import Model
 from lookahead_planner.ros import silence, topics
+from lookahead_planner.ros.finder import Finder
 from lookahead_planner.ros.goals import GoalListener
 from lookahead_planner.ros.links import GridLink, JointLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
@@ -21,6 +23,7 @@ from lookahead_planner.ros.robot import RobotTies
 from lookahead_planner.ros.startup import awaits_goal, describe, make_planner
 from lookahead_planner.ros.trajectories import read_trajectory
 from lookahead_planner.ros.weights import WeightParameters
+from lookahead_planner.supervision.feeders import STEP_EVERY
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
@@ -28,6 +31,7 @@ from lookahead_planner.tasks.robot import RobotTask
 PLANS_PER_SECOND = 25
 GOALS_KEPT = 20
 WATCHES_PER_TIMEOUT = 12
+LOOK_EVERY = 0.1
 # The longest that an answer to `enable` waits for the robot, and that closing waits for its stop.
 ANSWER_SECONDS, CLOSING_SECONDS = 1.5, 1.0
 
@@ -57,9 +61,10 @@ class PlannerNode(BaseNode):
         self._early: Any = None  # a state that came before the first goal
         self._told_goal: list[float] | None = None
 
-        # After a break in the network, a robot must get the newest command and no backlog.
-        queue = topics.PUBLISHED if options.simulated else 1
-        self._actions = self.publish_on(link.actions, queue, quiet=False)
+        self._actions: Any = None  # for a robot, not until its controller is found
+        if plant != Plant.ROBOT:
+            queue = topics.PUBLISHED if options.simulated else 1
+            self._actions = self.publish_on(link.actions, queue, quiet=False)
         self._plans = self.publish_on(topics.PLAN, topics.PUBLISHED)
         self._goals = self.publish_on(topics.GOAL_IN_FORCE, topics.latched(GOALS_KEPT))
         names = {name: self.resolve_topic_name(name) for _, name in topics.RECORDED}
@@ -67,7 +72,7 @@ class PlannerNode(BaseNode):
         about = describe(task, planner, options, self.get_fully_qualified_name(), names)
         self.reporter = Reporter(self, planner, supervisor, self._silence, about)
         GoalListener(self, link.goals, self._on_goal)
-        outputs = [self._actions, self._plans, self._goals]
+        outputs = [each for each in (self._actions, self._plans, self._goals) if each]
         if isinstance(link, JointLink):
             self._trajectories = self.publish_on(topics.TRAJECTORY_TAKEN, 10)
             outputs.append(self._trajectories)
@@ -77,9 +82,14 @@ class PlannerNode(BaseNode):
         side_by_side = {"callback_group": ReentrantCallbackGroup()}  # no answer holds up a disable
         self.create_service(SetBool, self.service("enable"), self._on_enable, **side_by_side)
         self._robot: RobotTies | None = None
+        self._finder: Finder | None = None
         if plant == Plant.ROBOT and isinstance(task, RobotTask):
             self.create_service(Trigger, self.service("recover"), self._on_recover, **side_by_side)
-            self._robot = RobotTies(self, supervisor, self._actions, task, planner.delay, options)
+            if self.remapped(topics.COMMANDS[1]):
+                self._tie(task)
+            else:
+                self._finder = Finder(self, task)
+                self._looking = self.every(LOOK_EVERY, partial(self._look, self._finder, task))
         self.when_heard(options.wait_for, outputs, self._listen)
         if options.enable:
             supervisor.enable(monotonic())
@@ -93,6 +103,28 @@ class PlannerNode(BaseNode):
         if self.supervisor.mode != Mode.DRIVING:
             return str((Mode.STOPPED if self.supervisor.fault else self.supervisor.mode).value)
         return f"{self.planner.missed_deadlines} deadlines missed"
+
+    def _look(self, finder: Finder, task: RobotTask) -> None:
+        if not (topic := finder.update(monotonic())):
+            return
+        self.destroy_timer(self._looking)
+        finder.close()
+        self._finder = None
+        if topic != self.resolve_topic_name(topics.COMMANDS[1]):
+            self.commands_topic = topic
+            self.get_logger().info(finder.why)
+            self.reporter.describe({topics.COMMANDS[1]: topic})
+        self._tie(task)
+
+    def _tie(self, task: RobotTask) -> None:
+        self._robot = RobotTies(self, self.supervisor, task, self.options)
+        self._actions = self._robot.publisher
+        if task.smoothing and task.controller == "forward":  # states may be too sparse to go by
+            self.every(1.25 * STEP_EVERY, self._step)
+
+    def _step(self) -> None:
+        self._now()
+        self._send()
 
     def _listen(self) -> None:
         self.listen_to(topics.EPISODE, self._on_episode, topics.subscribed(True, 10))
@@ -115,8 +147,12 @@ class PlannerNode(BaseNode):
             self._early = message
             return
         supervisor, link, now = self.supervisor, self._link, self._now()
+        if self._robot:
+            self._robot.see(message)
         try:
-            reading = link.read(message, supervisor.freshness.time(now) if self._paced else None)
+            # For want of a stamp: a controller's time is that of ROS, and not the steady one.
+            arrival = supervisor.freshness.time(now) if self._sim_time else time()
+            reading = link.read(message, arrival if self._paced else None)
         except LookaheadError as error:
             supervisor.fail(now, error)
         else:
@@ -253,6 +289,8 @@ class PlannerNode(BaseNode):
             return f"no {what} on {self.resolve_topic_name(self.name_of(topic))}: {cause}"
         if supervisor.plant == Plant.SIMULATION:
             return ""
+        if self._finder:
+            return self._finder.why
         if cause := silence.no_listener(self, self._actions, link.actions):
             return cause
         if supervisor.interlocks and supervisor.interlocks.misfit and not supervisor.fault:
@@ -266,16 +304,20 @@ class PlannerNode(BaseNode):
         supervisor.disable(monotonic())
         self._send()
         while supervisor.stop and monotonic() < until:
-            sleep(0.005)
+            sleep(0.001)
             self._watch(catch_up=True)
+            braking = supervisor.stop and supervisor.stop.braking
+            if braking and not supervisor.freshness.standstill(self._now()):
+                until = monotonic() + CLOSING_SECONDS
         if self._robot:
             stop = supervisor.stop
-            stopped = not (stop and (stop.moving or stop.blind(monotonic())))
+            stopped = not (stop and (stop.moving or stop.braking or stop.blind(monotonic())))
             if stopped:
                 supervisor.stop = None
                 self._robot.beat()
             self._robot.heartbeat.close(stopped)
-        self._actions.wait_for_all_acked(DELIVERY_TIME)
+        if self._actions:
+            self._actions.wait_for_all_acked(DELIVERY_TIME)
         self.reporter.close()
         if self.options.out:
             self.planner.save(self.options.out, polish=False)

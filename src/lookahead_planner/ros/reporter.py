@@ -49,8 +49,14 @@ class Reporter:
         self._diagnostics = Diagnostics(node, "planner")
         self._decisions = node.publish_on(topics.DECISIONS, 100)
         self._description = node.publish_on(topics.DESCRIPTION, topics.LATCHED)
-        self._description.publish(String(data=description.model_dump_json()))
+        self._about = description
+        self.describe({})
         node.every(1 / BATCHES_PER_REPORT, self._tick)
+
+    def describe(self, names: dict[str, str]) -> None:
+        """Publish the description, with these topics' names in place of those that it had."""
+        self._about = self._about.model_copy(update={"topics": self._about.topics | names})
+        self._description.publish(String(data=self._about.model_dump_json()))
 
     def count_decision(self) -> None:
         """Call this just before its command goes out."""

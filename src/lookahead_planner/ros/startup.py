@@ -14,6 +14,7 @@ from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import file_hash
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.options import PlannerOptions
+from lookahead_planner.supervision.envelope import with_headroom
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.keys import AnyTask
@@ -32,16 +33,24 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
         raise LookaheadError("'out' saves what is learned, so it needs 'learn'")
     if options.out:
         check_destination(Path(os.path.expanduser(options.out)), False)
+    robot = not (options.simulated or options.lockstep)
+    smoothed = False
+    if isinstance(task, RobotTask) and task.smoothing and not options.simulated:
+        if task.controller == "trajectory" and options.lockstep:
+            raise LookaheadError(
+                "a run in lockstep sends no trajectories; write 'controller: forward'"
+            )
+        task, smoothed = with_headroom(task) if robot else task, robot
     if options.explore:
         planner = Planner.explorer(task, options.seed)
     elif options.learn:
         require("torch", "train").set_num_threads(1)  # the other core is for control
+        seed = task.planner.seed + options.seed
         planner = Planner.load(
-            task, options.model or None, learn=True, seed=task.planner.seed + options.seed
+            task, options.model or None, learn=True, smoothed=smoothed, seed=seed
         )
     else:
-        planner = Planner.load(task, options.model or None)
-    robot = not (options.simulated or options.lockstep)
+        planner = Planner.load(task, options.model or None, smoothed=smoothed)
     check_verdict(planner, robot)
     limited = isinstance(task, RobotTask) and any(j.position for j in task.joints.values())
     if robot and limited and planner.learner and planner.learner.from_nothing:

@@ -11,10 +11,13 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64, Float64MultiArray, Int32, String
 from trajectory_msgs.msg import JointTrajectory
 
+from lookahead_planner.tasks.robot import RobotTask
+
 Topic = tuple[Any, str]
 
 STATES = (JointState, "joint_states")
 COMMANDS = (Float64MultiArray, "commands")
+TRAJECTORY_COMMANDS = (JointTrajectory, COMMANDS[1])
 GOAL = (JointState, "goal")
 TRAJECTORY = (JointTrajectory, "trajectory")
 PLAN = (JointTrajectory, "plan")
@@ -31,13 +34,14 @@ ANSWER = (String, "watchdog/answer")
 ALARM = (String, "watchdog/alarm")
 GOAL_IN_FORCE = (JointState, "planner/goal")
 TRAJECTORY_TAKEN = (JointTrajectory, "planner/trajectory")
+ACTIONS = (JointState, "planner/actions")
 DESCRIPTION = (String, "planner/description")
 DECISIONS = (Float64MultiArray, "planner/decisions")
 
 SENSED = (STATES, IMAGE, OBSERVATION)
 AIMS = (GOAL, TRAJECTORY, TARGET)
 EXPLAINING = (DIAGNOSTICS, ALARM, DESCRIPTION, DECISIONS)
-RECORDED = (*SENSED, COMMANDS, ACTION, *AIMS, PLAN, REWARD, EPISODE, *EXPLAINING)
+RECORDED = (*SENSED, COMMANDS, ACTIONS, ACTION, *AIMS, PLAN, REWARD, EPISODE, *EXPLAINING)
 # A bag has these as the planner took them: `ros2 topic pub --once` would take a logger for the
 # listener that it waits for.
 ECHOES = {GOAL: GOAL_IN_FORCE, TRAJECTORY: TRAJECTORY_TAKEN}
@@ -54,6 +58,12 @@ REPEATED = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 # The executor polls for mismatched peers before every state, so only the main topics warn of them.
 QUIET_OUT = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
 QUIET_IN = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=False)}
+
+
+def commands_for(task: object) -> Topic:
+    """What a task's robot takes. Simulated runs have plain `COMMANDS`."""
+    trajectory = isinstance(task, RobotTask) and task.controller == "trajectory"
+    return TRAJECTORY_COMMANDS if trajectory else COMMANDS
 
 
 def type_name(topic: Topic) -> str:

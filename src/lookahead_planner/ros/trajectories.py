@@ -1,4 +1,4 @@
-"""From a serialised JointTrajectory to arrays, quickly enough not to hold up control.
+"""Between a serialised JointTrajectory and arrays, quickly enough not to hold up control.
 
 rclpy makes an object of each point, so a few thousand of them would outlast a robot's timeout.
 """
@@ -7,8 +7,8 @@ import struct
 from typing import Any
 
 import numpy as np
-from rclpy.serialization import deserialize_message
-from trajectory_msgs.msg import JointTrajectory
+from rclpy.serialization import deserialize_message, serialize_message
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
@@ -20,6 +20,35 @@ SEQUENCES = 4
 
 # Joints' names, seconds of the stamp, times (n,) and positions (n, names).
 Contents = tuple[list[str], float, Doubles, Doubles]
+
+
+class TrajectoryTemplate:
+    """For trajectories of positions and velocities. label: goes in the header's `frame_id`."""
+
+    def __init__(self, label: str, names: list[str]) -> None:
+        zeros = [0.0] * len(names)
+        point = JointTrajectoryPoint(positions=zeros, velocities=zeros)
+        message = JointTrajectory(joint_names=names, points=[point, point])
+        message.header.frame_id = label
+        data = serialize_message(message)
+        body = memoryview(data)[PREAMBLE:]
+        at = _head(body)[2]
+        self._preamble, self._names = data[:PREAMBLE], bytes(body[8 : at - 4])
+        first = _point(body, at)
+        self._layouts = first, _point(body, at + first.itemsize)
+
+    def fill(self, stamp: int, times: Doubles, positions: Doubles, velocities: Doubles) -> bytes:
+        """stamp: in nanoseconds. times: (n,) seconds. positions, velocities: (n, names)."""
+        parts = [self._preamble, struct.pack("<iI", *divmod(stamp, 10**9)), self._names]
+        parts.append(struct.pack("<I", len(times)))
+        whole = np.rint(times * 1e9).astype(np.int64)
+        for layout, rows in zip(self._layouts, (slice(1), slice(1, None)), strict=True):
+            points = np.zeros(len(times[rows]), layout)
+            points["count0"] = points["count1"] = positions.shape[1]
+            points["numbers0"], points["numbers1"] = positions[rows], velocities[rows]
+            points["seconds"], points["nanoseconds"] = np.divmod(whole[rows], 10**9)
+            parts.append(points.tobytes())
+        return b"".join(parts)
 
 
 def read_trajectory(data: bytes, now: float) -> Waypoints:
@@ -57,12 +86,7 @@ def _read_uniform(data: bytes) -> Contents | None:
         return None
     body = memoryview(data)[PREAMBLE:]
     seconds, nanoseconds = struct.unpack_from("<iI", body)
-    count, at = _count(body, _text(body, 8)[1])
-    names = []
-    for _ in range(count):
-        name, at = _text(body, at)
-        names.append(name)
-    count, at = _count(body, at)
+    names, count, at = _head(body)
     if count < 2:
         return None
     first = _point(body, at)
@@ -77,6 +101,16 @@ def _read_uniform(data: bytes) -> Contents | None:
     times = np.concatenate([part["seconds"] + part["nanoseconds"] / 1e9 for part in parts])
     positions = np.concatenate([part["numbers0"] for part in parts])
     return names, seconds + nanoseconds / 1e9, times, positions
+
+
+def _head(body: memoryview) -> tuple[list[str], int, int]:
+    """The joints' names, the number of points, and where the first of those begins."""
+    count, at = _count(body, _text(body, 8)[1])
+    names = []
+    for _ in range(count):
+        name, at = _text(body, at)
+        names.append(name)
+    return names, *_count(body, at)
 
 
 def _count(body: memoryview, at: int) -> tuple[int, int]:

@@ -16,9 +16,13 @@ PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 CHOSEN = (*PROFILES, "FASTDDS_BUILTIN_TRANSPORTS", "ROS_DISCOVERY_SERVER")
 
 
+def is_fast_dds() -> bool:
+    return "fastrtps" in get_rmw_implementation_identifier()
+
+
 def avoid_shared_memory() -> None:
     """Call this before ROS starts."""
-    if any(map(os.environ.get, CHOSEN)) or "fastrtps" not in get_rmw_implementation_identifier():
+    if any(map(os.environ.get, CHOSEN)) or not is_fast_dds():
         return
     if os.environ.get(RANGE) != "LOCALHOST":
         os.environ["FASTDDS_BUILTIN_TRANSPORTS"] = "UDPv4"

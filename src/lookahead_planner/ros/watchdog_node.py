@@ -12,7 +12,8 @@ from std_msgs.msg import String
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.links import CommandWriter, JointLink
+from lookahead_planner.ros.commands import CommandWriter
+from lookahead_planner.ros.links import JointLink
 from lookahead_planner.ros.listeners import Listeners
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import WatchdogOptions
@@ -60,11 +61,11 @@ class WatchdogNode(BaseNode):
         self._options = self.read_parameters(defaults)
         self._orphaned_at = math.inf
         self._wards: dict[str, _Ward] = {}
-        self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
+        self._commands: Any = None
+        self._listeners: Listeners | None = None
         self._alarms = self.publish_on(topics.ALARM, 1)
         self._answers = self.publish_on(topics.ANSWER, topics.REPEATED)
         self._beats = self.listen_to(topics.HEARTBEAT, self._on_beat, topics.REPEATED)
-        self._listeners = Listeners(self, self._commands)
         self.every(POLL_SECONDS, self._watch)
 
     def _on_beat(self, message: Any) -> None:
@@ -93,6 +94,9 @@ class WatchdogNode(BaseNode):
             if ward.label == label:
                 return ward
         contract = Contract.model_validate_json(label)
+        if contract.task.controller == "forward" and not self._listeners:
+            self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
+            self._listeners = Listeners(self, self._commands)
         if contract.planner not in self._wards:
             self._wards[contract.planner] = _Ward(self, contract)
         self._wards[contract.planner].sign(label, contract)
@@ -100,6 +104,8 @@ class WatchdogNode(BaseNode):
 
     def _ready(self, ward: _Ward) -> bool:
         """Whether it has the states, and each node that answers the planner has answered it too."""
+        if not self._listeners or ward.deadman.contract.task.controller == "trajectory":
+            return bool(ward.deadman.seen)
         known = self._listeners.known
         answered = {listener.name for listener in known if listener.answered}
         return bool(ward.deadman.seen and known and answered >= set(ward.deadman.contract.nodes))
@@ -124,7 +130,8 @@ class WatchdogNode(BaseNode):
             self._guard(ward, now)
             if ward.deadman.idle and now > ward.deadman.heard + FORGET_SECONDS:
                 self.destroy_subscription(self._wards.pop(name).states)
-        self._listeners.update(now)
+        if self._listeners:
+            self._listeners.update(now)
         orphaned = self._options.parent not in (0, os.getppid())
         self.finished = orphaned and all(ward.deadman.idle for ward in self._wards.values())
         self._orphaned_at = min(self._orphaned_at, now) if orphaned else math.inf
@@ -142,10 +149,11 @@ class WatchdogNode(BaseNode):
         if alarm:
             self._answer(ward, now)
             self._alarms.publish(String(data=MISSED))
-            self.get_logger().error("the planner is silent, so the stop command is being sent")
+            how = "the stop command is being sent" if deadman.stop else "its last trajectory ends"
+            self.get_logger().error(f"the planner is silent, so {how}")
         if stop and stop.moving and not deadman.stop:
             self.get_logger().error("the robot does not obey the stop command")
-        if not (self._listeners.known or self._listeners.asking):
+        if self._listeners and not (self._listeners.known or self._listeners.asking):
             deadman.stop = None  # the next controller here may take it for something else
 
     def close(self) -> None:

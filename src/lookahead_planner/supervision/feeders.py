@@ -38,7 +38,7 @@ class Feeder(ABC):
         clock: StateClock,
         local: Callable[[float], float] = float,
     ) -> None:
-        self._task, self._clock, self._local = task, clock, local
+        self._task, self.clock, self._local = task, clock, local
         self.spline, self.last = Spline(task, start, [command] * 2), command
         self._sent_at, self._shown = -math.inf, start
 
@@ -84,14 +84,14 @@ class Steps(Feeder):
         task, waited = self._task, now - self._sent_at
         start, before = self._shown, self.spline.restarted(self._shown)
         if waited > CEASED_SECONDS:  # the robot has been under the last command since
-            self._aimed = self._shown = start = self._clock.time(self._local(now))
+            self._aimed = self._shown = start = self.clock.time(self._local(now))
             before = self.last, self.last
             if task.stale_after < waited < math.inf:  # and a watchdog has been braking it
                 start -= waited - task.stale_after
         self.spline = Spline(task, start, before)
 
     def due(self, now: float, insist: bool = False) -> Doubles | None:
-        clock, time = self._clock, self._clock.time(self._local(now))
+        clock, time = self.clock, self.clock.time(self._local(now))
         dense = clock.interval <= SPARSE_SECONDS and time - clock.last < CEASED_SECONDS
         time = clock.last if dense else time
         gap = min(time - self._aimed, SPARSE_SECONDS)
@@ -116,7 +116,7 @@ class Trajectories(Feeder):
     _owed = 0
 
     def at_rest(self, now: float) -> bool:
-        return self.spline.at_rest(self._clock.time(self._local(now)))
+        return self.spline.at_rest(self.clock.time(self._local(now)))
 
     def brake(self, now: float) -> None:
         self._prepare(now)
@@ -127,14 +127,14 @@ class Trajectories(Feeder):
             return None
         self._owed, self._sent_at, self.last = max(self._owed - 1, 0), now, self.spline.end
         latest = self._fix(now)
-        return self.spline.knots(max(self._clock.last, latest - LONGEST_PAST))
+        return self.spline.knots(max(self.clock.last, latest - LONGEST_PAST))
 
     def _prepare(self, now: float) -> None:
         self._fix(now)
         self._owed = 1 + REPEATS
 
     def _fix(self, now: float) -> float:
-        latest = self._clock.latest(self._local(now))
+        latest = self.clock.latest(self._local(now))
         self.spline.fix(latest + TRANSIT_SECONDS)
         return latest
 

@@ -26,13 +26,14 @@ class Interlocks:
     listening_since: from when on a rival would have been heard.
     own: the name of the watchdog that has to be there, if one has.
     vouched: the user has checked the controller, so one that cannot be asked needs no trial.
+    unseen: joints of the controller's that the task lacks, and that have had no state to hold.
     """
 
     def __init__(self, task: RobotTask, now: float) -> None:
         self._task, self.listening_since = task, now
         self.controller: Controller | None = None
         self.misfit: Fault | None = None
-        self.vouched = False
+        self.vouched, self.unseen = False, list[str]()
         self.asking, self.own, self._own_ended, self._tried = False, "", False, False
         self._listeners: Sequence[Listener] = ()
         self._takers: set[bytes] = set()
@@ -115,6 +116,8 @@ class Interlocks:
         """What has yet to happen before the watchdogs may be armed; empty if nothing has."""
         if not self.answered:
             return "the controller to answer" if self.asking else "a controller"
+        if self.unseen:
+            return f"a state for {self.unseen}, which the controller moves too"
         if now < max(self._rival_stop_until, self.listening_since + self._task.stale_after):
             return "the commands topic to be quiet"
         answers = self.watchdogs(now)

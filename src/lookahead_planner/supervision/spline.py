@@ -33,7 +33,7 @@ class Knots(NamedTuple):
 class Spline:
     """Action `k` acts over the period from `start + k / rate`. Times are a `StateClock`'s.
 
-    before: the two actions before the first. news: (time, action) of those that have been fixed.
+    before: the two actions before the first.
     late: decisions that came after their action was, less the others.
     """
 
@@ -44,7 +44,7 @@ class Spline:
         self._planned = min(math.ceil(PLANNED_SECONDS * task.rate), PLANNED_STEPS)
         self._actions, self._first = list(before), -2
         self._fixed = 0  # the first action that may still change
-        self.news: list[tuple[float, Doubles]] = []
+        self._news: list[tuple[float, Doubles]] = []
         self.late = 0
         self.brake()
 
@@ -56,11 +56,16 @@ class Spline:
             self._fixed = count - self._kept
         self._hold_until(count)
         for number in range(self._fixed, count):
-            self.news.append((self._time(number), self._actions[number - self._first]))
+            self._news.append((self._time(number), self._actions[number - self._first]))
         self._fixed = max(self._fixed, count)
         if (old := self._fixed - self._first - self._kept) > 0:
             del self._actions[:old]
             self._first += old
+
+    def take_news(self) -> list[tuple[float, Doubles]]:
+        """(time, action) of those that have been fixed since the last call."""
+        news, self._news = self._news, []
+        return news
 
     def steer(self, time: float, wanted: Doubles, plan: Sequence[Doubles] = ()) -> Doubles:
         """Take the decision for the state of this time. Return the action that the robot gets.

@@ -181,7 +181,7 @@ class Stop:
         speed, top = np.abs(velocity), scales.speeds
         if age * self._task.rate < FRESH_PERIODS:  # with no limit to go by, its present speed holds
             top = np.where(np.isfinite(top), top, speed)
-        reach = np.maximum(speed, top) * (age + self._delay) 
+        reach = np.maximum(speed, top) * (age + self._delay)
         reach += (SETTLING_SECONDS if self._smooth else BRAKING_SECONDS) * speed
         allowed = np.minimum(scales.limits[0], last), np.maximum(scales.limits[1], last)
         return np.asarray(last.clip(position - reach, position + reach).clip(*allowed))

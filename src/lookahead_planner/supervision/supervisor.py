@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.planner import Planner
@@ -63,7 +64,10 @@ class Purpose(Enum):
 
 
 class Command(NamedTuple):
-    """action: in the task's order; `Knots`, for a trajectory controller. trusted: the controller is known to fit."""
+    """action: in the task's order; `Knots`, for a trajectory controller.
+
+    trusted: the controller is known to fit.
+    """
 
     action: Any
     purpose: Purpose
@@ -249,6 +253,11 @@ class Supervisor:
         if self.plant != Plant.ROBOT:
             self.stop = None
         return None if action is None else Command(action, Purpose.STOP)
+
+    def fixed_actions(self) -> list[tuple[float, Doubles]]:
+        """The spline's control points that have gone out since the last call, with their times."""
+        feeder = self.feeder or (self.stop and self.stop.feeder)
+        return feeder.spline.take_news() if feeder and feeder.clock is self.clock else []
 
     def beat(self) -> Beat | None:
         """For the watchdogs. None while the stop is best left to them."""
