@@ -1,4 +1,4 @@
-"""A robot behind ros2_control's forward command controller, with no ROS."""
+"""A robot behind ros2_control's forward command or trajectory controller, with no ROS."""
 
 import math
 from collections import deque
@@ -12,6 +12,7 @@ from lookahead_planner.model_file.file import save_model
 from lookahead_planner.networks import Network
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.trajectory_controller import TrajectoryController
 
 HERTZ = 100
 LAG, TOP_SPEED = 0.04, 3.0
@@ -40,7 +41,7 @@ class Servos:
         return self._state.flatten(), None
 
 
-def arm(interface="velocity", names=NAMES, path=None, delay=0.0, **keys):
+def arm(interface="velocity", names=NAMES, path=None, delay=0.0, controller="forward", **keys):
     """A task for `Servos`, as `init` would write it, and a model for it. keys: for each joint."""
     command = {"velocity": [-2, 2], "position": [-2.5, 2.5]}[interface]
     joint = {"command": command, "position": [-2.5, 2.5], "velocity": [-2.8, 2.8]}
@@ -48,7 +49,8 @@ def arm(interface="velocity", names=NAMES, path=None, delay=0.0, **keys):
     joint |= {"command_rate": 1.5} if interface == "position" else {}
     model = Path(f"{path or interface}.safetensors").resolve()
     joints = dict.fromkeys(names, joint | keys)
-    task = load_task({"rate": 20, "interface": interface, "joints": joints, "model": model})
+    top = {"rate": 20, "interface": interface, "controller": controller, "model": model}
+    task = load_task(top | {"joints": joints})
     left, count = math.exp(-0.05 / LAG), len(names)
     speed = left * (math.exp(1 / HERTZ / LAG) - 1) * HERTZ
     rows = [[0, 0, 0.05], [0, -1, 1]]
@@ -68,6 +70,7 @@ class Machine:
 
     joints, interface: its controller's, if not the task's. motor, offset: change each command.
     blocked: it cannot move. active: a command of the wrong length ends that.
+    given: the command that reached the hardware in each cycle.
     """
 
     def __init__(self, task, start, joints=None, interface=None, delay=0.0):
@@ -82,7 +85,7 @@ class Machine:
         self.motor, self.blocked, self.active, self.command = 1, False, True, None
         self.offset = 0.0
         self._delayed = deque([None] * round(delay * HERTZ))
-        self.path = [self.position]
+        self.path, self.given, self._follower = [self.position], [], None
 
     @property
     def position(self):
@@ -107,7 +110,19 @@ class Machine:
             by_name = dict(zip(self.joints, numbers, strict=True))
             self.command = [by_name[name] for name in self.task.commanded]
 
-    def move(self):
+    def follow(self, trajectory, now):
+        """A trajectory that the controller rejects is an error."""
+        wraps, driven = self.task.wraps[self.task.driven], self.position[self.task.driven]
+        joints = list(self.task.commanded)
+        self._follower = self._follower or TrajectoryController(joints, wraps, 1 / HERTZ, driven)
+        self._follower.take(trajectory, now)
+
+    def move(self, now=0.0):
+        """now: when this cycle ends."""
+        if self._follower:
+            measured = self.state.reshape(2, -1)[:, self.task.driven]
+            self.command = self._follower.update(now - 1 / HERTZ, *measured)
+        self.given += [self.command] * (self.command is not None)
         self._delayed.append(self.command)
         command = self._delayed.popleft()
         if self.blocked:

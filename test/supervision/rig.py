@@ -9,10 +9,13 @@ from lookahead_planner import Planner
 from lookahead_planner.supervision.beats import Answer, Contract, stopping_task
 from lookahead_planner.supervision.controller import Listener
 from lookahead_planner.supervision.deadman import Deadman
+from lookahead_planner.supervision.envelope import with_headroom
+from lookahead_planner.supervision.spline import Knots
 from lookahead_planner.supervision.states import Reading
 from lookahead_planner.supervision.stop import Seen
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.supervision.trajectory import Waypoints
+from lookahead_planner.trajectory_controller import Point, Trajectory
 
 
 class Rig:
@@ -20,11 +23,12 @@ class Rig:
 
     sent: (time, command) of each from the supervisor. spoil: changes a state, or drops it.
     alive, guarded, linked: the planner runs, the watchdog does, and commands get through.
+    ahead: how far the robot's clock is.
     """
 
     def __init__(self, task, start, planner=None, askable=True, loss=0.0, seed=0, **controller):
         self.task, self.machine = task, Machine(task, start, **controller)
-        self.planner = planner or Planner.load(task)
+        self.planner = planner or Planner.load(with_headroom(task), smoothed=bool(task.smoothing))
         self.planner.deadline, self.now = math.inf, 100.0
         self.supervisor = Supervisor(task, self.planner, Plant.ROBOT, self.now, True)
         self.locks = self.supervisor.interlocks
@@ -32,10 +36,12 @@ class Rig:
         self.listeners = [Listener("/arm", True, *said)]
         self.locks.expect_watchdog("dog")
         keys = {"planner": "p", "states": "s", "joints": task.commanded.keys(), "nodes": ()}
-        self.deadman = Deadman(Contract(task=stopping_task(task), delay=self.planner.delay, **keys))
+        self.deadman = Deadman(
+            Contract(task=stopping_task(task), delay=self.supervisor.delay, **keys)
+        )
         self.sent, self.spoil, self.loss = [], lambda state: state, loss
         self.alive = self.guarded = self.linked = True
-        self.rng = np.random.default_rng(seed)
+        self.rng, self.ahead = np.random.default_rng(seed), 0.0
         self.run(0.2)
 
     @property
@@ -84,13 +90,13 @@ class Rig:
 
     def step(self):
         self.now += 1 / HERTZ
-        self.machine.move()
+        self.machine.move(self.now + self.ahead)
         state = self.spoil(self.machine.state.copy())
         if state is not None and self.arrives():
             self.deadman.see(Seen(self.now, state.reshape(2, -1)[:, self.task.driven].ravel()))
         if self.alive:
             if state is not None and self.arrives():
-                self.supervisor.observe(self.now, Reading(state.tolist()), self.now)
+                self.supervisor.observe(self.now, Reading(state.tolist()), self.now + self.ahead)
                 self._send()
             self.locks.hear_listeners(self.listeners, False)
             self.supervisor.watch(self.now)
@@ -105,6 +111,8 @@ class Rig:
         while command := self.supervisor.next_command(self.now):
             self.sent.append((self.now, command))
             self._deliver(command.action if command.trusted else None)
+            if self.task.smoothing:
+                self._beat()
             if command.purpose == Purpose.STOP:
                 break
 
@@ -117,8 +125,14 @@ class Rig:
                 self.locks.hear_watchdog(self.now, answer)
 
     def _deliver(self, action):
-        if action is not None and self.linked and self.arrives():
-            names = list(self.task.commanded)
+        if action is None or not self.linked or not self.arrives():
+            return
+        names = list(self.task.commanded)
+        if isinstance(action, Knots):
+            start = self.supervisor.clock.origin + action.times[0]
+            points = list(map(Point, action.times - action.times[0], *action[1:]))
+            self.machine.follow(Trajectory(names, points, start), self.now + self.ahead)
+        else:
             self.machine.take([action[names.index(name)] for name in self.locks.controller.joints])
 
     def commands(self, purpose, since=0.0):

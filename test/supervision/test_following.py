@@ -8,7 +8,6 @@ from machines import NAMES, POSE, arm
 from rig import Mode, Purpose, Rig
 
 from lookahead_planner import LookaheadError
-from lookahead_planner.supervision.states import Reading
 
 # The waist turns back at 0.5 rad/s for four seconds.
 LINE = [0, 4], [POSE, [-1.0, *POSE[1:]]]
@@ -130,5 +129,6 @@ def test_it_does_not_leap_with_a_clock_that_is_set(jump):
     rig = driven(names=NAMES)
     rig.follow(*LINE), rig.run(1)
     before = rig.supervisor.pilot.goal[0]
-    rig.supervisor.observe(rig.now, Reading(rig.machine.state.tolist()), rig.now + jump)
+    rig.ahead = jump
+    rig.run(0.05)
     assert rig.supervisor.pilot.goal[0] == pytest.approx(before - 0.025)

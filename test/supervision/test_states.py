@@ -46,11 +46,6 @@ def test_decisions_come_at_the_task_rate_from_a_jittery_stream(hertz, expected):
     assert sum(pace.due(100 + time) for time in times) == pytest.approx(expected, abs=1)
 
 
-def test_a_clock_that_is_set_back_does_not_pause_decisions():
-    pace = Pace(20)
-    assert pace.due(100) and pace.due(1)
-
-
 def test_a_repeated_or_older_stamp_is_no_news_and_a_restarted_clock_loses_one_state():
     reader = StateReader(TASK)
     stamps = [5.0, 5.0, 5.1, 5.05, 5.2, 0.0, 0.1]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -86,6 +87,10 @@ def _description(bag: Bag) -> tuple[Description | None, list[str]]:
         about = Description.model_validate_json(texts[0])
     except (ValidationError, IndexError):
         return None, []
+    with suppress(ValidationError, IndexError):  # it speaks again once it has found its controller
+        found = Description.model_validate_json(texts[1])
+        if found.model_copy(update={"topics": about.topics}) == about:
+            about, texts = found, texts[1:]
     if name := about.task.get("environment"):  # PACKAGE:ID would import a package
         about.task["environment"] = str(name).rpartition(":")[2]
     joints = about.task.get("joints")

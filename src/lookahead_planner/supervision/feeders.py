@@ -18,7 +18,7 @@ SPARSE_SECONDS, CEASED_SECONDS, STEP_EVERY = 0.012, 0.025, 0.004
 # After a pause it catches up at this many times the spline's speed, and does not leap.
 CATCH_UP = 1.25
 # A trajectory takes up to this long to take effect. It is sent again, as any message may be lost.
-TRANSIT_SECONDS, REPEATS, REPEAT_EVERY = 0.02, 2, 0.007
+TRANSIT_SECONDS, REPEATS, REPEAT_EVERY = 0.02, 3, 0.007
 # It begins no longer ago than this, however old the last state is.
 LONGEST_PAST = 0.25
 

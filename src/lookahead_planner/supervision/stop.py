@@ -33,6 +33,14 @@ class Seen(NamedTuple):
     state: list[float]
 
 
+def _has_limits_to_keep(task: RobotTask) -> bool:
+    """If not, the stop command goes out at once."""
+    if task.interface != "position" or task.controller == "trajectory":
+        return bool(task.smoothing)
+    joints = (task.joints[name] for name in task.commanded)
+    return any(joint.acceleration or joint.command_rate or joint.velocity for joint in joints)
+
+
 class Stop:
     """last: the last command that went out. seen: the last state that can be believed, if any.
 
@@ -58,10 +66,11 @@ class Stop:
         self._delay, self._waits, self._misfit = delay, wait > 0, misfit
         self._window_length = max(WINDOW_SECONDS, WINDOW_PERIODS / task.rate)
         self.command: Doubles | None = None
-        self.feeder, self.braking = feeder, feeder is not None
-        self._smooth = bool(task.smoothing) and not misfit
-        if feeder:
-            feeder.brake(now)
+        self._smooth = _has_limits_to_keep(task) and not misfit
+        self.feeder = feeder if self._smooth else None
+        self.braking = self.feeder is not None
+        if self.feeder:
+            self.feeder.brake(now)
         self._begin(now + wait)
 
     def _begin(self, now: float) -> None:
@@ -178,10 +187,13 @@ class Stop:
             return self._last
         scales, last, age = self._scales, self._last, now - self._seen.time
         position, velocity = scales.split(self._seen.state)
+        position = last + scales.moved(position, last)  # in the same turn as the command
         speed, top = np.abs(velocity), scales.speeds
         if age * self._task.rate < FRESH_PERIODS:  # with no limit to go by, its present speed holds
             top = np.where(np.isfinite(top), top, speed)
-        reach = np.maximum(speed, top) * (age + self._delay)
-        reach += (SETTLING_SECONDS if self._smooth else BRAKING_SECONDS) * speed
+        reach = np.maximum(speed, top) * (age + self._delay) + BRAKING_SECONDS * speed
+        if self._smooth:  # one that is only catching up must not be drawn back
+            settling = np.abs(last - position) <= reach + SETTLING_SECONDS * speed
+            reach = np.where(settling, np.inf, reach)
         allowed = np.minimum(scales.limits[0], last), np.maximum(scales.limits[1], last)
         return np.asarray(last.clip(position - reach, position + reach).clip(*allowed))

@@ -19,7 +19,7 @@ from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.pilot import Pilot
 from lookahead_planner.supervision.probe import Probe
 from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
-from lookahead_planner.supervision.scales import first_command
+from lookahead_planner.supervision.scales import Scales, first_command
 from lookahead_planner.supervision.speeds import Speeds
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
@@ -355,11 +355,7 @@ class Supervisor:
         if self.mode == Mode.PROBING:
             self._trust()
         if self.interlocks and self._robot.smoothing and not self.feeder:
-            robot, start = self._robot, self.clock.last
-            first = first_command(robot, state) if self._last is None else self._last
-            feeder = FEEDERS[robot.controller]
-            self.feeder = feeder(robot, first, start, self.clock, self.freshness.time)
-            self._pace = Pace(robot.rate, start)
+            self._begin_spline(state)
         if self._recover and self.mode != Mode.RECOVERING:
             model = self.pilot.monitor.judge, self._planner.delay
             self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._robot, now, state, *model)
@@ -373,6 +369,18 @@ class Supervisor:
         self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
         self._driving_since = self.freshness.time(now)
         self.pilot.begin(self._driving_since, state, trial=self._misfit is not None)
+
+    def _begin_spline(self, state: Any) -> None:
+        """From the command in force, where that is known: a joint may lag or sag behind it."""
+        robot, start, scales = self._robot, self.clock.last, Scales(self._robot)
+        first = first_command(robot, state)
+        known = self.stop.command if self._last is None and self.stop else self._last
+        if known is not None and (np.abs(scales.moved(known, first)) <= scales.harmless).all():
+            first = first + scales.moved(known, first)
+        self.feeder = FEEDERS[robot.controller](
+            robot, first, start, self.clock, self.freshness.time
+        )
+        self._pace = Pace(robot.rate, start)
 
     def _trust(self) -> None:
         assert self.interlocks

@@ -1,0 +1,193 @@
+"""What reaches the hardware keeps to the task's limits, from enabling to any stop."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from machines import HERTZ, POSE, arm
+from rig import Mode, Rig
+
+from lookahead_planner import Planner
+from lookahead_planner.faults import Kind
+from lookahead_planner.supervision.spline import Spline
+from lookahead_planner.tasks.file import load_task
+
+FAR = [-2.0, 2.0, 2.3]
+SPEED, ACCELERATION = 1.5, 7.5
+KINDS = {
+    "trajectory": {"interface": "position", "controller": "trajectory"},
+    "position": {"interface": "position"},
+    "velocity": {"interface": "velocity", "command": [-SPEED, SPEED]},
+}
+
+
+def robot(kind, keys=None, **options):
+    return Rig(arm(**KINDS[kind], acceleration=ACCELERATION, **keys or {}), POSE, **options)
+
+
+def assert_inside_limits(rig, acceleration=ACCELERATION):
+    """Cycle by cycle."""
+    given = np.array(rig.machine.given)
+    if rig.task.interface == "position":
+        assert np.abs(given).max() <= 2.5
+        given = np.diff(given, axis=0, prepend=[POSE]) * HERTZ
+    assert np.abs(given).max() <= SPEED + 1e-6
+    assert np.abs(np.diff(given, axis=0, prepend=0)).max() * HERTZ <= acceleration
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_goals_are_reached_inside_the_limits(kind):
+    rig, rng = robot(kind), np.random.default_rng(0)
+    rig.drive()
+    for goal in (*rng.uniform(-2.4, 2.4, (3, 3)), [2.5, -2.5, 0]):
+        rig.aim(rng.uniform(-2.4, 2.4, 3)), rig.run(0.7)  # and so changes its mind at speed
+        rig.aim(goal), rig.run(5)
+        assert rig.mode == Mode.DRIVING and rig.machine.position == pytest.approx(goal, abs=0.005)
+    assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_exploring_keeps_to_them_too(kind):
+    task = arm(**KINDS[kind], acceleration=ACCELERATION)
+    rig = Rig(task, POSE, Planner.explorer(task))
+    rig.drive(seconds=25)
+    assert rig.mode == Mode.DRIVING and rig.machine.strayed > 1
+    assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("hundredths", range(5))
+def test_a_stop_brakes_inside_the_limits_and_does_not_turn_back(kind, hundredths):
+    rig = robot(kind)
+    rig.drive(FAR, 0.7 + hundredths / 100)
+    assert rig.machine.speed > 1.4
+    rig.disable()
+    assert rig.until(lambda: rig.machine.speed < 0.01) < 0.46
+    rig.run(1)
+    path = np.array(rig.machine.path) * np.sign(np.subtract(FAR, POSE))
+    assert (np.maximum.accumulate(path) - path).max() < 1e-3 and not rig.supervisor.stop
+    assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("how", ["silence", "kill", "hang", "long hang"])
+@pytest.mark.parametrize("kind", ["trajectory", "velocity"])
+def test_so_does_one_after_a_pause(kind, how):
+    rig = robot(kind)
+    rig.drive(FAR, 0.72)
+    rig.spoil = lambda state: None if how == "silence" else state
+    rig.alive = how == "silence"
+    rig.run(1 if how == "long hang" else 0.2)
+    rig.alive = how != "kill"
+    rig.run(1)
+    assert rig.machine.speed < 1e-4 and (how == "kill" or rig.mode == Mode.STOPPED)
+    assert_inside_limits(rig, ACCELERATION * (1 if kind == "trajectory" else 2))
+
+
+@pytest.mark.parametrize("seconds", np.arange(0.2, 3, 0.23))
+def test_a_trajectory_halts_the_arm_if_planner_and_watchdog_die_together(seconds):
+    rig = robot("trajectory")
+    rig.drive([-2.5, 2.5, 2.5], seconds)
+    rig.alive = rig.guarded = False
+    rig.run(0.5)
+    assert rig.machine.speed < 0.01
+    assert_inside_limits(rig)
+
+
+def test_trajectories_continue_each_other_though_some_are_lost():
+    rig = robot("trajectory")
+    rig.drive()
+    rig.loss = 0.1
+    for goal in (FAR, POSE, FAR):
+        rig.aim(goal), rig.run(1.1)
+    assert rig.mode == Mode.DRIVING
+    assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("kind", ["trajectory", "position"])
+def test_a_short_pause_of_the_planner_makes_no_leap(kind):
+    rig = robot(kind)
+    rig.drive(FAR, 0.7)
+    for _ in range(5):
+        rig.alive = False
+        rig.run(0.07)
+        rig.alive = True
+        rig.run(0.24)
+    assert rig.mode == Mode.DRIVING
+    if kind == "trajectory":
+        assert_inside_limits(rig)
+    assert np.abs(np.diff(rig.machine.given, axis=0)).max() < 0.04  # or a UR would ignore it
+
+
+@pytest.mark.parametrize("kind", ["trajectory", "position"])
+def test_a_stated_stop_position_is_approached_inside_the_limits(kind):
+    rig = robot(kind, {"stop": 0.5})
+    rig.drive(FAR)
+    rig.disable(), rig.run(3)
+    assert rig.machine.position == pytest.approx([0.5] * 3, abs=1e-4)
+    assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_new_start_waits_for_the_braking(kind):
+    rig = robot(kind)
+    rig.drive(FAR)
+    rig.disable(), rig.run(0.03), rig.enable(), rig.run(1)
+    assert rig.mode == Mode.DRIVING and rig.machine.speed < 0.01
+    assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("jump", [3600, -50, -0.3])
+def test_a_clock_that_is_set_does_not_jolt_a_forward_controller(jump):
+    rig = robot("position")
+    rig.drive(FAR)
+    rig.ahead = jump
+    rig.run(4)
+    assert rig.machine.position == pytest.approx(FAR, abs=0.005)
+    assert_inside_limits(rig)
+
+
+def test_a_trajectory_is_not_sent_against_a_rival():
+    rig = robot("trajectory")
+    rig.drive(FAR)
+    rig.supervisor.hear_rival(since := rig.now, stop=False), rig.run(1)
+    assert rig.kind == Kind.RIVAL and rig.sent[-1][0] <= since and rig.machine.speed < 1e-4
+
+
+def test_decisions_that_always_come_too_late_are_a_fault():
+    rig = robot("trajectory")
+    rig.drive(FAR)
+    for _ in range(200):  # the states' time runs at half the speed of the host's
+        rig.now += 1 / HERTZ
+        rig.ahead -= 1 / HERTZ
+        rig.step()
+    assert rig.kind == Kind.TIMING and "use_sim_time" in str(rig.supervisor.fault)
+
+
+@pytest.mark.parametrize(("seconds", "stops"), [(0.01, False), (0.02, False), (0.06, True)])
+def test_speed_is_judged_over_a_period(seconds, stops):
+    rig = robot("trajectory")
+    rig.drive(FAR)
+    rig.spoil = lambda state: state * np.repeat([1, 10], 3)
+    rig.run(seconds)
+    rig.spoil = lambda state: state
+    rig.run(0.3)
+    assert (rig.kind == Kind.LIMIT) == stops and (rig.mode == Mode.DRIVING) != stops
+
+
+@given(seed=st.integers(0, 2**32), rate=st.sampled_from([10, 20, 100]))
+def test_no_wish_takes_a_spline_past_a_limit(seed, rate):
+    rng = np.random.default_rng(seed)
+    speed, acceleration = rng.uniform(0.3, 3), rng.uniform(1, 30)
+    joint = {"command": [-0.3, 0.5], "command_rate": speed, "acceleration": acceleration}
+    task = load_task({"rate": rate, "interface": "position", "joints": {"a": joint}})
+    spline, wish, path = Spline(task, 0.0, [np.zeros(1)] * 2), 0, []
+    for step in range(60):
+        wish = wish if rng.random() < 0.8 else rng.uniform(-2, 2)
+        if rng.random() < 0.9:
+            spline.steer(step / rate, np.array([wish]), rng.uniform(-2, 2, (3, 1)))
+        for time in (step + np.arange(4) / 4) / rate:
+            spline.fix(time)
+            path.append(spline.at(time)[0])
+    assert min(path) >= -0.3 - 1e-9 and max(path) <= 0.5 + 1e-9
+    assert np.abs(np.diff(path)).max() * 4 * rate <= speed + 1e-6
+    assert np.abs(np.diff(path, 2)).max() * (4 * rate) ** 2 <= acceleration
