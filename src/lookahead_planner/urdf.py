@@ -2,6 +2,9 @@
 
 import math
 import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +17,7 @@ MAX_PARTS = 1024  # links, and joints of any type
 MAX_DEPTH = 100
 INTERFACES = ("effort", "velocity", "position")
 SOFT_LIMITS = ("soft_lower_limit", "soft_upper_limit")
+INITIAL = "state_interface[@name='position']/param[@name='initial_value']"
 Range = tuple[float, float]
 
 
@@ -22,15 +26,21 @@ class UrdfJoint:
     """limits: by interface, those that the URDF gives.
 
     interfaces: those that it can be commanded by; None if the URDF does not say for any joint.
-    mimic: it follows another joint.
+    unusable: what is wrong with the `min` or `max` of some of those, by interface.
+    listed: a `<ros2_control>` block names it. initial: where mock hardware starts it, if stated.
+    leader: the joint that it mimics, if any. parent: the next moving joint towards the base.
     """
 
     name: str
     continuous: bool
     sliding: bool
-    mimic: bool
     limits: dict[str, Range]
     interfaces: tuple[str, ...] | None
+    unusable: dict[str, str]
+    listed: bool
+    initial: float | None
+    leader: str | None
+    parent: str | None
 
 
 def locate(name: str) -> Path:
@@ -52,41 +62,48 @@ def read_urdf(path: Path) -> ElementTree.Element:
     """The `robot` element."""
     try:
         with path.open("rb") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise LookaheadError(f"{path} is too large for a URDF (over 16 MiB)")
-        robot = ElementTree.fromstring(text.lstrip())
+            return parse_urdf(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
         raise LookaheadError(f"cannot read {path}: {error.strerror}") from None
+
+
+def parse_urdf(text: bytes, name: str) -> ElementTree.Element:
+    """name: of the file or the topic that it came from."""
+    if len(text) > MAX_BYTES:
+        raise LookaheadError(f"{name} is too large for a URDF (over 16 MiB)")
+    try:
+        robot = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, LookupError) as error:
-        raise LookaheadError(f"{path} is not XML: {error}") from None
+        raise LookaheadError(f"{name} is not XML: {error}") from None
     if robot.tag != "robot":
-        raise LookaheadError(f"{path} is not a URDF: it starts with <{robot.tag}>, not <robot>")
+        raise LookaheadError(f"{name} is not a URDF: it starts with <{robot.tag}>, not <robot>")
     if any("xacro" in part.tag or "${" in "".join(part.attrib.values()) for part in robot.iter()):
-        raise LookaheadError(f"{path} has xacro macros; expand them with: xacro FILE > robot.urdf")
-    _check_size(robot, path)
+        raise LookaheadError(f"{name} has xacro macros; expand them with: xacro FILE > robot.urdf")
+    _check_size(robot, name)
     return robot
 
 
-def _check_size(robot: ElementTree.Element, path: Path) -> None:
+def _check_size(robot: ElementTree.Element, name: str) -> None:
     for tag in ("joint", "link"):
         if (count := len(robot.findall(tag))) > MAX_PARTS:
             raise LookaheadError(
-                f"{path} has {count:,} {tag}s; a URDF may have up to {MAX_PARTS:,}"
+                f"{name} has {count:,} {tag}s; a URDF may have up to {MAX_PARTS:,}"
             )
     level = [robot]
     for _ in range(MAX_DEPTH):
         level = [child for part in level for child in part]
     if level:
-        raise LookaheadError(f"{path} has elements that are nested over {MAX_DEPTH} deep")
+        raise LookaheadError(f"{name} has elements that are nested over {MAX_DEPTH} deep")
 
 
 def moving_joints(robot: ElementTree.Element) -> list[UrdfJoint]:
-    """In the order of the file."""
-    controlled = {joint.get("name"): joint for joint in robot.findall("ros2_control/joint")}
-    joints: dict[str, UrdfJoint] = {}
-    for joint in robot.findall("joint"):
-        name, kind = joint.get("name", ""), joint.get("type", "").strip().lower()
+    """From the base outwards, a branch at a time, and branches in the order of the file."""
+    controls = defaultdict(list)
+    for entry in robot.findall("ros2_control/joint"):
+        controls[entry.get("name", "")].append(entry)
+    mimics, joints = stated_mimics(robot), dict[str, UrdfJoint]()
+    for joint, parent in _outwards(robot):
+        name, kind = joint.get("name", ""), _kind(joint)
         if kind == "fixed":
             continue
         if kind not in ("revolute", "continuous", "prismatic"):
@@ -96,19 +113,93 @@ def moving_joints(robot: ElementTree.Element) -> list[UrdfJoint]:
             )
         if not name or name in joints:
             raise LookaheadError(f"each joint needs a name of its own, and '{name}' is not one")
-        limits = _limits(name, joint, kind != "continuous")
-        offered = controlled[name].findall("command_interface") if name in controlled else []
-        for interface in offered:
-            _narrow(name, limits, interface)
-        names = tuple(n for part in offered if (n := part.get("name", "").lower()) in INTERFACES)
-        mimic = joint.find("mimic") is not None
+        limits, entries = _limits(name, joint, kind != "continuous"), controls.get(name, [])
+        offered, unusable = _offers(name, limits, entries)
         joints[name] = UrdfJoint(
-            name, kind == "continuous", kind == "prismatic", mimic, limits,
-            names if controlled else None,
-        )  # fmt: skip
+            name=name,
+            continuous=kind == "continuous",
+            sliding=kind == "prismatic",
+            limits=limits,
+            interfaces=offered if controls else None,
+            unusable=unusable,
+            listed=bool(entries),
+            initial=_initial(name, entries),
+            leader=mimics[name].get("joint", "") if name in mimics else None,
+            parent=parent,
+        )
     if not joints:
         raise LookaheadError("the URDF has no joint that moves")
     return list(joints.values())
+
+
+def stated_mimics(robot: ElementTree.Element) -> dict[str, dict[str, str]]:
+    """Each mimic joint's `joint`, and its `multiplier` and `offset` if given, as text.
+
+    Humble marks one in `<ros2_control>`. Jazzy goes by `<mimic>`, unless told not to.
+    """
+    stated = {
+        joint.get("name", ""): dict(mimic.attrib)
+        for joint in robot.findall("joint")
+        for mimic in joint.findall("mimic")
+    }
+    for joint in robot.findall("ros2_control/joint"):
+        name = joint.get("name", "")
+        given = {p.get("name", ""): (p.text or "").strip() for p in joint.findall("param")}
+        if joint.get("mimic", "").lower() == "false":
+            stated.pop(name, None)
+        elif given.get("mimic"):
+            stated.setdefault(name, given | {"joint": given["mimic"]})
+    return stated
+
+
+def _kind(joint: ElementTree.Element) -> str:
+    return joint.get("type", "").strip().lower()
+
+
+def _outwards(robot: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, str | None]]:
+    """Every joint, with the name of the next moving one towards the base."""
+
+    def link(joint: ElementTree.Element, end: str) -> str | None:
+        return next((part.get("link") for part in joint.findall(end)), None)
+
+    joints, below = robot.findall("joint"), defaultdict(list)
+    for joint in joints:
+        below[link(joint, "parent")].append(joint)
+    carried = {link(joint, "child") for joint in joints}
+    # Joints in a loop of links lead out from no base, so all are tried once the bases are done.
+    starts = [joint for joint in joints if link(joint, "parent") not in carried] + joints
+    waiting: list[tuple[ElementTree.Element, str | None]] = [(j, None) for j in reversed(starts)]
+    done = set()
+    while waiting:
+        joint, parent = waiting.pop()
+        if joint not in done:
+            done.add(joint)
+            yield joint, parent
+            nearest = parent if _kind(joint) == "fixed" else joint.get("name", "")
+            waiting += [(each, nearest) for each in reversed(below.pop(link(joint, "child"), []))]
+
+
+def _offers(
+    name: str, limits: dict[str, Range], entries: list[ElementTree.Element]
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """A joint's `interfaces` and `unusable`, from all of its entries. They narrow its limits."""
+    offered, unusable = [], {}
+    for interface in (part for entry in entries for part in entry.findall("command_interface")):
+        if (kind := interface.get("name", "").lower()) in INTERFACES:
+            offered.append(kind)
+            try:
+                _narrow(name, limits, interface)
+            except LookaheadError as error:
+                unusable[kind] = str(error)
+    return tuple(dict.fromkeys(offered)), unusable
+
+
+def _initial(name: str, entries: list[ElementTree.Element]) -> float | None:
+    """Only mock hardware reads it, so one that is no number is passed over."""
+    for entry in entries:
+        with suppress(LookaheadError):
+            return _number(name, "initial_value", entry.findtext(INITIAL, ""))
+    return None
 
 
 def _limits(name: str, joint: ElementTree.Element, bounded: bool) -> dict[str, Range]:
@@ -134,8 +225,10 @@ def _narrow(name: str, limits: dict[str, Range], interface: ElementTree.Element)
     low, high = limits.get(kind, (-math.inf, math.inf))
     low = max(low, _number(name, "min", given.get("min") or "-inf"))
     high = min(high, _number(name, "max", given.get("max") or "inf"))
-    if low > high:
-        raise LookaheadError(f"joint '{name}' has a {kind} interface whose min is above its max")
+    if low >= high:
+        raise LookaheadError(
+            f"joint '{name}' has a {kind} interface whose min and max leave no range"
+        )
     if math.isfinite(high - low):
         limits[kind] = (low, high)
 

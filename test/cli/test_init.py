@@ -7,9 +7,13 @@ import pytest
 import yaml
 from builders import urdf
 from processes import assert_one_line_error, lookahead
+from typer.testing import CliRunner
 
+from lookahead_planner.cli.main import app
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.file import load_task
 
+LIMIT = 'lower="-2" upper="2" effort="20" velocity="1"'
 CONTROL = """<ros2_control name="c" type="system">
   <joint name="yaw"><command_interface name="position"/>
     <command_interface name="velocity"><param name="min">-1</param><param name="max">1.5</param>
@@ -26,19 +30,50 @@ STAGE = """<robot name="stage"><link name="base"/>
 
 
 def init(text, *flags):
+    """In this process, as starting one takes far longer than the command."""
     Path("r.urdf").write_bytes(text if isinstance(text, bytes) else text.encode())
-    result = lookahead("init", "r.urdf", *flags)
+    result = CliRunner().invoke(app, ["init", "r.urdf", *flags], catch_exceptions=False)
     Path("elsewhere").mkdir(exist_ok=True)
     Path("elsewhere/t.yaml").write_text(result.stdout)
-    return result if result.returncode else load_task("elsewhere/t.yaml")
+    return load_task("elsewhere/t.yaml")
+
+
+def joint(name, parent, kind="revolute", limit=LIMIT, more=""):
+    """Its link is named after it."""
+    links = f'<parent link="{parent}_link"/><child link="{name}_link"/>'
+    body = f'<joint name="{name}" type="{kind}">{links}<limit {limit}/>{more}</joint>'
+    return f'<link name="{name}_link"/>{body}'
+
+
+def control(**joints):
+    """Each joint has the names of its command interfaces, or else XML."""
+    entries = []
+    for name, offered in joints.items():
+        parts = [f'<command_interface name="{kind}"/>' for kind in offered.split()]
+        entries += [f'<joint name="{name}">{offered if "<" in offered else "".join(parts)}</joint>']
+    return f'<ros2_control name="c" type="system">{"".join(entries)}</ros2_control>'
+
+
+def positions(low, high):
+    limits = f'<param name="min">{low}</param><param name="max">{high}</param>'
+    return f'<command_interface name="position">{limits}</command_interface>'
+
+
+def robot(*parts):
+    return f'<robot name="r"><link name="base_link"/>{"".join(parts)}</robot>'
+
+
+ARM = joint("a", "base") + joint("b", "a")
+WHEEL = joint("a", "base", "continuous")
+POLE = joint("pole", "a", "continuous", "")
 
 
 @pytest.mark.parametrize(
     ("flags", "lift"),
     [
-        ([], (-40, 40)),
-        (["--interface", "Velocity"], (-3, 3)),
-        (["--interface", "position"], (0.2, 1.2)),
+        (["--interface", "effort"], (-40, 40)),
+        (["--interface", "Velocity"], (-1.6, 1.6)),
+        ([], (0.2, 1.2)),
     ],
 )
 def test_the_task_has_the_urdfs_joints_and_limits(flags, lift):
@@ -73,6 +108,135 @@ def test_a_ros2_control_block_chooses_the_interface_and_the_passive_joints():
     assert list(task.joints) == ["yaw", "lift"]
 
 
+@pytest.mark.parametrize(
+    ("parts", "interface"),
+    [
+        ([ARM], "position"),
+        ([ARM.replace('effort="20"', 'effort="0"')], "position"),
+        ([WHEEL, joint("b", "a")], "position"),
+        ([ARM, control(a="velocity effort position", b="velocity effort position")], "position"),
+        ([ARM, control(a="effort velocity", b="effort velocity position")], "velocity"),
+        ([ARM, control(a="effort", b="effort")], "effort"),
+        ([WHEEL], "effort"),
+        ([joint("a", "base", "prismatic"), POLE], "effort"),
+        ([joint("a", "base"), POLE, control(a="position velocity effort", pole="")], "effort"),
+    ],
+)
+def test_an_arm_gets_a_trajectory_controller_and_what_swings_gets_efforts(parts, interface):
+    task = init(robot(*parts))
+    assert task.interface == interface
+    assert task.controller == ("trajectory" if interface == "position" else "forward")
+
+
+def test_the_controller_can_be_chosen_and_a_trajectory_means_positions():
+    assert init(robot(ARM), "--controller", "Forward").controller == "forward"
+    assert init(robot(WHEEL), "--controller", "trajectory").interface == "position"
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "speed"),
+    [
+        ("revolute", LIMIT, 0.8),
+        ("revolute", 'lower="-2" upper="2" velocity="6"', 1.6),
+        ("prismatic", 'lower="0" upper="0.62832" velocity="4.8"', 0.16),
+    ],
+)
+def test_speeds_are_moderate_and_a_halt_takes_a_fifth_of_a_second(kind, limit, speed):
+    text = robot(joint("a", "base", kind, limit))
+    placed, sped = (init(text, "--interface", it).joints["a"] for it in ("position", "velocity"))
+    assert (placed.command_rate, sped.command) == (speed, (-speed, speed))
+    assert placed.acceleration == sped.acceleration == pytest.approx(5 * speed)
+    assert placed.velocity == sped.velocity and placed.velocity[1] >= 1.25 * speed
+
+
+def test_simulated_starts_take_in_where_mock_hardware_starts():
+    folded = joint("b", "a", limit=LIMIT.replace('upper="2"', 'upper="0.1"'))
+    value = '<state_interface name="position"><param name="initial_value">-1.9</param>'
+    block = control(a=f"{positions(-2, 2)}{value}</state_interface>", b="position")
+    joints = init(robot(joint("a", "base"), folded, block)).joints
+    assert (joints["a"].start.position, joints["b"].start.position) == ((-1.9, 1.2), (-1.58, 0))
+
+
+@pytest.mark.parametrize(("most", "wraps"), [(1, False), (6.2832, True)])
+def test_a_continuous_joint_takes_positions_and_wraps_if_it_may_go_round(most, wraps):
+    taken = init(robot(WHEEL, control(a=positions(-most, most)))).joints["a"]
+    assert taken.continuous == wraps and taken.position == (None if wraps else (-1, 1))
+    assert taken.command == ((-3.1416, 3.1416) if wraps else (-1, 1))
+
+
+@pytest.mark.parametrize(
+    "hand",
+    [
+        [joint("Jaw", "b")],
+        [joint("Jaw", "b"), control(a="velocity", b="velocity", Jaw="position")],
+        [joint("Jaw", "b"), control(a="position", b="position")],
+        [joint("drive", "b"), joint("other", "b", more='<mimic joint="drive"/>')],
+        [
+            joint("drive", "b") + joint("other", "b"),
+            control(a="position", b="position", drive="position"),
+            control(other='<param name="mimic">drive</param><command_interface name="position"/>'),
+        ],
+    ],
+)
+def test_a_gripper_is_left_out_and_a_comment_says_so(hand):
+    task = init(robot(ARM, *hand))
+    assert list(task.joints) == list(task.commanded) == ["a", "b"]
+    assert "is left out: it is a gripper's" in Path("elsewhere/t.yaml").read_text()
+
+
+def test_a_hand_keeps_its_fingers_and_a_joint_that_carries_others_is_no_gripper():
+    assert list(init(robot(joint("finger", "base"))).joints) == ["finger"]
+    linkage = joint("rod", "base", more='<mimic joint="a"/>')
+    assert list(init(robot(ARM, linkage)).joints) == ["a", "b"]
+
+
+def test_a_joint_that_takes_only_other_commands_is_not_passive():
+    task = init(robot(ARM, control(a="velocity", b="position")), "--interface", "velocity")
+    assert list(task.joints) == ["a"]
+
+
+def test_joints_go_from_the_base_outwards():
+    parts = joint("wrist", "mount"), joint("mount", "b", "fixed"), joint("b", "a")
+    assert list(init(robot(*parts, joint("a", "base"))).joints) == ["a", "b", "wrist"]
+
+
+def test_every_block_of_a_joint_counts():
+    text = robot(WHEEL, control(a="velocity"), control(a="effort"))
+    assert init(text).interface == "velocity"
+    assert init(text, "--interface", "effort").commanded == {"a": (-20, 20)}
+
+
+SPOILED = robot(WHEEL, control(a=positions("${-pi}", 3)), control(a="velocity"))
+
+
+def test_a_bad_limit_of_an_unused_interface_does_no_harm():
+    assert init(SPOILED).commanded == {"a": (-0.8, 0.8)}
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        (SPOILED, "--interface position", "not a number; choose --interface velocity$"),
+        (
+            robot(ARM, control(a="position", b="position")),
+            "--interface effort",
+            "offers no effort commands for the arm; choose --interface position$",
+        ),
+        (
+            robot(ARM.replace('effort="20"', 'effort="0"')),
+            "--interface effort",
+            "known limits; choose --interface velocity or --interface position$",
+        ),
+        (robot(joint("a", "base", limit="")), "", "known limits; mend its limits in the URDF$"),
+        (robot(ARM, control(a="", b="")), "", "add a <command_interface>"),
+        (robot(ARM), "--interface velocity --controller trajectory", "--controller forward$"),
+    ],
+)
+def test_a_refusal_advises_only_what_works(text, flags, message):
+    with pytest.raises(LookaheadError, match=message):
+        init(text, *flags.split())
+
+
 def test_a_continuous_joint_wraps_and_a_mimic_is_left_out():
     text = urdf().replace('"yaw" type="revolute"', '"yaw" type="continuous"')
     task = init(text.replace('<axis xyz="0 1 0"/>', '<mimic joint="yaw"/>'))
@@ -98,7 +262,6 @@ def test_a_urdf_as_windows_saves_it_gives_the_same_task(encoding):
         ("robot", "sdf", "not a URDF"),
         ('effort="40"', 'effort="${e}"', "xacro"),
         ('effort="40"', 'effort="4,5"', 'effort="4,5", which is not a number'),
-        ('effort="40"', 'effort="0"', "takes effort commands inside known limits"),
         ('lower="0.2"', 'lower="2"', "'lift' has reversed limits"),
         ("revolute", "floating", "type 'floating'"),
         ("revolute", "fixed", "no joint that moves"),
@@ -106,4 +269,5 @@ def test_a_urdf_as_windows_saves_it_gives_the_same_task(encoding):
     ],
 )
 def test_a_bad_urdf_gives_one_line(old, new, message):
-    assert_one_line_error(init(urdf().replace(old, new)), message)
+    Path("r.urdf").write_text(urdf().replace(old, new))
+    assert_one_line_error(lookahead("init", "r.urdf"), message)

@@ -16,6 +16,8 @@ KINDS = {
 ENDINGS = ("/commands", "/joint_trajectory")
 # DDS has been seen to take a second to show a node, and shows a process's topics one by one.
 DISCOVERY_SECONDS, CHANGE_SECONDS = 2.0, 0.5
+# Fast DDS announces a process every 3 s, so one whose first answer was lost shows that late.
+EMPTY_SECONDS = 3.5
 # A controller manager reports once a second.
 REPORT_SECONDS = 3.0
 
@@ -49,7 +51,9 @@ class Survey:
         if self._elsewhere:
             options = " or ".join(f"__ns:={name}" for name in self._elsewhere[: silence.MAX_SHOWN])
             advice = f"for one in another namespace, add the remapping {options}"
-        return f"no controller listens to {self.own}, and none is in {namespace}; {advice}"
+        if self.remapped:
+            return f"no controller listens to {self.own}; {advice}"
+        return f"no controller is in sight in the namespace {namespace}; {advice}"
 
     def update(self, now: float) -> None:
         self._began = now if self._began is None else self._began
@@ -66,7 +70,8 @@ class Survey:
         for gone in self._questions.keys() - present.keys():
             self._questions.pop(gone)[1].close()
         self.direct = {KINDS[i.topic_type] for topic, i in present.values() if topic == self.own}
-        self.candidates, self.settled = [], now - self._began >= DISCOVERY_SECONDS
+        self.candidates = []
+        self.settled = now - self._began >= (DISCOVERY_SECONDS if present else EMPTY_SECONDS)
         for key, (topic, info) in present.items():
             if key not in self._questions:
                 self._questions[key] = now, Question(self._node, full_name(info), now)

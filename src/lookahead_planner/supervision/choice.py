@@ -89,6 +89,28 @@ def choose(task: RobotTask, candidates: Sequence[Candidate]) -> Choice:
     return Choice(None, idle and f"no controller is active, and none of {idle} fits the task")
 
 
+def arm_controller(
+    arm: Sequence[str], candidates: Sequence[Candidate], interface: str = "", kind: str = ""
+) -> Choice:
+    """The one that is active for any of these joints, before there is a task.
+
+    interface, kind: what it has to be, if given. `why` is empty if there is none at all.
+    """
+    possible = [
+        each
+        for each in candidates
+        if each.active is not False and each.interface and set(arm) & set(each.listener.joints)
+        if interface in ("", each.interface) and kind in ("", each.kind)
+    ]
+    names = " and ".join(each.listener.name for each in possible)
+    if len(possible) == 1 and possible[0].active:
+        return Choice(possible[0], f"the task is for the controller {names}")
+    why = f"any of the controllers {names} could be the arm's; choose one"
+    if len(possible) == 1:
+        why = f"nothing tells whether the controller {names} is active; if it is, say so"
+    return Choice(None, names and f"{why} with --ros-args -r {remappings(possible)}")
+
+
 def switching(idle: Candidate, rivals: Sequence[Candidate]) -> str:
     """How to put an inactive controller in the place of those that have its joints."""
     command = f"ros2 control switch_controllers --activate {idle.short_name}"

@@ -1,0 +1,165 @@
+"""The text of a commented task file for a URDF's joints, with limits that are safe to start on."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import yaml
+
+from lookahead_planner.cli.roles import Role, as_commanded
+from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.joint import MAX_NUMBER
+from lookahead_planner.urdf import Range, UrdfJoint
+
+# Nothing but the planner holds an effort-driven robot up, so it has to react sooner.
+RATES = {"effort": 50, "velocity": 20, "position": 20}
+UNITS = {"effort": ("N m", "N"), "velocity": ("rad/s", "m/s"), "position": ("rad", "m")}
+# Weights are for errors in units of half a joint's range, or of 1 rad or m if that is less.
+POSITION_COST, VELOCITY_COST = 1.0, 0.1
+# A full command costs as much as being 0.06 such units from the goal, whatever the motor's size.
+FULL_COMMAND_COST = 0.004
+EPISODE_SECONDS, LONGEST_SECONDS = 10, 60
+# A joint is driven at this share of the URDF's speed, and at no more than this many rad/s.
+SPEED_SHARE, TOP_SPEED = 0.8, 1.6
+# From TOP_SPEED that takes 8 rad/s2, and Franka's driver aborts above 10.
+HALT_SECONDS = 0.2
+# Starts and goals are drawn from this share of a joint's range.
+DRAWN_SHARE = 0.6
+TURN = (-3.1416, 3.1416)
+
+
+class Draft:
+    """Raises if it is no valid task, as with too many joints or an absurd limit."""
+
+    def __init__(
+        self,
+        joints: Sequence[UrdfJoint],
+        roles: Mapping[str, Role],
+        interface: str,
+        controller: str,
+    ) -> None:
+        self._interface, self._controller = interface, controller
+        self._seconds, self._joints = float(EPISODE_SECONDS), list[str]()
+        self._steered = Role.PASSIVE not in roles.values()
+        # To swing a passive joint takes all that the motors have.
+        self._gentle = interface == "position" or (interface == "velocity" and self._steered)
+        for joint in joints:
+            self._add(joint, roles[joint.name])
+        load_task(yaml.load(self.text("robot.urdf"), yaml.BaseLoader))
+
+    def text(self, urdf: str) -> str:
+        """urdf: the path of the URDF."""
+        rate = RATES[self._interface]
+        lines = [
+            "# Check every limit: a URDF often gives the most that a motor can do, "
+            "not what is safe.",
+            f"rate: {rate}  # decisions a second",
+            f"interface: {self._interface}  # effort, velocity or position",
+            f"controller: {self._controller}  # forward or trajectory, as the robot's is",
+            f"steps: {math.ceil(self._seconds) * rate}  # of a simulated episode",
+            "simulation:  # stands in for the robot; also takes delay, lag, noise and more",
+            f"  urdf: {_text(urdf)}",
+            "joints:  # one with no 'goal' holds where it is, until it is sent one",
+        ]
+        return "\n".join(lines + self._joints)
+
+    def _add(self, joint: UrdfJoint, role: Role) -> None:
+        if role == Role.COMMANDED:
+            joint = as_commanded(joint, self._interface)
+            lines, full = _command(joint, self._interface, self._gentle)
+            lines += _state(joint, {"command": FULL_COMMAND_COST / full**2}, self._steered)
+            if self._gentle:  # an episode is long enough to cross the whole range
+                crossing = 2 * _half(joint) / _speed(joint)
+                self._seconds = max(self._seconds, min(crossing, LONGEST_SECONDS))
+        elif role == Role.PASSIVE:
+            lines = [f"# Passive: the URDF has no {self._interface} command or limit for it."]
+            lines += _state(joint, {}, self._steered)
+        else:
+            self._joints += [f"  # {_text(joint.name)} is left out: {role.value}."]
+            return
+        self._joints += [f"  {_text(joint.name)}:", *(f"    {line}" for line in lines)]
+
+
+def _travel(joint: UrdfJoint) -> Range:
+    return TURN if joint.continuous else joint.limits.get("position", TURN)
+
+
+def _half(joint: UrdfJoint) -> float:
+    low, high = _travel(joint)
+    return (high - low) / 2
+
+
+def _speed(joint: UrdfJoint) -> float:
+    """A slide takes as long for its travel as a joint at top speed does for a whole turn."""
+    top = TOP_SPEED * (min(1.0, _half(joint) / math.pi) if joint.sliding else 1.0)
+    most = max(map(abs, joint.limits.get("velocity", (math.inf,))))
+    return float(f"{min(SPEED_SHARE * most, top):.4g}")
+
+
+def _command(joint: UrdfJoint, interface: str, gentle: bool) -> tuple[list[str], float]:
+    """The lines about a joint's commands, and the size of one that counts as full."""
+    unit, length = UNITS[interface][joint.sliding], UNITS["position"][joint.sliding]
+    if not gentle:
+        limits = joint.limits[interface]
+        return [f"command: {_pair(limits)}  # {unit}"], max(map(abs, limits))
+    speed = _speed(joint)
+    why = f"{length}/s: a moderate speed, and at most {SPEED_SHARE:.0%} of the URDF's"
+    if interface == "position":
+        lines = [f"command: {_pair(_travel(joint))}  # {unit}"]
+        lines += [f"command_rate: {_number(speed, 4)}  # {why}"]
+        full = min(1.0, _half(joint))
+    else:
+        low, high = (SPEED_SHARE * limit for limit in joint.limits["velocity"])
+        limits = float(f"{max(low, -speed):.4g}"), float(f"{min(high, speed):.4g}")
+        lines, full = [f"command: {_pair(limits)}  # {why}"], speed
+    rate = _number(speed / HALT_SECONDS, 5)
+    return [*lines, f"acceleration: {rate}  # {length}/s2: it halts in {HALT_SECONDS} s"], full
+
+
+def _state(joint: UrdfJoint, weights: dict[str, float], steered: bool) -> list[str]:
+    """weights: of the command. steered: no joint is passive, so any pose can be a goal."""
+    limits, length, half = joint.limits, UNITS["position"][joint.sliding], _half(joint)
+    unit, lines = min(1.0, half), []
+    weights = {"position": POSITION_COST / unit**2, "velocity": VELOCITY_COST / unit**2} | weights
+    if joint.continuous:
+        lines += ["continuous: true  # the angle wraps"]
+    elif "position" in limits:
+        lines += [f"position: {_pair(limits['position'])}  # {length}"]
+    if "velocity" in limits:
+        lines += [f"velocity: {_pair(limits['velocity'])}  # {length}/s"]
+    cost = ", ".join(f"{term}: {_number(weight)}" for term, weight in weights.items())
+    starts, goals = _drawn(joint)
+    start = f"position: {_pair(starts)}, goal: {_pair(goals)}"
+    return [
+        *lines,
+        f"tolerance: {_number(min(0.02, 0.05 * half))}  # from the goal, to count as there",
+        f"cost: {{{cost}}}  # weights of the squares",
+        f"start: {{{start if steered else f'position: {_pair(goals)}'}}}  # in simulation",
+    ]
+
+
+def _drawn(joint: UrdfJoint) -> tuple[Range, Range]:
+    """The ranges of simulated starts, which take in where its mock hardware starts, and goals."""
+    (low, high), half = _travel(joint), _half(joint)
+    decimals = 2 - math.floor(math.log10(half))  # a short travel may lie far from zero
+    first, last = (round(low + (1 + way * DRAWN_SHARE) * half, decimals) for way in (-1, 1))
+    if joint.continuous:
+        return TURN, (first, last)
+    initial = joint.initial or 0.0
+    initial = initial if low < initial < high else first
+    return (min(first, initial), max(last, initial)), (first, last)
+
+
+def _number(value: float, digits: int = 3) -> str:
+    """Some YAML readers take an exponent as text unless it follows a point."""
+    return yaml.safe_dump(float(f"{min(value, MAX_NUMBER):.{digits}g}")).split()[0]
+
+
+def _pair(limits: Range) -> str:
+    return f"[{limits[0]!r}, {limits[1]!r}]"
+
+
+def _text(name: str) -> str:
+    """A name as any YAML reader takes it: as that text, and nothing else."""
+    plain = re.fullmatch(r"[A-Za-z/][\w/.-]*", name, re.ASCII) and yaml.safe_load(name) == name
+    return name if plain else yaml.safe_dump(name, default_style='"', width=math.inf).strip()
