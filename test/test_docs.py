@@ -65,7 +65,7 @@ def test_reference_table_matches_the_code(section):
 
 
 @pytest.mark.parametrize(
-    "command", ["init", "run", "eval", "train", "report", "repair", "simulate"]
+    "command", ["init", "check", "run", "eval", "train", "report", "repair", "simulate"]
 )
 def test_every_flag_is_documented(command):
     flags = set(re.findall(r"^  (--[a-z-]+)", lookahead(command, "--help").stdout, re.MULTILINE))

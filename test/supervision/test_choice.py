@@ -3,7 +3,7 @@
 import pytest
 
 from lookahead_planner.faults import Fault
-from lookahead_planner.supervision.choice import Candidate, choose
+from lookahead_planner.supervision.choice import Candidate, arm_controller, choose
 from lookahead_planner.supervision.controller import Listener, fitting_controller
 from lookahead_planner.tasks.file import load_task
 
@@ -63,3 +63,14 @@ def test_a_trajectory_controller_takes_joints_by_name_whatever_it_sends_on():
     assert fitting_controller(task("trajectory"), [Listener("/mute")]) == (ARM, True, ())
     with pytest.raises(Fault, match="takes commands for"):
         fitting_controller(task("trajectory"), [trajectory("arm", joints=("a", "c")).listener])
+
+
+def test_before_there_is_a_task_the_arms_controller_is_chosen_and_several_are_listed():
+    arm, hand = forward("arm", "velocity"), trajectory("hand", joints=("finger",))
+    assert arm_controller(ARM, [hand, trajectory("idle", False), arm]).chosen == arm
+    left, right = trajectory("left", joints=("a",)), forward("right", "effort", joints=("b",))
+    chosen, why = arm_controller(ARM, [left, right])
+    assert chosen is None and "commands:=/left/joint_trajectory or commands:=/right/commands" in why
+    assert arm_controller(ARM, [left, right], kind="forward").chosen == right
+    assert arm_controller(ARM, [trajectory("arm", None)]).chosen is None
+    assert arm_controller(ARM, [hand]) == (None, "")

@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from lookahead_planner.cli import (
+    check,
     evaluate,
     init,
     node,
@@ -31,6 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("init")(init.init)
+app.command("check")(check.check)
 app.command("run")(run.run)
 app.command("eval")(evaluate.evaluate)
 app.command("train")(train.train)

@@ -10,7 +10,7 @@ from lookahead_planner.ros import silence, topics
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.process import Process
 from lookahead_planner.ros.survey import EMPTY_SECONDS, Survey
-from lookahead_planner.supervision.sighting import Heard, Sighting
+from lookahead_planner.supervision.checkup.sighting import Heard, Sighting
 
 ROBOT_DESCRIPTION = (String, "robot_description")
 TAKE_EVERY, LOOK_EVERY = 0.005, 0.1

@@ -8,6 +8,7 @@ from lookahead_planner.ros.activity import Activity
 from lookahead_planner.ros.listeners import OUR_NODES, UNNAMED, Question, full_name, outsiders
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.supervision.choice import Candidate
+from lookahead_planner.supervision.controller import Listener
 
 KINDS = {
     topics.type_name(topics.COMMANDS): "forward",
@@ -32,16 +33,14 @@ class Survey:
     def __init__(self, node: BaseNode) -> None:
         self._node, self._activity = node, Activity(node)
         self._questions: dict[bytes, tuple[float, Question]] = {}
+        self._unnamed: dict[bytes, float] = {}
         self._began: float | None = None
         self._elsewhere: list[str] = []
         self.own: str = node.resolve_topic_name(topics.COMMANDS[1])
+        self.remapped = node.remapped(topics.COMMANDS[1])
         self.direct: set[str] = set()
         self.candidates: list[Candidate] = []
         self.settled = False
-
-    @property
-    def remapped(self) -> bool:
-        return bool(self.own != self._node.resolve_topic_name(topics.COMMANDS[1], only_expand=True))
 
     @property
     def nothing(self) -> str:
@@ -70,7 +69,8 @@ class Survey:
         for gone in self._questions.keys() - present.keys():
             self._questions.pop(gone)[1].close()
         self.direct = {KINDS[i.topic_type] for topic, i in present.values() if topic == self.own}
-        self.candidates = []
+        self.candidates = self._nameless(listening, now)
+        self.direct |= {each.kind for each in self.candidates}
         self.settled = now - self._began >= (DISCOVERY_SECONDS if present else EMPTY_SECONDS)
         for key, (topic, info) in present.items():
             if key not in self._questions:
@@ -83,6 +83,20 @@ class Survey:
             if not listener or now - since < (REPORT_SECONDS if untold else CHANGE_SECONDS):
                 self.settled = False
         self.candidates.sort(key=lambda each: each.topic)
+
+    def _nameless(self, listening: list[tuple[str, Any]], now: float) -> list[Candidate]:
+        """Those on its own topic whose node's name, which comes late or never, has not come."""
+        kinds = {
+            bytes(info.endpoint_gid): KINDS[info.topic_type]
+            for topic, info in listening
+            if topic == self.own and info.node_name == UNNAMED
+        }
+        self._unnamed = {key: self._unnamed.get(key, now) for key in kinds}
+        return [
+            Candidate(Listener("with no name"), self.own, kinds[key])
+            for key, since in self._unnamed.items()
+            if now - since > DISCOVERY_SECONDS
+        ]
 
     def _listening(self) -> Iterator[tuple[str, Any]]:
         """Subscriptions that may be a controller's, in any namespace, with their topics."""

@@ -50,7 +50,7 @@ def objection(task: RobotTask, candidate: Candidate) -> str:
     keys = {"controller": candidate.kind, "interface": candidate.interface or task.interface}
     changes = [f"`{key}: {value}`" for key, value in keys.items() if getattr(task, key) != value]
     if words := misfit(task.model_copy(update=keys), listener):
-        return words
+        return f"{words}; `lookahead init` writes a task for the robot that is running"
     if not changes:
         return ""
     what = "trajectories" if candidate.kind == "trajectory" else f"{keys['interface']} commands"
@@ -79,9 +79,9 @@ def choose(task: RobotTask, candidates: Sequence[Candidate]) -> Choice:
     rivals = [each for each in running if task.commanded.keys() & set(each.listener.joints)]
     reasons = [objection(task, each) for each in rivals or ([] if fitting else running)]
     if fitting:
-        return Choice(None, ". Or else, ".join([switching(fitting[0], rivals), *reasons]))
+        return Choice(None, ". Or else, ".join([switching(fitting[0], running), *reasons]))
     if reasons:
-        return Choice(None, f"no active controller fits the task: {'; '.join(reasons)}")
+        return Choice(None, f"no active controller fits the task: {', and '.join(reasons)}")
     if mute := [each for each in candidates if each not in telling and each.active is not False]:
         why = "no controller says that it fits the task; if one does, add the remapping "
         return Choice(None, why + remappings(mute))
@@ -111,9 +111,10 @@ def arm_controller(
     return Choice(None, names and f"{why} with --ros-args -r {remappings(possible)}")
 
 
-def switching(idle: Candidate, rivals: Sequence[Candidate]) -> str:
+def switching(idle: Candidate, others: Sequence[Candidate]) -> str:
     """How to put an inactive controller in the place of those that have its joints."""
     command = f"ros2 control switch_controllers --activate {idle.short_name}"
+    rivals = [each for each in others if set(each.listener.joints) & set(idle.listener.joints)]
     if names := [each.short_name for each in rivals if each.active]:
         command += f" --deactivate {' '.join(names)}"
     if namespace := idle.listener.name.rpartition("/")[0]:

@@ -1,0 +1,1 @@
+"""Whether a running robot fits a task and a model, as `lookahead check` tells it."""
