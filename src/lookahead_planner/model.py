@@ -8,6 +8,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.guidance.parts import Guidance
+from lookahead_planner.kinematics.body import Body
 from lookahead_planner.networks import Network
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.robot import RobotTask
@@ -73,6 +74,7 @@ class Model:
         linear for gentle ones.
     inverse_dynamics: the action that takes a robot with no passive joint towards wanted velocities.
     steps: a sample of the data of a model that is learned while running, to go on from.
+    body: the shape of the robot, if it was learned for a spatial task.
     """
 
     dynamics: Dynamics
@@ -88,6 +90,7 @@ class Model:
     steps: Steps | None = None
     gentle: Floats | None = None
     smoothed: bool = False
+    body: Body | None = None
 
     @property
     def blank(self) -> bool:

@@ -3,14 +3,16 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
-from lookahead_planner.errors import LookaheadError
+from lookahead_planner.errors import LookaheadError, suggest
+from lookahead_planner.tasks.joint import Joint
 
 MAX_BYTES = 16 << 20
 MAX_PARTS = 1024  # links, and joints of any type
@@ -18,6 +20,7 @@ MAX_DEPTH = 100
 INTERFACES = ("effort", "velocity", "position")
 SOFT_LIMITS = ("soft_lower_limit", "soft_upper_limit")
 INITIAL = "state_interface[@name='position']/param[@name='initial_value']"
+UNLIMITED = (-1e6, 1e6)
 Range = tuple[float, float]
 
 
@@ -41,6 +44,78 @@ class UrdfJoint:
     initial: float | None
     leader: str | None
     parent: str | None
+
+
+class Mimic(NamedTuple):
+    """A joint's position is `multiplier` times its leader's, plus `offset`."""
+
+    leader: str
+    multiplier: float
+    offset: float
+
+
+class RobotJoints:
+    """A URDF's joints, as both the planner and the simulators take them for a task's.
+
+    joints: all that move, by name. mimics: by name. No leader is itself a mimic.
+    places: each joint at 0, or mid-range if its limits bar 0, or where its leader puts it.
+    """
+
+    def __init__(self, path: Path, wanted: Mapping[str, Joint]) -> None:
+        self.path, self.robot = path, read_urdf(path)
+        self.joints = {joint.name: joint for joint in moving_joints(self.robot)}
+        for name in (name for name in wanted if name not in self.joints):
+            raise LookaheadError(
+                f"{path} has no moving joint '{name}'; {suggest(name, self.joints)}"
+            )
+        stated = {
+            name: Mimic(
+                keys.get("joint", ""),
+                self._number(name, "multiplier", keys.get("multiplier", "1")),
+                self._number(name, "offset", keys.get("offset", "0")),
+            )
+            for name, keys in stated_mimics(self.robot).items()
+            if name in self.joints
+        }
+        self.mimics = {name: self._traced(name, stated) for name in stated}
+        for name in (name for name in self.mimics if name in wanted and wanted[name].command):
+            raise LookaheadError(
+                f"joint '{name}' mimics '{self.mimics[name].leader}' in {path}, so it takes "
+                "no commands; remove its 'command' from the task"
+            )
+        self.places: dict[str, float] = {}
+        for name, joint in self.joints.items():
+            low, high = joint.limits.get("position", UNLIMITED)
+            if name in wanted:
+                low, high = wanted[name].position or (low, high)
+            self.places[name] = 0.0 if low < 0 < high else (low + high) / 2
+        for name, (leader, multiplier, offset) in self.mimics.items():
+            self.places[name] = multiplier * self.places[leader] + offset
+
+    def _traced(self, name: str, stated: dict[str, Mimic]) -> Mimic:
+        """Follow a chain of mimics to the joint that leads them all."""
+        leader, multiplier, offset = stated[name]
+        for _ in stated:
+            if leader in stated:
+                leader, further, shift = stated[leader]
+                multiplier, offset = multiplier * further, offset + multiplier * shift
+        if leader in stated:
+            raise LookaheadError(f"the mimic joints of {self.path} follow each other in a circle")
+        if leader not in self.joints:
+            raise LookaheadError(
+                f"joint '{name}' of {self.path} mimics '{leader}', which is no moving joint"
+            )
+        return Mimic(leader, multiplier, offset)
+
+    def _number(self, name: str, key: str, text: str) -> float:
+        try:
+            if math.isfinite(number := float(text)):
+                return number
+        except ValueError:
+            pass
+        raise LookaheadError(
+            f"joint '{name}' of {self.path} has the {key} \"{text:.40}\", which is not a number"
+        )
 
 
 def locate(name: str) -> Path:
@@ -102,7 +177,7 @@ def moving_joints(robot: ElementTree.Element) -> list[UrdfJoint]:
     for entry in robot.findall("ros2_control/joint"):
         controls[entry.get("name", "")].append(entry)
     mimics, joints = stated_mimics(robot), dict[str, UrdfJoint]()
-    for joint, parent in _outwards(robot):
+    for joint, parent in joints_outwards(robot):
         name, kind = joint.get("name", ""), _kind(joint)
         if kind == "fixed":
             continue
@@ -156,18 +231,19 @@ def _kind(joint: ElementTree.Element) -> str:
     return joint.get("type", "").strip().lower()
 
 
-def _outwards(robot: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, str | None]]:
+def joined_link(joint: ElementTree.Element, end: str) -> str:
+    """The name of a joint's `parent` or `child`."""
+    return next((part.get("link", "") for part in joint.findall(end)), "")
+
+
+def joints_outwards(robot: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, str | None]]:
     """Every joint, with the name of the next moving one towards the base."""
-
-    def link(joint: ElementTree.Element, end: str) -> str | None:
-        return next((part.get("link") for part in joint.findall(end)), None)
-
     joints, below = robot.findall("joint"), defaultdict(list)
     for joint in joints:
-        below[link(joint, "parent")].append(joint)
-    carried = {link(joint, "child") for joint in joints}
+        below[joined_link(joint, "parent")].append(joint)
+    carried = {joined_link(joint, "child") for joint in joints}
     # Joints in a loop of links lead out from no base, so all are tried once the bases are done.
-    starts = [joint for joint in joints if link(joint, "parent") not in carried] + joints
+    starts = [joint for joint in joints if joined_link(joint, "parent") not in carried] + joints
     waiting: list[tuple[ElementTree.Element, str | None]] = [(j, None) for j in reversed(starts)]
     done = set()
     while waiting:
@@ -176,7 +252,9 @@ def _outwards(robot: ElementTree.Element) -> Iterator[tuple[ElementTree.Element,
             done.add(joint)
             yield joint, parent
             nearest = parent if _kind(joint) == "fixed" else joint.get("name", "")
-            waiting += [(each, nearest) for each in reversed(below.pop(link(joint, "child"), []))]
+            waiting += [
+                (each, nearest) for each in reversed(below.pop(joined_link(joint, "child"), []))
+            ]
 
 
 def _offers(

@@ -8,9 +8,10 @@ from lookahead_planner.arrays import shortest
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.simulators import State
 from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.urdf import UNLIMITED
 from pendulum_sim.bullet import check_open, connect, disconnect
 from pendulum_sim.command_path import CommandPath
-from pendulum_sim.description import UNLIMITED, Description
+from pendulum_sim.description import Description
 from pendulum_sim.urdf_loader import load_body
 
 PHYSICS_RATES = (240, 10_000)

@@ -18,7 +18,7 @@ from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Section
 
 SHIPPED = Path(__file__).parents[1] / "config"
-MAX_BYTES = 256 * 1024
+MAX_BYTES = 1024 * 1024
 MAX_ALIASED = 1_000_000  # characters that all of a file's aliases stand for
 ENVIRONMENT_RATE = 20
 NULL = "tag:yaml.org,2002:null"
@@ -158,14 +158,24 @@ def _read(path: Path) -> AnyTask:
     if isinstance(task, RobotTask):
         for keys, message in _unsafe_blanks(root, task):
             raise LookaheadError(f"{path}, line {_line(root, keys)}: {'.'.join(keys)}: {message}")
-        if (scene := task.simulation) and "://" not in scene.urdf:
-            urdf = str(path.parent / os.path.expanduser(scene.urdf))
-            task = task.model_copy(update={"simulation": scene.model_copy(update={"urdf": urdf})})
+        task = _beside(path, task, "urdf", "srdf")
+        if task.simulation:
+            task = task.model_copy(update={"simulation": _beside(path, task.simulation, "urdf")})
     if isinstance(task, GymTask) and ":" in task.environment:
         line = _line(root, ["environment"])
         raise LookaheadError(f"{path}, line {line}: a task file may not name a module to import")
     model = task.model and path.parent / os.path.expanduser(task.model)
     return task.model_copy(update={"model": model})
+
+
+def _beside(path: Path, section: S, *keys: str) -> S:
+    """The section with the files that these keys name taken from the task file's folder."""
+    files = {
+        key: str(path.parent / os.path.expanduser(name))
+        for key in keys
+        if (name := getattr(section, key)) and "://" not in name
+    }
+    return section.model_copy(update=files)
 
 
 def _unsafe_blanks(root: yaml.Node | None, task: RobotTask) -> Iterator[tuple[list[str], str]]:

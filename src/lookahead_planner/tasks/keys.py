@@ -8,11 +8,12 @@ from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.joint import Weight
 from lookahead_planner.tasks.robot import ControllerKind, Interface, Joints, RobotTask, Simulation
 from lookahead_planner.tasks.settings import fault
+from lookahead_planner.tasks.space import SPATIAL_KEYS, Space
 
 AnyTask = RobotTask | GymTask | GridTask
 
 
-class TaskFile(Task):
+class TaskFile(Space, Task):
     """Every key is checked, even one that the file's kind of task has no use for."""
 
     interface: Interface = Field(default="effort", description="What a command sets.")
@@ -35,6 +36,9 @@ class TaskFile(Task):
             raise fault("joints", "a task has either 'joints' or a 'grid' or an 'environment'")
         if self.simulation and (self.simulator or not self.joints):
             raise fault("simulation", "a task with a URDF has 'joints', and no 'simulator'")
+        for key in (key for key in SPATIAL_KEYS if key in self.model_fields_set):
+            if not self.joints:
+                raise fault(key, "only a task with 'joints' has this key")
         return self
 
     def task(self) -> AnyTask:

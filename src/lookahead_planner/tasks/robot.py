@@ -6,12 +6,19 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.joint import Crossing, Joint, Weight, worst_crossing
 from lookahead_planner.tasks.settings import MAX_DELAY, AnyCase, Section, fault
+from lookahead_planner.tasks.space import SPATIAL_KEYS, Space
 
 MAX_JOINTS = 256
 # Sensor noise, or resting on a hard stop, puts a joint this share of its range past a limit.
@@ -30,7 +37,11 @@ Joints = Annotated[dict[str, Joint], Field(max_length=MAX_JOINTS)]
 class Simulation(Section):
     """A URDF in PyBullet, and the ways in which it is to fall short of an ideal robot."""
 
-    urdf: str = Field(description="Relative to the task file, or `package://NAME/PATH`.")
+    urdf: str = Field(
+        default="",
+        description="Relative to the task file, or `package://NAME/PATH`. "
+        "If left out, the task's `urdf`.",
+    )
     delay: float = Field(
         default=0.0, ge=0, le=MAX_DELAY, description="Seconds from a command to its effect."
     )
@@ -48,7 +59,7 @@ class Simulation(Section):
     )
 
 
-class RobotTask(Task):
+class RobotTask(Space, Task):
     """A state is every position, then every velocity. `TaskFile` describes the keys."""
 
     interface: Interface = "effort"
@@ -56,6 +67,26 @@ class RobotTask(Task):
     joints: Joints
     terms: dict[str, Weight] = Field(default={})
     simulation: Simulation | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _shares_its_urdf(
+        cls, given: Any, handler: ModelWrapValidatorHandler["RobotTask"]
+    ) -> "RobotTask":
+        """`urdf` and `simulation.urdf` default to each other."""
+        task = handler(given)
+        scene = task.simulation
+        urdf = task.urdf or (scene and scene.urdf)
+        stated = [key for key in SPATIAL_KEYS if key in task.model_fields_set]
+        if not urdf and stated:
+            raise fault(stated[0], "this needs the robot's shape; name its file with 'urdf'")
+        if not urdf and scene:
+            raise fault("simulation.urdf", "this key is required, unless the task has 'urdf'")
+        if not stated:
+            return task
+        if not (task.simulator or (scene and scene.urdf)):
+            scene = (scene or Simulation()).model_copy(update={"urdf": urdf})
+        return task.model_copy(update={"urdf": urdf, "simulation": scene})
 
     @field_validator("joints")
     @classmethod
@@ -67,6 +98,8 @@ class RobotTask(Task):
     def _has_a_command(self) -> "RobotTask":
         if self.controller == "trajectory" and self.interface != "position":
             raise fault("controller", "a trajectory controller needs 'interface: position'")
+        if self.tool and "tool" in self.joints:
+            raise fault("joints", "a joint named 'tool' would share its weights with the tool")
         if not self.commanded:
             raise fault("joints", "no joint has 'command' limits, so there is nothing to control")
         return self
@@ -88,6 +121,11 @@ class RobotTask(Task):
                     "leave that out, and it stops where it is",
                 )
         return self
+
+    @property
+    def spatial(self) -> bool:
+        """Whether it is planned in space. `simulation.urdf` alone does not make it so."""
+        return self.urdf is not None
 
     @property
     def commanded(self) -> dict[str, tuple[float, float]]:
@@ -164,9 +202,10 @@ class RobotTask(Task):
 
     @property
     def weights(self) -> dict[str, float]:
-        """Every weight of the cost: each joint's as `JOINT.TERM`, then those of `terms`."""
+        """Every weight of the cost: each joint's as `JOINT.TERM`, the tool's, then `terms`."""
         own = {f"{n}.{key}": w for n, joint in self.joints.items() for key, w in joint.cost}
-        return own | self.terms
+        tool = {f"tool.{key}": weight for key, weight in self.tool.cost} if self.tool else {}
+        return own | tool | self.terms
 
     def with_weights(self, weights: Mapping[str, float]) -> "RobotTask":
         """The same task with some other `weights`, which the caller has checked."""
@@ -175,7 +214,11 @@ class RobotTask(Task):
             cost = {key: weights.get(f"{name}.{key}", weight) for key, weight in joint.cost}
             joints[name] = joint.model_copy(update={"cost": joint.cost.model_copy(update=cost)})
         terms = {name: weights.get(name, weight) for name, weight in self.terms.items()}
-        return self.model_copy(update={"joints": joints, "terms": terms})
+        changed: dict[str, Any] = {"joints": joints, "terms": terms}
+        if tool := self.tool:
+            cost = {key: weights.get(f"tool.{key}", weight) for key, weight in tool.cost}
+            changed["tool"] = tool.model_copy(update={"cost": tool.cost.model_copy(update=cost)})
+        return self.model_copy(update=changed)
 
     def with_goal(self, positions: Sequence[float]) -> "RobotTask":
         """The same task with another goal for each joint, which the caller has checked."""
