@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from pydantic import (
     Field,
     ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
     ValidationInfo,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -87,6 +89,12 @@ class RobotTask(Space, Task):
         if not (task.simulator or (scene and scene.urdf)):
             scene = (scene or Simulation()).model_copy(update={"urdf": urdf})
         return task.model_copy(update={"urdf": urdf, "simulation": scene})
+
+    @model_serializer(mode="wrap")
+    def _keeps_its_kind(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Written out, even the default `clearance` would make a task spatial."""
+        keys = handler(self)
+        return keys if self.spatial else {k: v for k, v in keys.items() if k not in SPATIAL_KEYS}
 
     @field_validator("joints")
     @classmethod
