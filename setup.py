@@ -75,7 +75,9 @@ setup(
         "lint": ["import-linter", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
         "bench": [
             "matplotlib",
+            "ompl",
             "psutil",
+            "python-fcl",
             "up-fast-downward",
             "pytorch_mppi",
             "stable-baselines3",

@@ -138,9 +138,52 @@ def where(_: Any, flags: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def bits(_: Any, flags: Any) -> Any:
+    """A whole number with a bit set for each lane where `flags` is 1."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.fcmp_ordered(">", values[0], values[0].type(0.0))
+        return builder.zext(builder.bitcast(chosen, ir.IntType(flags.width)), cgutils.intp_t)
+
+    return types.intp(flags), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, number: Any) -> Any:
+    """The first lane among some `bits`, of which there must be one."""
+    return types.intp(types.intp), lambda c, builder, s, v: builder.cttz(v[0], cgutils.true_bit)
+
+
+@intrinsic
+def lane(_: Any, value: Any, index: Any) -> Any:
+    """One lane's number."""
+    return value.scalar(value, types.intp), lambda c, builder, s, v: builder.extract_element(*v)
+
+
+@intrinsic
+def least(_: Any, value: Any) -> Any:
+    """The least of the lanes, none of which may be NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.vector.reduce.fmin.v{value.width}f32"
+        result = _call(builder, name, ir.FloatType(), *values)
+        result.fastmath.add("nnan")
+        return result
+
+    return types.float32(value), emit
+
+
+@intrinsic
 def zeros(_: Any) -> Any:
     """`LANES` zeros."""
     return _Lanes(LANES)(), lambda c, builder, s, v: c.get_value_type(s.return_type)(None)
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    """0, 1, 2 and so on, in `LANES` lanes."""
+    numbers = [float(number) for number in range(LANES)]
+    return _Lanes(LANES)(), lambda c, builder, s, v: c.get_value_type(s.return_type)(numbers)
 
 
 @intrinsic

@@ -1,0 +1,1 @@
+"""Inverse kinematics, and timed routes round obstacles."""
