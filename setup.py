@@ -48,11 +48,14 @@ setup(
         "plotly>=6",
         # Later Pythons have no PyBullet wheel, and building one takes a compiler and minutes.
         "pybullet>=3.2.6; python_version < '3.12' and platform_machine == 'x86_64'",
+        "pycollada>=0.8",  # trimesh reads DAE files with it
         "pydantic>=2.8",
         "pyyaml>=5.4",
         "rich>=13",
         "rosbags>=0.11",
         "safetensors>=0.4",
+        "scipy>=1.11",
+        "trimesh>=4.6",
         "typer>=0.15",
         "zstandard",
     ],

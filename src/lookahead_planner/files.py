@@ -29,6 +29,11 @@ def expand_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def cache_folder(root: str | None = None) -> Path:
+    """Where this package keeps what it can work out again. It may not exist yet."""
+    return expand_home(root or os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "lookahead_planner"
+
+
 def protect_inputs(outputs: Iterable[Path], inputs: Mapping[Path, str]) -> None:
     """Refuse an output that is an input by any name or link, or lies in one that is a folder.
 

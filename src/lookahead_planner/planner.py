@@ -25,7 +25,7 @@ from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.exploration.explorer import Explorer
 from lookahead_planner.files import check_destination
 from lookahead_planner.model import Model
-from lookahead_planner.model_file.file import load_model, save_model
+from lookahead_planner.model_file.file import load_model, save_model, with_body
 from lookahead_planner.smoothing import added_delay
 from lookahead_planner.tasks.file import SHIPPED, TaskSource, load_task, validate
 from lookahead_planner.tasks.grid import GridTask
@@ -228,7 +228,7 @@ class Planner:
         if not self.learner:
             raise LookaheadError("this planner does not learn, so its model file is all there is")
         check_destination(path := Path(os.path.expanduser(path)), overwrite)
-        model = self.learner.result(self.task, polish)
+        model = with_body(self.learner.result(self.task, polish), self.task)
         own = max(self.delay - self.spline_delay, 0.0) if self.spline_delay else model.delay
         save_model(replace(model, delay=own, smoothed=self._smoothed), path, overwrite)
         self._take_over(self.learner.model)

@@ -133,25 +133,41 @@ def locate(name: str) -> Path:
     raise LookaheadError(f"cannot find {name}: is the package '{package}' installed and sourced?")
 
 
-def read_urdf(path: Path) -> ElementTree.Element:
-    """The `robot` element."""
+def locate_from(urdf: Path, name: str) -> Path | None:
+    """A file that a URDF refers to; None if it is missing.
+
+    A package that `locate` does not find is a folder of that name above the URDF, or in one above.
+    """
+    folder = Path(os.path.abspath(urdf.parent))
+    try:
+        places = [folder / locate(name)]
+    except LookaheadError:
+        above = [
+            each for start in (folder, urdf.resolve().parent) for each in (start, *start.parents)
+        ]
+        places = [each / name.removeprefix("package://").lstrip("/") for each in above]
+    return next(filter(os.path.isfile, places), None)
+
+
+def read_urdf(path: Path, kind: str = "a URDF") -> ElementTree.Element:
+    """The `robot` element, which an SRDF has too."""
     try:
         with path.open("rb") as file:
-            return parse_urdf(file.read(MAX_BYTES + 1), str(path))
+            return parse_urdf(file.read(MAX_BYTES + 1), str(path), kind)
     except OSError as error:
         raise LookaheadError(f"cannot read {path}: {error.strerror}") from None
 
 
-def parse_urdf(text: bytes, name: str) -> ElementTree.Element:
+def parse_urdf(text: bytes, name: str, kind: str = "a URDF") -> ElementTree.Element:
     """name: of the file or the topic that it came from."""
     if len(text) > MAX_BYTES:
-        raise LookaheadError(f"{name} is too large for a URDF (over 16 MiB)")
+        raise LookaheadError(f"{name} is too large for {kind} (over 16 MiB)")
     try:
         robot = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, LookupError) as error:
         raise LookaheadError(f"{name} is not XML: {error}") from None
     if robot.tag != "robot":
-        raise LookaheadError(f"{name} is not a URDF: it starts with <{robot.tag}>, not <robot>")
+        raise LookaheadError(f"{name} is not {kind}: it starts with <{robot.tag}>, not <robot>")
     if any("xacro" in part.tag or "${" in "".join(part.attrib.values()) for part in robot.iter()):
         raise LookaheadError(f"{name} has xacro macros; expand them with: xacro FILE > robot.urdf")
     _check_size(robot, name)

@@ -45,7 +45,7 @@ def train(
 
     A robot's model is then tried out. If it fails, it is still saved, and the exit code is 1.
     """
-    from lookahead_planner.model_file.file import save_model
+    from lookahead_planner.model_file.file import save_model, with_body
 
     wanted = load_task(task)
     bags = [expand_home(bag) for bag in bags or ()]
@@ -87,6 +87,8 @@ def train(
             else:
                 trained = learning.train(wanted, simulator, seed, terminal.track)
     model, notes, verdict = trained.model, trained.notes, None
+    if isinstance(model, Model):
+        model = with_body(model, wanted)
     if isinstance(wanted, RobotTask) and isinstance(model, Model) and trained.held_out:
         verdict = judge(wanted, model, trained.held_out, seed, terminal.track)
         model = replace(model, verdict=verdict)

@@ -1,17 +1,21 @@
 """A robot's body: its links, the spheres that cover them, and the pairs that may collide."""
 
-from dataclasses import dataclass
-from itertools import combinations
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles, Indices, Mask
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.kinematics.elements import numbers, origin_of
-from lookahead_planner.kinematics.tree import Tree, read_tree
+from lookahead_planner.files import cache_folder, whole_file
+from lookahead_planner.kinematics.drawing import Drawing
+from lookahead_planner.kinematics.tree import NONE, Tree
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.urdf import RobotJoints, locate, read_urdf
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,7 @@ class Body:
     owners: (n,), the link of each, in rising order.
     pairs: (p, 2), links to check against each other.
     uncovered: links whose meshes are missing.
+    digest, meshes: those of the `Drawing` that it was made from.
     """
 
     tree: Tree
@@ -28,6 +33,8 @@ class Body:
     owners: Indices
     pairs: Indices
     uncovered: tuple[str, ...] = ()
+    digest: str = ""
+    meshes: dict[str, str] = field(default_factory=dict)
 
     @property
     def moving(self) -> Mask:
@@ -36,43 +43,97 @@ class Body:
 
     def centres(self, positions: ArrayLike) -> Doubles:
         """(..., joints) to the spheres' centres, (..., n, 3), in the root link's frame."""
-        placed = [
-            self.spheres[self.owners == link, :3] @ rotation.swapaxes(-1, -2) + shift[..., None, :]
-            for link, (rotation, shift) in enumerate(self.tree.frames(positions))
-        ]
-        return np.concatenate(placed, -2)
+        frames = enumerate(self.tree.frames(positions))
+        return np.concatenate([f.place(self.spheres[self.owners == i, :3]) for i, f in frames], -2)
 
 
 def body_for(task: RobotTask, stored: Body | None = None) -> Body:
-    """The body of a spatial task's robot."""
-    if task.urdf is None:
-        raise LookaheadError("the task has no 'urdf' to give the robot's shape")
-    description = RobotJoints(locate(task.urdf), task.joints)
-    tree = read_tree(description, list(task.joints))
-    if task.tool:
-        tree.index(task.tool.link)
-    links = {link.get("name"): link for link in description.robot.findall("link")}
-    spheres, owners, uncovered = [], [], []
-    for i, name in enumerate(tree.links):
-        for part in links[name].findall("collision"):
-            if (sphere := part.find("geometry/sphere")) is None:
-                uncovered.append(name)
-                continue
-            spheres.append([*origin_of(part, name)[1], *numbers(sphere, "radius", (0,), name)])
-            owners.append(i)
-    disabled = read_urdf(locate(task.srdf)).findall("disable_collisions") if task.srdf else []
-    skipped = {frozenset((pair.get("link1"), pair.get("link2"))) for pair in disabled}
-    pairs = [
-        (a, b)
-        for a, b in combinations(sorted(set(owners)), 2)
-        if tree.carriers[a] != tree.carriers[b]
-        and tree.carriers[tree.parents[tree.carriers[b]]] != tree.carriers[a]
-        and frozenset((tree.links[a], tree.links[b])) not in skipped
-    ]
+    """A spatial task's body: the stored one, unless its URDF, SRDF or meshes have changed."""
+    drawing = Drawing(task)
+    if (
+        stored
+        and stored.digest == drawing.digest
+        and drawing.meshes.items() <= stored.meshes.items()
+    ):
+        return stored
+    for name in drawing.missing if stored else ():
+        if stored and name in stored.meshes:
+            raise LookaheadError(
+                f"the robot's shape has changed since the model was saved, and its spheres "
+                f"cannot be fitted again, as the mesh {name} is missing"
+            )
+    path = _cache_file(drawing)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return read_body(json.loads(path.read_bytes()))
+    body = _fitted(drawing)
+    with suppress(OSError, LookaheadError):  # without a cache it is only slower
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(path, overwrite=True) as file:
+            file.write(json.dumps(body_facts(body)).encode())
+    return body
+
+
+def _fitted(drawing: Drawing) -> Body:
+    # These import SciPy, which running a model does without.
+    from lookahead_planner.kinematics.pairs import pairs_to_check
+    from lookahead_planner.kinematics.solids import solids_of
+
+    solids = solids_of(drawing)
+    spheres = [solid.spheres for solid in solids]
+    owners = np.repeat(np.arange(len(solids)), [len(each) for each in spheres])
+    pairs = pairs_to_check(drawing, solids)
+    about = drawing.uncovered, drawing.digest, drawing.meshes
+    return Body(drawing.tree, np.concatenate(spheres), owners, pairs, *about)
+
+
+def _cache_file(drawing: Drawing) -> Path:
+    """Named for all that a fit is made from, this package's way of fitting included."""
+    digest = hashlib.sha256(json.dumps([drawing.digest, drawing.meshes]).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return cache_folder() / "bodies" / f"{digest.hexdigest()[:32]}.json"
+
+
+def body_facts(body: Body) -> dict[str, Any]:
+    """A body as JSON values."""
+    parts = {f.name: getattr(part, f.name) for part in (body.tree, body) for f in fields(part)}
+    del parts["tree"]
+    return {key: x.tolist() if isinstance(x, np.ndarray) else x for key, x in parts.items()}
+
+
+def read_body(facts: dict[str, Any]) -> Body:
+    """The reverse of `body_facts`. Sizes and indices are checked: compiled code does not."""
+
+    def array(key: str, kind: type, *shape: int, low: float = -np.inf, high: Any = np.inf) -> Any:
+        found = np.array(facts[key], float).reshape(shape)
+        if not (np.isfinite(found) & (low <= found) & (found < high)).all():
+            raise ValueError(f"its body's {key} are out of range")
+        return found.astype(kind)
+
+    links, joints, uncovered = (
+        tuple(map(str, facts[key])) for key in ("links", "joints", "uncovered")
+    )
+    count = len(links)
+    tree = Tree(
+        links,
+        joints,
+        parents=array("parents", np.int64, count, low=NONE, high=np.arange(count)),
+        rotations=array("rotations", float, count, 3, 3),
+        translations=array("translations", float, count, 3),
+        drivers=array("drivers", np.int64, count, low=NONE, high=len(joints)),
+        axes=array("axes", float, count, 3),
+        sliding=array("sliding", bool, count),
+        multipliers=array("multipliers", float, count),
+    )
+    owners = array("owners", np.int64, -1, low=0, high=count)
+    if (np.diff(owners) < 0).any() or NONE in tree.parents[1:]:
+        raise ValueError("its body's links are out of order")
     return Body(
         tree,
-        np.reshape(spheres, (-1, 4)),
-        np.array(owners, np.int64),
-        np.array(pairs, np.int64).reshape(-1, 2),
-        tuple(dict.fromkeys(uncovered)),
+        array("spheres", float, len(owners), 4),
+        owners,
+        array("pairs", np.int64, -1, 2, low=0, high=count),
+        uncovered,
+        str(facts["digest"]),
+        dict(facts["meshes"]),
     )

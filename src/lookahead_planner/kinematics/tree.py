@@ -23,6 +23,10 @@ class Frame(NamedTuple):
     rotation: Any
     translation: Any
 
+    def place(self, points: Doubles) -> Any:
+        """Points (n, 3) in this frame, as (..., n, 3) in the root link's."""
+        return points @ self.rotation.swapaxes(-1, -2) + self.translation[..., None, :]
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:

@@ -12,6 +12,7 @@ from lookahead_planner.dynamics import KINDS, Dynamics
 from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.guidance.parts import Guidance, Lqr
+from lookahead_planner.kinematics.body import body_facts, read_body
 from lookahead_planner.model import Model, Steps, Verdict, describe_robot
 from lookahead_planner.model_file.tensors import Facts, Tensors, read_network, read_tensor
 from lookahead_planner.networks import Network
@@ -53,8 +54,10 @@ def _parts(model: Model) -> dict[str, Any]:
     parts |= {f"dynamics.{key}": getattr(dynamics, key) for key in dynamics.shapes(0)[1]}
     parts |= {key: getattr(model, key) for key in ("purpose", "far", "delay", "derived", "verdict")}
     parts |= {"horizon": guidance.horizon, "floor": guidance.floor, "smoothed": model.smoothed}
+    optional: dict[str, Any]
     optional = {"value": guidance.value, "policy": guidance.policy, "seen": model.seen}
     optional |= {"inverse_dynamics": model.inverse_dynamics, "gentle": model.gentle}
+    optional |= {"body": model.body and body_facts(model.body)}
     parts |= {key: part for key, part in optional.items() if part is not None}
     parts |= {f"lqr.{key}": a for key, a in (vars(guidance.lqr) if guidance.lqr else {}).items()}
     return parts | {
@@ -109,6 +112,7 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
         smoothed=bool(facts.get("smoothed")),
         verdict=facts["verdict"] and Verdict(*map(int, facts["verdict"])),
         steps=_steps(tensors, size, dynamics.actions) if "steps.ends" in tensors else None,
+        body=read_body(facts["body"]) if "body" in facts else None,
     )
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -11,6 +12,8 @@ from safetensors.numpy import save
 from lookahead_planner.arrays import Floats
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import whole_file
+from lookahead_planner.kinematics.body import body_for
+from lookahead_planner.model import Model
 from lookahead_planner.model_file import contents
 from lookahead_planner.model_file.contents import AnyModel
 from lookahead_planner.model_file.migration import migrate
@@ -30,6 +33,13 @@ def save_model(model: AnyModel, path: Path, overwrite: bool = False) -> None:
     metadata["sha256"] = _checksum(tensors, metadata)
     with whole_file(path, overwrite) as file:
         file.write(save(tensors, metadata))
+
+
+def with_body(model: Model, task: AnyTask) -> Model:
+    """The model with a spatial task's body, so that running it needs no meshes."""
+    if isinstance(task, RobotTask) and task.spatial:
+        return replace(model, body=body_for(task, model.body))
+    return model
 
 
 def file_hash(path: Path) -> str:

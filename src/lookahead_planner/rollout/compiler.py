@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 
+from lookahead_planner.files import cache_folder
 from lookahead_planner.rollout.lanes import LANES
 
 # Without numba's runtime a function cannot allocate, and counts no references.
@@ -32,8 +33,7 @@ def _cache_folder(package: Path = Path(__file__).parents[1]) -> str:
     found = sorted(package.rglob("*.py"))
     sources = [path for path in found if path.relative_to(package).parts[0] not in UNCOMPILED]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    root = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return os.path.join(os.path.expanduser(root), "lookahead_planner", f"{digest[:16]}-{LANES}")
+    return str(cache_folder(numba.config.CACHE_DIR) / f"{digest[:16]}-{LANES}")
 
 
 _CACHE = _cache_folder()
