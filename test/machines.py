@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.model import Model, describe_purpose, describe_robot
 from lookahead_planner.model_file.file import save_model
 from lookahead_planner.networks import Network
@@ -58,7 +59,7 @@ def arm(interface="velocity", names=NAMES, path=None, delay=0.0, controller="for
     world = Network((np.kron(rows, np.eye(count)).astype("f4"),), (np.zeros(2 * count, "f4"),))
     far, seen = np.float32([0.02, 0.3]).repeat(count), np.float32([[-3], [3]]).repeat(2 * count, 1)
     about = describe_robot(task), describe_purpose(task)
-    learned = Model(NetworkDynamics(world, task.wraps), None, *about, far, delay, seen=seen)
+    learned = Model(NetworkDynamics(world, model_wraps(task)), None, *about, far, delay, seen=seen)
     save_model(learned, model, overwrite=True)
     if path:
         Path(path).write_text(task.model_dump_json(exclude_unset=True))

@@ -8,6 +8,7 @@ from machines import HERTZ, POSE, arm
 from rig import Mode, Rig
 
 from lookahead_planner import Planner
+from lookahead_planner.arrays import shortest
 from lookahead_planner.faults import Kind
 from lookahead_planner.supervision.spline import Spline
 from lookahead_planner.tasks.file import load_task
@@ -191,3 +192,16 @@ def test_no_wish_takes_a_spline_past_a_limit(seed, rate):
     assert min(path) >= -0.3 - 1e-9 and max(path) <= 0.5 + 1e-9
     assert np.abs(np.diff(path)).max() * 4 * rate <= speed + 1e-6
     assert np.abs(np.diff(path, 2)).max() * (4 * rate) ** 2 <= acceleration
+
+
+@pytest.mark.parametrize("kind", ["trajectory", "position"])
+def test_a_continuous_joint_runs_on_through_stops_though_its_reading_wraps(kind):
+    keys = {"continuous": True, "position": None, "command": [-3.1416, 3.1416]}
+    rig = robot(kind, keys)
+    rig.spoil = lambda state: shortest(state, rig.task.wraps)
+    for goal in 1 + 2.5 * np.arange(1, 5):
+        rig.drive([shortest(goal, True), 0, 0], 1.6)
+        rig.disable(), rig.run(0.4)
+        rig.drive([shortest(goal, True), 0, 0], 1.5)
+        assert rig.machine.position[0] == pytest.approx(goal, abs=0.005)
+    assert np.abs(np.diff(rig.machine.given, 2, axis=0)).max() * HERTZ**2 <= ACCELERATION

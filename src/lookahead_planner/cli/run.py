@@ -28,7 +28,8 @@ def run(
     context: typer.Context,
     task: terminal.TaskArgument,
     sim: Annotated[
-        str, typer.Option(metavar="gym|pybullet|none", help="Simulator engine; none for a robot.")
+        str,
+        typer.Option(metavar="gym|pybullet|mock|none", help="Simulator engine; none for a robot."),
     ] = "",
     model: terminal.ModelOption = None,
     steps: Annotated[

@@ -25,7 +25,7 @@ ModelOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Model file, in place of the task's own.")
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**62 - 1, metavar="S", help="Random seed.")]
-EngineOption = Annotated[str, typer.Option(metavar="gym|pybullet", help="Simulator engine.")]
+EngineOption = Annotated[str, typer.Option(metavar="gym|pybullet|mock", help="Simulator engine.")]
 GuiOption = Annotated[bool, typer.Option("--gui", help="Show the simulator's window.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 StatesOption = Annotated[

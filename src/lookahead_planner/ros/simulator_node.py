@@ -31,8 +31,6 @@ REPEAT_SECONDS = 2.0
 CATCH_UP_SECONDS = 1.0
 # It catches up by this much at a time, and takes its commands in between.
 BURST_SECONDS = 0.05
-TRAJECTORY_COMMANDS = (JointTrajectory, topics.COMMANDS[1])
-ROBOT_DESCRIPTION = (String, "robot_description")
 READ_ONLY = ParameterDescriptor(read_only=True)
 
 
@@ -75,7 +73,7 @@ class SimulatorNode(BaseNode):
         if robot:
             self._describe(robot)
         quality = topics.subscribed(not self._stands_in, 1 if self._stands_in else 10)
-        topic = TRAJECTORY_COMMANDS if self._follows else link.actions
+        topic = topics.TRAJECTORY_COMMANDS if self._follows else link.actions
         callback = self._on_trajectory if self._follows else self._on_action
         self._actions = self.listen_to(topic, callback, quality, quiet=False)
         self.create_service(Trigger, "~/reset", self._on_reset)
@@ -90,7 +88,7 @@ class SimulatorNode(BaseNode):
             self.declare_parameter("interface_name", robot.interface, READ_ONLY)
         if self._stands_in and robot.simulation:
             text = ElementTree.tostring(read_urdf(locate(robot.simulation.urdf)), "unicode")
-            self.publish_on(ROBOT_DESCRIPTION, topics.LATCHED).publish(String(data=text))
+            self.publish_on(topics.ROBOT_DESCRIPTION, topics.LATCHED).publish(String(data=text))
 
     def _claim_topics(self) -> None:
         """Two runs on the same topics would each act on the other's states and commands.

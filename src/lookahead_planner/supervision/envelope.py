@@ -12,25 +12,34 @@ from lookahead_planner.tasks.robot import RobotTask
 
 # The share of each acceleration limit that is used. A forward controller takes a command at its
 # next cycle, whenever that is, which adds to the acceleration; a trajectory is exact.
-USED = {"forward": 0.8, "trajectory": 0.97}
+ACCELERATION_SHARE = {"forward": 0.8, "trajectory": 0.97}
+# For the same reason, and to catch up after a pause, its positions keep to these shares of
+# `command_rate` and of the velocity limit, which stops a robot.
+RATE_SHARE, VELOCITY_SHARE = 0.9, 0.72
 
 
 def with_headroom(task: RobotTask) -> RobotTask:
-    """The task with the accelerations that commands along a spline may have."""
-    joints = {
-        name: joint.model_copy(update={"acceleration": USED[task.controller] * joint.acceleration})
-        for name, joint in task.joints.items()
-        if joint.command and joint.acceleration
-    }
-    return task.model_copy(update={"joints": task.joints | joints})
+    """The task with the limits that commands along a spline keep to."""
+    joints = dict(task.joints)
+    for name in task.commanded:
+        joint, keys = joints[name], {}
+        if joint.acceleration:
+            keys["acceleration"] = ACCELERATION_SHARE[task.controller] * joint.acceleration
+        if (task.interface, task.controller) == ("position", "forward"):
+            top = VELOCITY_SHARE * max(map(abs, joint.velocity or [math.inf]))
+            top = min(top, RATE_SHARE * (joint.command_rate or math.inf))
+            keys |= {"command_rate": top} if 0 < top < math.inf else {}
+        joints[name] = joint.model_copy(update=keys)
+    return task.model_copy(update={"joints": joints})
 
 
 class Envelope:
     """For position or velocity commands. Each `before` ends with the last two actions."""
 
     def __init__(self, task: RobotTask) -> None:
+        task = with_headroom(task)
         scales, period = Scales(task), 1 / task.rate
-        joints = [joint for joint in with_headroom(task).joints.values() if joint.command]
+        joints = [task.joints[name] for name in task.commanded]
         gain = np.array([joint.acceleration or MAX_NUMBER for joint in joints]) * period
         self._positions = task.interface == "position"
         if self._positions:

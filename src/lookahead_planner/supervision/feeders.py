@@ -16,7 +16,7 @@ CLOSEST_SECONDS = 0.0015
 # Between states that are further apart than the first, or have ceased, they go out this often.
 SPARSE_SECONDS, CEASED_SECONDS, STEP_EVERY = 0.012, 0.025, 0.004
 # After a pause it catches up at this many times the spline's speed, and does not leap.
-CATCH_UP = 1.25
+CATCH_UP = 1.1
 # A trajectory takes up to this long to take effect. It is sent again, as any message may be lost.
 TRANSIT_SECONDS, REPEATS, REPEAT_EVERY = 0.02, 3, 0.007
 # It begins no longer ago than this, however old the last state is.
@@ -94,7 +94,7 @@ class Steps(Feeder):
         clock, time = self.clock, self.clock.time(self._local(now))
         dense = clock.interval <= SPARSE_SECONDS and time - clock.last < CEASED_SECONDS
         time = clock.last if dense else time
-        gap = min(time - self._aimed, SPARSE_SECONDS)
+        gap = min(time - self._aimed, clock.interval + CLOSEST_SECONDS if dense else SPARSE_SECONDS)
         # States that have queued up come in a burst, and their steps would add up to a leap.
         soon = gap < (CLOSEST_SECONDS if dense else STEP_EVERY) or now - self._sent_at < gap / 3
         if soon and not insist:

@@ -53,6 +53,7 @@ class Misfit:
 
         The state before must have shown one too, so that a sensor's glitch changes nothing.
         """
+        position = self._origin + self._scales.moved(position, self._origin)  # it may have wrapped
         velocity, better = self.follow(time, position), None
         if runs_on := self.positions and self._runs_on(position, velocity, sent):
             better = np.zeros(len(sent))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.smoothing import along, lead_steps
 from lookahead_planner.supervision.envelope import Envelope
 from lookahead_planner.tasks.robot import RobotTask
@@ -40,6 +41,7 @@ class Spline:
     def __init__(self, task: RobotTask, start: float, before: Sequence[Doubles]) -> None:
         self._start, self._rate, self._degree = start, task.rate, task.smoothing
         self._envelope, self._lead = Envelope(task), lead_steps(task.rate)
+        self._turns = Turns(task)
         self._kept = math.ceil((KEPT_SECONDS + task.stale_after) * task.rate) + self._lead + 2
         self._planned = min(math.ceil(PLANNED_SECONDS * task.rate), PLANNED_STEPS)
         self._actions, self._first = list(before), -2
@@ -75,21 +77,23 @@ class Spline:
         number = round((time - self._start) * self._rate) + self._lead
         self._hold_until(number + 1)
         self.late = max(0, self.late + (1 if number < self._fixed else -1))
+        # A continuous joint's reading may have wrapped since the spline began.
+        turns = self._turns.near(wanted, self.end) - wanted if self._turns else 0.0
         if number < self._fixed:
-            return self._actions[max(number - self._first, 0)]
+            return np.asarray(self._actions[max(number - self._first, 0)] - turns)
         actions, envelope = self._actions, self._envelope
         del actions[number - self._first :]
-        actions.append(action := envelope.limit(actions, wanted))
+        actions.append(action := envelope.limit(actions, wanted + turns))
         braking, spare = envelope.braking(actions), HALTED_SECONDS * self._rate - self._lead - 1
         for step, planned in enumerate(plan[: self._planned], 1):
-            further = envelope.limit(actions, planned)
+            further = envelope.limit(actions, planned + turns)
             later = envelope.braking([actions[-1], further])
             if step + len(later) > spare:
                 break
             actions.append(further)
             braking = later
         actions.extend(braking)
-        return wanted if np.abs(action - wanted).max() < ROUNDING else action
+        return wanted if np.abs(action - turns - wanted).max() < ROUNDING else action - turns
 
     def approach(self, target: Doubles) -> None:
         """Make the next action one on the way to rest at a target."""

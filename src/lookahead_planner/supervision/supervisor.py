@@ -376,7 +376,7 @@ class Supervisor:
         first = first_command(robot, state)
         known = self.stop.command if self._last is None and self.stop else self._last
         if known is not None and (np.abs(scales.moved(known, first)) <= scales.harmless).all():
-            first = first + scales.moved(known, first)
+            first = known
         self.feeder = FEEDERS[robot.controller](
             robot, first, start, self.clock, self.freshness.time
         )
