@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,25 @@ from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
 DERIVING_SHARE = 0.25
 # Times that differ by less than this are the same.
 INSTANT = 1e-5
+SLOWEST_STATES = 1.25  # control periods apart
+# A driver repeats its readings if they change only after this many messages, and at steady times:
+# the upper quartile of those times is at most this many times the lower, and one message.
+REPEATS, STEADY = 1.5, 1.5
+# A reading that is still the same after this many refresh intervals is that of a robot at rest.
+OVERDUE = 1.3
+
+
+def refresh_interval(gaps: Doubles, interval: float) -> float:
+    """Seconds between fresh readings, if a driver sends each several times; or else 0.
+
+    gaps: (n,) seconds from each change of the readings to the next. interval: between messages.
+    """
+    if len(gaps) < 2:
+        return 0.0
+    short, usual, long = np.quantile(gaps, [0.25, 0.5, 0.75]).tolist()
+    return (
+        float(usual) if usual >= REPEATS * interval and long <= STEADY * short + interval else 0.0
+    )
 
 
 @dataclass(frozen=True)
@@ -56,12 +75,26 @@ class Spans:
         return np.asarray(begun > np.searchsorted(self._ends, starts + INSTANT))
 
 
+class Curve(NamedTuple):
+    """Position commands, straight between samples. times: (n,), rising. values: (n, actions)."""
+
+    times: Doubles
+    values: Doubles
+
+    def at(self, times: Doubles, action: int) -> Doubles:
+        """NaN where it is not known."""
+        return np.asarray(np.interp(times, self.times, self.values[:, action], np.nan, np.nan))
+
+
 @dataclass(frozen=True)
 class Recording:
     """command_times: (m,), rising. commands: (m, actions), each held until the next.
 
     blind: gaps, resets and contact with a stop. unsure: when the command in force is not known.
     derived: joints whose velocities were worked out from their positions. path: the bag's.
+    smoothed: the commands are control points of the task's spline, each from its period's start.
+    curve: what the robot was really sent, if those only approximate it.
+    explored: our explorer moved the robot. notes: what a user should know of its sensors.
     """
 
     samples: list[Samples]
@@ -71,6 +104,10 @@ class Recording:
     unsure: Spans
     derived: tuple[str, ...]
     path: Path
+    smoothed: bool = False
+    curve: Curve | None = None
+    explored: bool = False
+    notes: tuple[str, ...] = ()
 
     def states(self, times: Doubles) -> Doubles:
         """(..., state) at times of any shape."""
@@ -84,6 +121,13 @@ class Recording:
         k = (np.searchsorted(self.command_times, times, "right") - 1).clip(0)
         total = self._integral[k] + self.commands[k] * (times - self.command_times[k])[..., None]
         return np.asarray(np.diff(total, axis=-2) / np.diff(times)[..., None])
+
+    def windows(self, period: float) -> Doubles:
+        """(joints,): the usual seconds over which a velocity would be worked out."""
+        windows = np.empty(sum(len(part.columns) for part in self.samples))
+        for part in self.samples:
+            windows[part.columns] = part.interval * np.ceil(DERIVING_SHARE * period / part.interval)
+        return windows
 
     def usable(self, starts: Doubles, period: float, delay: float) -> Mask:
         """Whether the step from each of these times, and the commands behind it, are known."""

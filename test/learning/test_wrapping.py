@@ -9,6 +9,7 @@ from processes import assert_one_line_error, lookahead
 from recordings import KEYS, Form, write_bag
 
 from lookahead_planner import LookaheadError
+from lookahead_planner.bags.commands import Commands
 from lookahead_planner.bags.load import make_recording
 from lookahead_planner.bags.streams import States
 from lookahead_planner.learning.wrapping import check_angles
@@ -47,7 +48,7 @@ def check(readings, joint, interface="velocity", derived=False, noise=0.0, every
     rows = slice(None, None, every) if kept is None else kept
     columns = (part[rows, None].astype("f4") for part in (readings, velocities))
     states = States("/joint_states", ("elbow",), TIMES[rows], TIMES[rows] + 1, *columns)
-    sent = TIMES[::5], SWEEP[::5, None]
+    sent = Commands(TIMES[::5], SWEEP[::5, None])
     check_angles(make_recording(Path("b"), task, [(states, ["elbow"])], sent, []), task)
 
 

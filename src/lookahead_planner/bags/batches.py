@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ STAMP_BYTES = 12  # and what comes before it: ROS 1's sequence number, or CDR's 
 
 # Is given one topic's next messages, and their times in seconds from the first of any topic.
 Taker = Callable[[Doubles, list[bytes]], None]
+Decoder = Callable[[Any, str], Any]
 
 
 def read_batches(bag: Bag, takers: dict[str, Taker], by_sender: bool = False) -> float:
@@ -52,9 +54,13 @@ class Alike(NamedTuple):
     stamps: Doubles
 
 
-def alike(bag: Bag, messages: list[bytes], kind: str, *fields: str) -> Iterator[Alike]:
+def alike(
+    bag: Bag, messages: list[bytes], kind: str, *fields: str, decode: Decoder | None = None
+) -> Iterator[Alike]:
     """The library decodes one message. Where its arrays lie then holds for every message that has
-    the same bytes everywhere else.
+    the same bytes everywhere else, up to the last of them.
+
+    fields: in the message's order, with dots for nested ones. decode: in place of the bag's own.
     """
     lengths = np.array([len(data) for data in messages])
     groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
@@ -62,14 +68,16 @@ def alike(bag: Bag, messages: list[bytes], kind: str, *fields: str) -> Iterator[
         rows = groups.pop()
         table = np.frombuffer(b"".join([messages[row] for row in rows]), np.uint8)
         table = table.reshape(len(rows), -1)
-        sample, places = bag.decode(table[0].data, kind), []
+        sample, places = (decode or bag.decode)(table[0].data, kind), []
         fixed = np.arange(table.shape[1]) >= STAMP_BYTES * hasattr(sample, "header")
-        for part in (getattr(sample, field) for field in fields):
+        for part in (attrgetter(field)(sample) for field in fields):
             start = part.ctypes.data - table.ctypes.data if len(part) else 0
             if not 0 <= start <= table.shape[1]:
                 raise LookaheadError(f"{bag.path} is big-endian, which is not supported")
             places.append((slice(start, start + part.nbytes), part.dtype))
             fixed[places[-1][0]] = False
+        if len(part):
+            fixed[places[-1][0].stop :] = False
         layouts = table[:, fixed]
         same, others = (layouts == layouts[0]).all(1), defaultdict(list)
         for row, layout in zip(rows[~same], layouts[~same], strict=True):

@@ -1,12 +1,13 @@
 """Explore a simulator and write the bag that a lockstep run would leave, with no need of ROS."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
-from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE, Topic
+from lookahead_planner.bags.kinds import ACTIONS, ARRAY, JOINT_STATE, Topic
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.episodes import from_rest, start_episode
@@ -24,7 +25,7 @@ def explore_and_load(
     """Data from a simulator takes the same path as a robot's: through a bag."""
     with scratch_folder() as folder:
         _record(simulator, task, seed, path := folder / "exploration", track)
-        return load_recording(path, task)
+        return replace(load_recording(path, task), explored=True)
 
 
 def _record(simulator: Simulator, task: RobotTask, seed: int, path: Path, track: Track) -> None:
@@ -41,10 +42,14 @@ def _record(simulator: Simulator, task: RobotTask, seed: int, path: Path, track:
         header, parts = types["std_msgs/msg/Header"](stamp, ""), episode.state.reshape(2, -1)
         state = types[JOINT_STATE](header, list(task.joints), *parts, np.zeros(0))
         action, _ = explorer.decide(episode.state, 0, 0)
-        for topic, message in (
-            ("/joint_states", state),
-            ("/commands", types[ARRAY](layout, action)),
-        ):
+        sent = "/commands", types[ARRAY](layout, action)
+        if task.controller == "trajectory":  # a simulator follows only this one along the spline
+            none = np.zeros(0)
+            sent = (
+                f"/{ACTIONS}",
+                types[JOINT_STATE](header, list(task.commanded), action, none, none),
+            )
+        for topic, message in (("/joint_states", state), sent):
             data = bytes(store.serialize_cdr(message, message.__msgtype__))
             bag.write([(now, now, Topic(topic, message.__msgtype__), data)])
         episode.step(action)

@@ -9,7 +9,11 @@ NUMBER = "std_msgs/msg/Float64"
 INTEGER = "std_msgs/msg/Int32"
 TEXT = "std_msgs/msg/String"
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+
+# The topic on which a planner tells the control points of the spline that it sends.
+ACTIONS = "planner/actions"
 
 SPLIT_MEGABYTES = 500
 # The key of a repaired bag's `custom_data` that keeps `Bag.lost`.

@@ -1,62 +1,84 @@
 """From a bag to a `Recording`: find its topics, share one clock, and mark what cannot be used."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.bags.clocks import Clock
-from lookahead_planner.bags.kinds import ARRAY, JOINT_STATE
-from lookahead_planner.bags.reader import open_bag
-from lookahead_planner.bags.selection import Topics, candidates, choose_commands, choose_states
+from lookahead_planner.bags.commands import CommandFinder, Commands
+from lookahead_planner.bags.description import Description
+from lookahead_planner.bags.kinds import TEXT
+from lookahead_planner.bags.reader import Bag, open_bag
+from lookahead_planner.bags.samples import FEWEST_MESSAGES, tidy
+from lookahead_planner.bags.selection import Topics, choose_states, command_topics, state_topics
 from lookahead_planner.bags.streams import States, read_streams
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.recording import DERIVING_SHARE, INSTANT, Recording, Samples, Spans
+from lookahead_planner.recording import DERIVING_SHARE, INSTANT, Curve, Recording, Samples, Spans
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import SLACK, RobotTask
 
-FEWEST_MESSAGES = 10
 # States are kept this many to a control period; more would add nothing but memory.
 SAMPLES_PER_PERIOD = 16
-SLOWEST_STATES = 1.25  # control periods apart
+# Position commands that come this many to a period, or more, are samples of a curve.
+CURVED = 1.9
 Pair = tuple[Any, Any]
 
 
 def load_recording(path: Path, task: RobotTask, topics: Topics | None = None) -> Recording:
     """Read a bag once, keeping only the task's joints and commands."""
-    topics = topics or Topics()
+    topics, finest = topics or Topics(), 1 / (SAMPLES_PER_PERIOD * task.rate)
     with open_bag(path) as bag:
-        commands = candidates(bag, ARRAY, [topics.commands])
-        states = candidates(bag, JOINT_STATE, topics.states)
-        streams = read_streams(bag, task, states, commands, 1 / (SAMPLES_PER_PERIOD * task.rate))
-    sent = choose_commands(bag, streams, task).table()
-    chosen, resets = choose_states(bag, streams, task.joints), streams.resets
-    del streams
-    return make_recording(path, task, chosen, sent, resets)
+        states = state_topics(bag, topics)
+        finder = CommandFinder(bag, task, command_topics(bag, topics, task, states))
+        streams = read_streams(bag, task, states, finder.arrays, finest, finder.takers)
+        chosen, resets = choose_states(bag, streams, task.joints), streams.resets
+        sent = finder.commands(streams, chosen, _clock(chosen, task))
+        about = read_descriptions(bag)[0]
+    del streams, finder
+    explored = bool(about and about.parameters.get("explore"))
+    return replace(make_recording(path, task, chosen, sent, resets), explored=explored)
+
+
+def read_descriptions(bag: Bag) -> tuple[Description | None, int]:
+    """What the bag's first planner said of its run, and how many different things were said."""
+    said = bag.messages(topics) if (topics := bag.named(TEXT, "planner/description")) else ()
+    texts = list(dict.fromkeys(bag.decode(message[3], TEXT).data for message in said))
+    try:
+        about = Description.model_validate_json(texts[0])
+    except (ValidationError, IndexError):
+        return None, 0
+    with suppress(ValidationError, IndexError):  # it speaks again once it has found its controller
+        found = Description.model_validate_json(texts[1])
+        if found.model_copy(update={"topics": about.topics}) == about:
+            return found, len(texts) - 1
+    return about, len(texts)
 
 
 def make_recording(
     path: Path,
     task: RobotTask,
     chosen: list[tuple[States, list[str]]],
-    sent: Pair,
+    sent: Commands,
     starts: list[float],
 ) -> Recording:
-    """chosen: from `choose_states`. sent: the commands' `table`. starts: of episodes."""
-    fewest = min(len(sent[0]), *(len(stream.received) for stream, _ in chosen))
+    """chosen: from `choose_states`. starts: of episodes."""
+    fewest = min(len(sent.received), *(len(stream.received) for stream, _ in chosen))
     if fewest < FEWEST_MESSAGES:
         raise LookaheadError(
             f"{path} is too thin to control with: it has only {fewest} states or commands"
         )
-    first = chosen[0][0]
-    clock = Clock(first.received, first.stamps, 1 / task.rate)
+    first, clock = chosen[0][0], _clock(chosen, task)
     resets = clock.at(np.array(starts))
-    samples, derived = [], list[str]()
+    samples, derived, notes = [], list[str](), list[str]()
     blind: list[Pair] = [(resets, resets + 3 * INSTANT)]
     for stream, joints in chosen:
         times = clock.times if stream is first else clock.of(stream.received, stream.stamps)
-        part, worked_out = _samples(path, stream, joints, times, task)
+        part, worked_out, remarks = tidy(path, stream, joints, times, task)
         blind += _blind(part, [task.joints[name] for name in joints], worked_out, 1 / task.rate)
         for name, position in zip(joints, part.positions.T, strict=True):
             if _at_limit(task.joints[name], position).all():
@@ -66,49 +88,68 @@ def make_recording(
                 )
         samples.append(part)
         derived += [name for name, missing in zip(joints, worked_out, strict=True) if missing]
+        notes += remarks
 
-    times = np.maximum.accumulate(clock.at(sent[0]))
-    broken = ~np.isfinite(sent[1]).all(1)
-    commands = np.where(broken[:, None], 0, sent[1]) if broken.any() else sent[1]
-    # A controller holds a command for ever, but a long wait is as likely to be lost messages.
-    known = times + ~broken * max(1.5 * np.quantile(np.diff(times), 0.95), 1.5 / task.rate)
-    following = np.append(times[1:], np.inf)
-    unsure = Spans((-np.inf, times[0]), (known[known < following], following[known < following]))
-    return Recording(samples, times, commands, Spans(*blind), unsure, tuple(derived), path)
-
-
-def _samples(
-    path: Path, stream: States, joints: list[str], times: Doubles, task: RobotTask
-) -> tuple[Samples, Any]:
-    """The stream's good samples, and which joints' velocities had to be worked out."""
-    positions, velocities = stream.positions, stream.velocities
-    if len(joints) < len(stream.joints):
-        picked = [stream.joints.index(name) for name in joints]
-        positions, velocities = positions[:, picked], velocities[:, picked]
-    for name, known in zip(joints, np.isfinite(positions).sum(0), strict=True):
-        if known < len(times) / 2:
-            raise LookaheadError(f"{path} has no positions for joint '{name}' on {stream.topic}")
-    # A driver with no velocity sensor sends NaN, nothing, or zeros.
-    missing = (np.isnan(velocities).mean(0) > 0.5) | ~np.nan_to_num(velocities).any(0)
-    good = np.isfinite(positions).all(1) & (np.isfinite(velocities) | missing).all(1)
-    good[1:] &= times[1:] > np.maximum.accumulate(times)[:-1] + INSTANT
-    if not good.all():
-        times, positions, velocities = times[good], positions[good], velocities[good]
-    wraps = np.array([task.joints[name].continuous for name in joints])
-    part = Samples(
-        [list(task.joints).index(n) for n in joints], wraps, times, positions, velocities
+    times = np.maximum.accumulate(clock.at(sent.received) if sent.times is None else sent.times)
+    commands, curve = sent.values, _curve(times, sent, task)
+    if curve:
+        times, commands = _control_points(curve, 1 / task.rate)
+    broken = ~np.isfinite(commands).all(1)
+    commands = np.where(broken[:, None], 0, commands) if broken.any() else commands
+    smoothed = bool(curve) or sent.smoothed
+    return Recording(
+        samples,
+        times,
+        commands,
+        Spans(*blind),
+        _unsure(times, broken, 1 / task.rate),
+        tuple(derived),
+        path,
+        smoothed,
+        curve,
+        notes=tuple(notes),
     )
-    if len(times) < FEWEST_MESSAGES or part.interval * task.rate > SLOWEST_STATES:
-        hertz = (len(times) - 1) / np.ptp(times) if len(times) > 1 else 0
-        raise LookaheadError(
-            f"{path} has good states for {joints} only {hertz:.3g} times a second, "
-            f"and the task's rate is {task.rate:g}; lower the rate, or record faster"
-        )
-    earlier = (np.searchsorted(times, times - DERIVING_SHARE / task.rate, "right") - 1).clip(0)
-    for i in np.flatnonzero(missing):
-        moved = shortest(positions[:, i] - positions[earlier, i], wraps[i])
-        velocities[:, i] = moved / np.maximum(times - times[earlier], INSTANT)
-    return part, missing
+
+
+def _clock(chosen: list[tuple[States, list[str]]], task: RobotTask) -> Clock:
+    return Clock(chosen[0][0].received, chosen[0][0].stamps, 1 / task.rate)
+
+
+def _curve(times: Doubles, sent: Commands, task: RobotTask) -> Curve | None:
+    """None unless the commands are positions that change within a period."""
+    if sent.times is not None:
+        return Curve(times, sent.values) if sent.curved else None
+    moves = times[1:][(sent.values[1:] != sent.values[:-1]).any(1)]
+    if task.interface != "position" or len(moves) < FEWEST_MESSAGES:
+        return None
+    interval = np.median(np.diff(moves))
+    if CURVED * interval * task.rate > 1:
+        return None
+    values = sent.values.astype(float)
+    for column, name in zip(values.T, task.commanded, strict=True):
+        if task.joints[name].continuous:
+            column[np.isfinite(column)] = np.unwrap(column[np.isfinite(column)])
+    values[1:][np.diff(times) > 1 / task.rate] = np.nan
+    return Curve(times + interval / 2, values)  # each was held until the next
+
+
+def _control_points(curve: Curve, period: float) -> Pair:
+    """Times and actions of the quadratic B-spline that follows a curve.
+
+    An action shows most in the period after its own, and is what a parabola there would have.
+    """
+    times = period * np.unique(curve.times // period)
+    ahead = times + period * np.array([[1], [1.5], [2]])
+    columns = [np.array([-0.5, 2, -0.5]) @ curve.at(ahead, k) for k in range(curve.values.shape[1])]
+    return times, np.column_stack(columns)
+
+
+def _unsure(times: Doubles, broken: Any, period: float) -> Spans:
+    """A controller holds a command for ever, but a long wait is as likely to be lost messages."""
+    waits = np.diff(times) if len(times) > 1 else np.zeros(1)
+    known = times + ~broken * 1.5 * max(np.quantile(waits, 0.95), period)
+    following = np.append(times[1:], np.inf)
+    return Spans((-np.inf, times[0]), (known[known < following], following[known < following]))
 
 
 def _blind(part: Samples, joints: list[Joint], derived: Any, period: float) -> list[Pair]:

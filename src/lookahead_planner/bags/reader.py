@@ -26,8 +26,9 @@ MAX_TOPICS_SHOWN = 50
 
 
 class Bag:
-    """An open bag. topics: each one's type. old: it is of ROS 1.
+    """An open bag. topics: each one's type. about: all that it says of each.
 
+    old: it is of ROS 1.
     lost: what it lacks, or lacked before it was repaired. `end`: its recorder was killed or the
     disk failed, so its last moments may be missing. `parts`: it has gaps where it was damaged.
     left_out: files and topics that cannot be read.
@@ -39,9 +40,10 @@ class Bag:
         self.path, self._files, self.old = path, files, path.is_file() and path.suffix == ".bag"
         self.lost = lost | {"end" for file in files if file.cut}
         self.left_out = left_out + sorted({name for file in files for name in file.foreign})
-        self.topics = {topic.name: topic.kind for file in files for topic in file.topics.values()}
-        # Only standard types are read, so definitions that are absent or odd do no harm.
-        types = get_typestore(Stores.ROS1_NOETIC if self.old else Stores.ROS2_JAZZY)
+        self.about = {topic.name: topic for file in files for topic in file.topics.values()}
+        self.topics = {name: topic.kind for name, topic in self.about.items()}
+        # Standard types are read as such, so definitions that are absent or odd do no harm.
+        self.types = types = get_typestore(Stores.ROS1_NOETIC if self.old else Stores.ROS2_JAZZY)
         self.decode: Any = types.deserialize_ros1 if self.old else types.deserialize_cdr
 
     @property

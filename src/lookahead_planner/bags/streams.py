@@ -61,7 +61,7 @@ class Arrays:
                 values = values[:, self._order(label, values.shape[1])]
                 self.stops += times[rows].tolist() if label.stop else []
             self.lengths[values.shape[1]] += len(rows)
-            self._parts.append((before + rows, _tame(values).astype(self._dtype)))
+            self._parts.append((before + rows, tame(values).astype(self._dtype)))
 
     def _order(self, label: Label, width: int) -> Any:
         """A robot's commands go out in its controller's order."""
@@ -165,8 +165,9 @@ class _Gatherer:
 def _columns(numbers: Doubles, names: list[str], joints: tuple[str, ...]) -> Doubles:
     if numbers.shape[1] != len(names):
         return np.full((len(numbers), len(joints)), np.nan)
-    return _tame(numbers[:, [names.index(name) for name in joints]])
+    return tame(numbers[:, [names.index(name) for name in joints]])
 
 
-def _tame(numbers: Doubles) -> Doubles:
+def tame(numbers: Doubles) -> Doubles:
+    """With NaN for any that is too large to compute with."""
     return np.where(np.abs(numbers) < HUGE, numbers, np.nan)

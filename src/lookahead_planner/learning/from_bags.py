@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +11,14 @@ from lookahead_planner.arrays import Floats
 from lookahead_planner.control.coverage import narrowed
 from lookahead_planner.costs.limits import allowed
 from lookahead_planner.dynamics.turns import model_wraps
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.guidance.lqr import find_lqr
 from lookahead_planner.learning import sufficiency
 from lookahead_planner.learning.inverse_dynamics import fit_inverse_dynamics
 from lookahead_planner.learning.resampling import resample
 from lookahead_planner.learning.saturation import gentle_limits
+from lookahead_planner.learning.servo import Servo, fit_servos
+from lookahead_planner.learning.servo_model import ServoModel
 from lookahead_planner.learning.train import HELD_OUT, Trained, add_guidance, describe, plain_model
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.learning.unwinding import estimate_unwound_delay, on_one_turn, unwound
@@ -25,6 +29,7 @@ from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
 from lookahead_planner.rollout.modules import StateSpace
+from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.tasks.robot import RobotTask
 
 JUDGED_AHEAD = 10
@@ -39,6 +44,20 @@ TRIED_GOALS, HELD_SHARE = 40, 0.75
 PILOT_SHARE, PILOT_ERROR, MOST_DECAY = 0.1, 0.1, 0.5
 
 
+class _Fit(NamedTuple):
+    """task: with the limits that the data allows. held_out: what the verdict is to go by.
+
+    errors: the model's `prediction_errors`.
+    """
+
+    model: Model
+    delay: float
+    task: RobotTask
+    everything: Episodes
+    held_out: Episodes
+    errors: Floats
+
+
 def train_on_recordings(
     task: RobotTask, recordings: list[Recording], seed: int = 0, track: Track = quietly
 ) -> Trained:
@@ -48,41 +67,131 @@ def train_on_recordings(
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     recordings = [unwound(recording, task) for recording in recordings]
+    try:
+        servos = _servos(recordings, task)
+        if servos:
+            fit = _fit_servos(servos, recordings, task, rng)
+        else:
+            fit = _fit_anything(recordings, task, rng, track)
+    except sufficiency.ThinDataError as error:
+        raise error.advised(any(recording.explored for recording in recordings)) from None
+
+    task, visited = fit.task, fit.everything.visited
+    model = replace(fit.model, derived=_derived(recordings, task))
+    if len(task.commanded) == len(task.joints):
+        inverse = fit_inverse_dynamics(model.dynamics.network, visited, task, track)
+        model = replace(model, inverse_dynamics=inverse)
+    if not (model.inverse_dynamics and _holds_any_pose(model, task, visited, rng)):
+        model = add_guidance(model, fit.everything.split(HELD_OUT)[0], task, track)
+    notes = [
+        f"learned from {fit.everything.lengths.sum() / task.rate:.0f} s of data",
+        f"delay from command to effect: {fit.delay * 1000:.0f} ms",
+        *([_describe_servos(servos)] if servos else []),
+        *dict.fromkeys(note for recording in recordings for note in recording.notes),
+        *[f"velocities worked out from positions: {', '.join(model.derived)}"]
+        * bool(model.derived),
+    ]
+    if model.gentle is not None:
+        notes.append(
+            "a motor seems to run into its effort limit, so commands will keep to speeds of "
+            "{:.2g} and accelerations of {:.2g}, or less".format(*model.gentle.max(1))
+        )
+    return describe(replace(model, delay=fit.delay), task, fit.held_out, fit.errors, notes)
+
+
+def _fit_anything(
+    recordings: list[Recording], task: RobotTask, rng: np.random.Generator, track: Track
+) -> _Fit:
+    """It assumes nothing of the robot, and so takes data that shows all of its behaviour."""
+    paths = {recording.smoothed: recording.path for recording in recordings}
+    if len(paths) > 1:
+        raise LookaheadError(
+            f"{paths[True]} has smoothed commands and {paths[False]} held ones; train on one kind"
+        )
     delay = estimate_unwound_delay(recordings, task, rng)
-    everything = on_one_turn(resample(recordings, task, delay, rng), task)
-    sufficiency.check_amount(everything, task)
-    visited, actions = everything.visited, everything.actions[everything.real]
-    seen = np.quantile(visited, [RARE, 1 - RARE], axis=0).astype(np.float32)
+    everything, seen = _steps(recordings, task, delay, rng)
     sufficiency.check_variety(everything, task, seen)
-    actions = np.vstack([actions, task.idle_command(visited[0])])  # which every run starts from
+    idle = task.idle_command(everything.visited[0])  # which every run starts from
+    actions = np.vstack([everything.actions[everything.real], idle])
     ranges = zip(actions.min(0).tolist(), actions.max(0).tolist(), strict=True)
     task = narrowed(task, dict(zip(task.commanded, ranges, strict=True)), seen)
 
     episodes, held_out = everything.split(HELD_OUT)
-    space = StateSpace(model_wraps(task))
-    world = _simplest_world(episodes, held_out, space, task, track)
+    world = _simplest_world(episodes, held_out, StateSpace(model_wraps(task)), task, track)
     model, errors = plain_model(world, episodes, held_out, task)
     sufficiency.check_fit(
         model.dynamics, everything, task, errors[: min(JUDGED_AHEAD, held_out.lengths.max())]
     )
-    derived = tuple(name for name in task.joints if any(name in r.derived for r in recordings))
     gentle = gentle_limits(model.dynamics, everything, task)
-    model = replace(model, seen=seen, derived=derived, gentle=gentle)
-    if len(task.commanded) == len(task.joints):
-        model = replace(model, inverse_dynamics=fit_inverse_dynamics(world, visited, task, track))
-    if not (model.inverse_dynamics and _holds_any_pose(model, task, visited, rng)):
-        model = add_guidance(model, episodes, task, track)
-    notes = [
-        f"learned from {everything.lengths.sum() / task.rate:.0f} s of data",
-        f"delay from command to effect: {max(delay, 0) * 1000:.0f} ms",
-        *[f"velocities worked out from positions: {', '.join(derived)}"] * bool(derived),
-    ]
-    if gentle is not None:
-        notes.append(
-            "a motor seems to run into its effort limit, so commands will keep to speeds of "
-            "{:.2g} and accelerations of {:.2g}, or less".format(*gentle.max(1))
-        )
-    return describe(replace(model, delay=max(delay, 0.0)), task, held_out, errors, notes)
+    model = replace(model, seen=seen, gentle=gentle, smoothed=recordings[0].smoothed)
+    return _Fit(model, max(delay, 0.0), task, everything, held_out, errors)
+
+
+def _servos(recordings: list[Recording], task: RobotTask) -> list[Servo] | None:
+    """The robot's joints as servos, if that is how they are to be learned.
+
+    Held commands excite a servo well, and a model that assumes nothing learns from them. But the
+    velocities that are worked out from such steps are nothing like those under a spline.
+    """
+    if task.interface != "position" or task.swings or task.training.hidden:
+        return None
+    if not any(recording.smoothed or recording.derived for recording in recordings):
+        return None
+    servos = fit_servos(recordings, task)
+    if servos and (error := sufficiency.unfollowed(servos, task)):
+        if not any(recording.curve for recording in recordings):
+            return None
+        _steps(recordings, task, 0.0, np.random.default_rng(0))  # it may name a plainer cause
+        raise error
+    return servos
+
+
+def _fit_servos(
+    servos: list[Servo], recordings: list[Recording], task: RobotTask, rng: np.random.Generator
+) -> _Fit:
+    """A servo is the same at any pose and speed, so it is not kept to those of its data."""
+    real, seen = _steps(recordings, task, 0.0, rng)
+    count, stated = len(task.joints), Scales(task).speeds
+    speeds = np.where(np.isfinite(stated), stated, np.abs(seen[:, count:]).max(0))
+    derived = np.isin(list(task.joints), _derived(recordings, task))
+    windows = derived * np.max([r.windows(1 / task.rate) for r in recordings], 0)
+    imagined = ServoModel(servos, task, speeds + 1e-6, windows, rng)
+    brisk, gentle = imagined.episodes(real.visited[:, :count]), None
+    model, errors = plain_model(imagined.world, brisk, brisk, task)
+    far = np.maximum(model.far, imagined.timing_error)
+    if smoothed := [recording for recording in recordings if recording.smoothed]:
+        # Three numbers a joint cannot be learned by heart, so all of the data can judge them.
+        steps = on_one_turn(resample(smoothed, task, imagined.delay, rng), task)
+        model, errors = plain_model(imagined.world, steps, steps, task)
+        far, gentle = np.maximum(far, model.far), gentle_limits(model.dynamics, steps, task)
+        # In calmer data than exploring's, noise would pass for an error in the answer to a command.
+        brisk = steps if all(recording.explored for recording in smoothed) else brisk
+    if gentle is None:
+        seen[:, count:] = -speeds, speeds
+    model = replace(model, far=far, seen=seen, gentle=gentle, smoothed=True)
+    return _Fit(model, imagined.delay, task, real, brisk, errors)
+
+
+def _steps(
+    recordings: list[Recording], task: RobotTask, delay: float, rng: np.random.Generator
+) -> tuple[Episodes, Floats]:
+    """All that can be learned from, if that is enough, and `Model.seen`."""
+    everything = on_one_turn(resample(recordings, task, delay, rng), task)
+    sufficiency.check_amount(everything, task)
+    sufficiency.check_motion(everything, task)
+    return everything, np.quantile(everything.visited, [RARE, 1 - RARE], axis=0).astype(np.float32)
+
+
+def _derived(recordings: list[Recording], task: RobotTask) -> tuple[str, ...]:
+    return tuple(name for name in task.joints if any(name in r.derived for r in recordings))
+
+
+def _describe_servos(servos: list[Servo]) -> str:
+    delays, lags = (
+        ", ".join(f"{max(seconds, 0) * 1000:.0f}" for seconds in column)
+        for column in np.transpose(servos)[:2]
+    )
+    return f"the joints are servos with delays of {delays} ms and lags of {lags} ms"
 
 
 def _holds_any_pose(

@@ -6,6 +6,7 @@ from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.control.coverage import unseen_goal
 from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning.servo import Servo
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.networks import features
 from lookahead_planner.tasks.robot import RobotTask
@@ -18,39 +19,77 @@ NEAR, VISITS = 0.5, 5
 INDEPENDENT = 0.002
 # Of a step's change, the share that the model may miss, and that commands have to account for.
 MOST_MISSED, LEAST_EFFECT = 0.7, 0.02
+# Of the spread of a servo's positions, the share that its commands may leave unexplained.
+MOST_UNEXPLAINED = 0.1
 ADVICE = "`lookahead run TASK --explore` records what is needed"
+# What to do instead if the data is exploring's own.
+LONGER = "raise --steps, and see with `lookahead report BAG` whether the run stopped or has gaps"
+UNMOVED = "check that its motor is on and takes the task's commands, or take it out of the task"
+FURTHER = "move the goal to where the robot has been, or allow stronger commands"
+FREER = "widen the joint's limits, which leave its commands no room to vary"
+NOISY = "check its sensor for noise, and that nothing else moves it, or widen its limits"
 
 
-def _thin(reason: str) -> LookaheadError:
-    return LookaheadError(f"the data is too thin to control with: {reason}; {ADVICE}")
+class ThinDataError(LookaheadError):
+    """remedy: for data that was explored."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(f"the data is too thin to control with: {reason}")
+        self.remedy = remedy
+
+    def advised(self, explored: bool) -> LookaheadError:
+        """With what to do about it, which is never what has just been done."""
+        return LookaheadError(f"{self}; {self.remedy if explored else ADVICE}")
 
 
 def check_amount(episodes: Episodes, task: RobotTask) -> None:
     steps = int(episodes.lengths.sum())
     needed = max(FEWEST_STEPS, STEPS_PER_NUMBER * (2 * len(task.joints) + len(task.commanded)))
     if steps < needed:
-        raise _thin(
+        raise ThinDataError(
             f"it has {steps / task.rate:.3g} s with both states and commands, clear of gaps and "
-            f"position limits, and this robot needs at least {needed / task.rate:.3g} s"
+            f"position limits, and this robot needs at least {needed / task.rate:.3g} s",
+            LONGER,
         )
 
 
-def check_variety(episodes: Episodes, task: RobotTask, seen: Floats) -> None:
-    """Commands have to vary, joints have to move, and the goal has to have been near."""
+def check_motion(episodes: Episodes, task: RobotTask) -> None:
+    """Commands have to vary, and joints have to move."""
     states, actions = episodes.states[:, :-1][episodes.real], episodes.actions[episodes.real]
     for name, spread in zip(task.commanded, np.ptp(actions, axis=0), strict=True):
         if spread <= 1e-6 * np.ptp(task.commanded[name]) and np.ptp(task.commanded[name]):
-            raise _thin(f"the command for joint '{name}' never changes")
-    for (name, joint), aims, path in zip(task.joints.items(), task.aims, states.T, strict=False):
+            raise ThinDataError(f"the command for joint '{name}' never changes", UNMOVED)
+    for name, path in zip(task.joints, states.T, strict=False):
         if not np.ptp(path):
-            raise _thin(f"joint '{name}' never moves")
+            raise ThinDataError(f"joint '{name}' never moves", UNMOVED)
+
+
+def unfollowed(servos: list[Servo], task: RobotTask) -> ThinDataError | None:
+    """The error for the first joint whose commands, fitted so, do not explain its positions."""
+    for name, servo in zip(task.joints, servos, strict=True):
+        if not servo.noise < MOST_UNEXPLAINED * servo.spread:
+            return ThinDataError(
+                f"joint '{name}' strays from its commands by {servo.noise:.2g}, and moves by only "
+                f"{servo.spread:.2g} (both rms)",
+                UNMOVED,
+            )
+    return None
+
+
+def check_variety(episodes: Episodes, task: RobotTask, seen: Floats) -> None:
+    """For a model that assumes nothing: the goal has to have been near, and each command has to
+    vary by itself.
+    """
+    states, actions = episodes.states[:, :-1][episodes.real], episodes.actions[episodes.real]
+    for (name, joint), aims, path in zip(task.joints.items(), task.aims, states.T, strict=False):
         distances = np.sort(np.abs(shortest(path - joint.target, True)))
         if joint.continuous and aims and distances[VISITS] > NEAR:
-            raise _thin(
-                f"joint '{name}' hardly comes within {distances[VISITS]:.2g} rad of its goal"
+            raise ThinDataError(
+                f"joint '{name}' hardly comes within {distances[VISITS]:.2g} rad of its goal",
+                FURTHER,
             )
     if reason := unseen_goal(task, seen):
-        raise _thin(reason)
+        raise ThinDataError(reason, FURTHER)
 
     # A position command is always near the position; what counts is by how much it leads.
     own = actions - task.idle_command(states)
@@ -59,9 +98,10 @@ def check_variety(episodes: Episodes, task: RobotTask, seen: Floats) -> None:
         others = np.delete(known, i - len(task.commanded), 1)
         left = own[:, i] - others @ np.linalg.lstsq(others, own[:, i], rcond=None)[0]
         if left.var() < INDEPENDENT * own[:, i].var():
-            raise _thin(
+            raise ThinDataError(
                 f"the command for joint '{name}' only follows the state or the other commands, "
-                "so its own effect cannot be told apart"
+                "so its own effect cannot be told apart",
+                FREER,
             )
 
 
@@ -75,9 +115,10 @@ def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: F
     moved = np.sqrt(np.square(shortest(long[:, ahead] - long[:, 0], wraps)).mean(0))
     for name, error, usual in zip(task.joints, errors[-1], moved, strict=False):
         if not error < MOST_MISSED * usual:
-            raise _thin(
+            raise ThinDataError(
                 f"{ahead} steps ahead, the model misses joint '{name}' by {error:.2g}, "
-                f"and it moves by only {usual:.2g}"
+                f"and it moves by only {usual:.2g}",
+                NOISY,
             )
     states, actions = episodes.states[:100, 0], episodes.actions[episodes.real]
     points = zip(states, episodes.actions[:, 0], strict=False)
@@ -86,6 +127,7 @@ def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: F
     effects = (np.abs(slopes) * actions.std(0) / changes[:, None]).max(0)
     for name, effect in zip(task.commanded, effects, strict=True):
         if effect < LEAST_EFFECT:
-            raise _thin(
-                f"the command for joint '{name}' has no visible effect within {MAX_DELAY} s"
+            raise ThinDataError(
+                f"the command for joint '{name}' has no visible effect within {MAX_DELAY} s",
+                UNMOVED,
             )

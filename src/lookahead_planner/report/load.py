@@ -1,22 +1,28 @@
 """From any bag to a `Run`."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags import kinds
 from lookahead_planner.bags.clocks import Clock, stamps_or_arrivals
+from lookahead_planner.bags.commands import CommandFinder, Commands
 from lookahead_planner.bags.description import Description
-from lookahead_planner.bags.load import make_recording
+from lookahead_planner.bags.load import make_recording, read_descriptions
 from lookahead_planner.bags.reader import Bag, open_bag
-from lookahead_planner.bags.selection import Topics, candidates, choose_commands, choose_states
+from lookahead_planner.bags.selection import (
+    Topics,
+    choose_array,
+    choose_states,
+    command_topics,
+    state_topics,
+)
 from lookahead_planner.bags.streams import States, Streams, read_streams
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import INSTANT
@@ -43,20 +49,35 @@ def load_run(
         robot = task if isinstance(task, RobotTask) else None
         jointed = bool(robot) if task else not _without_joints(bag)
         grid = not jointed and bool(find(bag, about, kinds.IMAGE, "blocks/image"))
-        states = topics.states or find(bag, about, kinds.JOINT_STATE, "joint_states") * bool(about)
-        states = candidates(bag, kinds.JOINT_STATE, states, needed=not about) if jointed else []
-        named = [topics.commands] if topics.commands or not about else []
-        commands = candidates(bag, kinds.ARRAY, named, needed=False)
-        commands = commands if named else find(bag, about, kinds.ARRAY, "commands")
+        if about and not topics.states:
+            topics = replace(
+                topics, states=tuple(find(bag, about, kinds.JOINT_STATE, "joint_states"))
+            )
+        states = state_topics(bag, topics, needed=not about) if jointed else []
+        commands = command_topics(bag, topics, robot, states, needed=False)
+        if about and not topics.commands:
+            forms = (
+                (kinds.JOINT_STATE, kinds.ACTIONS),
+                (kinds.ARRAY, "commands"),
+                (kinds.TRAJECTORY, "commands"),
+            )
+            commands = [topic for form in forms for topic in find(bag, about, *form)]
+        finder = CommandFinder(bag, robot, commands)
         extras, simulated = (
             Extras(bag, about, robot, grid),
             about and about.parameters.get("simulated"),
         )
         streams = read_streams(
-            bag, robot, states, commands, INSTANT, extras.takers, bool(simulated)
+            bag,
+            robot,
+            states,
+            finder.arrays,
+            INSTANT,
+            extras.takers | finder.takers,
+            bool(simulated),
         )
         if jointed:
-            run = _joints(bag, about, robot, streams, extras)
+            run = _joints(bag, about, robot, streams, extras, finder)
         else:
             run = (_grid if grid else _environment)(bag, about, task, streams, extras)
     _number_steps(run, extras, streams)
@@ -81,16 +102,9 @@ def load_run(
 
 def _description(bag: Bag) -> tuple[Description | None, list[str]]:
     """The first, and a note if there are others."""
-    said = bag.messages(bag.named(kinds.TEXT, "planner/description"))
-    texts = list(dict.fromkeys(bag.decode(message[3], kinds.TEXT).data for message in said))
-    try:
-        about = Description.model_validate_json(texts[0])
-    except (ValidationError, IndexError):
+    about, count = read_descriptions(bag)
+    if not about:
         return None, []
-    with suppress(ValidationError, IndexError):  # it speaks again once it has found its controller
-        found = Description.model_validate_json(texts[1])
-        if found.model_copy(update={"topics": about.topics}) == about:
-            about, texts = found, texts[1:]
     if name := about.task.get("environment"):  # PACKAGE:ID would import a package
         about.task["environment"] = str(name).rpartition(":")[2]
     joints = about.task.get("joints")
@@ -99,7 +113,7 @@ def _description(bag: Bag) -> tuple[Description | None, list[str]]:
         if isinstance(joint, dict) and isinstance(cost := joint.get("cost") or {}, dict):
             joint["cost"] = Cost().model_dump() | cost
     others = "The bag has several planners, or one that was restarted. It is read as the first's."
-    return about, [others] * (len(texts) > 1)
+    return about, [others] * (count > 1)
 
 
 def _without_joints(bag: Bag) -> bool:
@@ -108,12 +122,17 @@ def _without_joints(bag: Bag) -> bool:
 
 
 def _joints(
-    bag: Bag, about: Description | None, task: RobotTask | None, streams: Streams, extras: Extras
+    bag: Bag,
+    about: Description | None,
+    task: RobotTask | None,
+    streams: Streams,
+    extras: Extras,
+    finder: CommandFinder,
 ) -> Run:
     if not streams.names:
         said = f" (the planner said: {extras.status})" * bool(extras.status)
         raise LookaheadError(f"{bag.path} has no joint states{said}; {bag.listing()}")
-    notes, sent, stops = [], None, []
+    notes, sent = [], None
     try:
         chosen = choose_states(bag, streams, task.joints if task else sorted(streams.names))
     except LookaheadError as error:  # two robots of one kind, perhaps
@@ -122,20 +141,17 @@ def _joints(
             raise
         chosen = [(first, list(first.joints))]
         notes.append(f"{error}. This is {first.topic}.")
-    try:
-        commands = choose_commands(bag, streams, task)
-        sent, stops = Series(*commands.table()), commands.stops
-        del commands
-    except LookaheadError as error:
-        several = any(arrays.lengths for arrays in streams.commands.values())
-        none = "There are no commands" + ", so a step is a state" * (not about)
-        notes.append(f"{error if several else none}.")
-    streams.commands.clear()
     main = chosen[0][0]
     period = 1 / task.rate if task else _interval(main.stamps)
     clock = Clock(main.received, main.stamps, period)
-    steps = sent.times if sent else main.received[: 0 if about else None]
-    steps = steps[~np.isin(steps, stops)] if stops else steps
+    try:
+        sent = finder.commands(streams, chosen, clock)
+    except LookaheadError as error:
+        several = finder.heard or any(arrays.lengths for arrays in streams.commands.values())
+        none = "There are no commands" + ", so a step is a state" * (not about)
+        notes.append(f"{error if several else none}.")
+    streams.commands.clear()
+    steps = _steps(sent, period) if sent else main.received[: 0 if about else None]
     run = Run(bag.path, about, task, clock, steps, notes=notes)
     where = {name: (s, s.joints.index(name)) for s, joints in chosen for name in joints}
     for name in task.joints if task else sorted(where):
@@ -144,7 +160,8 @@ def _joints(
         if np.isfinite(stream.velocities[:, column]).any():
             run.velocities[name] = Series(stream.received, stream.velocities[:, column])
     if sent:
-        _name_commands(run, sent)
+        known = np.isfinite(sent.values).any(1) if sent.curved else slice(None)
+        _name_commands(run, Series(sent.received[known], sent.values[known]), sent.joints)
         if task:
             run.recording = partial(make_recording, bag.path, task, chosen, sent, streams.resets)
     if not run.asked("explore"):
@@ -153,6 +170,14 @@ def _joints(
     drops = None if "parts" in bag.lost else np.array(extras.drops)
     run.stale = np.vstack([stale_spans(run, stream, joints, drops) for stream, joints in chosen])
     return run
+
+
+def _steps(sent: Commands, period: float) -> Doubles:
+    """When each command but those of a stop came; for a curve, one time in each period."""
+    if not sent.curved:
+        return sent.received[~np.isin(sent.received, sent.stops)]
+    times = sent.received[np.isfinite(sent.values).any(1)]
+    return np.asarray(times[np.diff(times // period, prepend=-np.inf) > 0])
 
 
 def _grid(
@@ -174,7 +199,7 @@ def _environment(
     times, table = extras.observations.table()
     period = 1 / task.rate if task else 1.0
     clock = Clock(times, np.linspace(0, period * (len(times) - 1), len(times)), period)
-    sent = Series(*choose_commands(bag, streams, None).table())
+    sent = Series(*choose_array(bag, streams, None).table())
     # The answer to an episode's last observation is not carried out.
     endings = Series(times, table[:, 1]).at(sent.times)
     run = Run(
@@ -190,9 +215,9 @@ def _interval(stamps: Doubles) -> float:
     return max(float(np.median(np.diff(stamps))), INSTANT) if len(stamps) > 1 else 1.0
 
 
-def _name_commands(run: Run, sent: Series) -> None:
-    """With no task, nothing says which joint a command is for."""
-    names = run.robot and list(run.robot.commanded)
+def _name_commands(run: Run, sent: Series, joints: Sequence[str] = ()) -> None:
+    """With no task, nothing in an array says which joint a command is for."""
+    names = list(run.robot.commanded) if run.robot else joints
     for i, column in enumerate(sent.values.T):
         run.commands[names[i] if names else str(i)] = Series(sent.times, column)
 

@@ -1,18 +1,20 @@
 """Make states at the task's rate out of whatever a robot publishes."""
 
 import math
-from collections import deque
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.recording import DERIVING_SHARE
+from lookahead_planner.supervision.sensors import MAX_HISTORY as MAX_HISTORY
+from lookahead_planner.supervision.sensors import Repeats, Velocity
 from lookahead_planner.tasks.robot import RobotTask
 
-MAX_HISTORY = 10_000
 # Stamps that are this many seconds apart, and come side by side, are from two clocks.
 OTHER_CLOCK = 1.0
+# A velocity is worked out over this share of a refresh interval or more, so from the last reading.
+REFRESH_SHARE = 0.75
 
 
 class Reading(NamedTuple):
@@ -31,17 +33,27 @@ class Reading(NamedTuple):
 class StateReader:
     """Builds states from messages that have any joints, in any order.
 
-    derived: joints whose velocity may be worked out from their positions, as in training.
+    derived: joints whose velocity is worked out from their positions, as in training, if the one
+        that is reported is missing or proves wrong. For any other joint that is an error.
+    ignored: those for which it always is, as a model has learned them so.
     time: of the last state, which is that of its first joint.
     """
 
-    def __init__(self, task: RobotTask, derived: Collection[str] = ()) -> None:
+    def __init__(
+        self, task: RobotTask, derived: Collection[str] = (), ignored: Collection[str] = ()
+    ) -> None:
         self._joints = {name: (i, joint) for i, (name, joint) in enumerate(task.joints.items())}
         self._state = [math.nan] * (2 * len(self._joints))
         self._stamps = [-math.inf] * len(self._joints)
         self._before_setback = [math.inf] * len(self._joints)
         self._window = DERIVING_SHARE / task.rate
-        self._histories = {name: deque[tuple[float, float]](maxlen=MAX_HISTORY) for name in derived}
+        self._velocities = [
+            Velocity(
+                name, joint, name in (*derived, *ignored), name not in ignored, i / len(task.joints)
+            )
+            for name, (i, joint) in self._joints.items()
+        ]
+        self._repeats = [Repeats(1 / task.rate) for _ in self._joints]
         self.missing, self.time = set(self._joints), 0.0
         self.names: Sequence[str] = ()
         self.repeating = False
@@ -55,30 +67,20 @@ class StateReader:
     ) -> list[float] | None:
         """Take in a message. Return a state once every joint has had news since the last one.
 
-        time: its stamp. A repeated or older one is no news. If None, every message is, and
-            no velocity is worked out.
+        time: its stamp. A repeated or older one is no news, and nor is a reading that its driver
+            has yet to refresh. If None, every message is, and velocities are taken as they come.
         """
-        self.names, count = names, len(names)
-        for k, name in enumerate(names):
-            if name not in self._joints:
-                continue
-            i = self._joints[name][0]
-            history = None if time is None else self._histories.get(name)
-            if len(positions) != count or (len(velocities) != count and history is None):
-                raise LookaheadError(
-                    f"a state names {count} joints, but has {len(positions)} positions "
-                    f"and {len(velocities)} velocities"
-                )
-            position, velocity = positions[k], velocities[k] if len(velocities) == count else 0.0
-            if not (math.isfinite(position) and (math.isfinite(velocity) or history is not None)):
-                raise LookaheadError(f"the state of joint '{name}' is not finite")
+        self.names, news = names, self._news(names, positions, velocities, time)
+        window = self._window
+        if news and time is not None:
+            numbers = [x for _, _, *pair in news for x in pair if math.isfinite(x)]
+            repeats = self._repeats[min(i for _, i, _, _ in news)]
+            if repeats.repeated(time, numbers):
+                return None
+            window = max(window, REFRESH_SHARE * repeats.refresh)
+        for name, i, position, velocity in news:
             if time is not None:
-                self._note_stamp(name, i, time)
-                if self.repeating:
-                    continue
-                if history is not None:
-                    slope = self._slope(name, history, time, position)
-                    velocity = velocity if velocity and math.isfinite(velocity) else slope
+                velocity = self._velocities[i].read(time, position, velocity, window)
             if math.isfinite(velocity):
                 self._state[i], self._state[i + len(self._joints)] = position, velocity
                 self.missing.discard(name)
@@ -86,6 +88,34 @@ class StateReader:
             return None
         self.missing, self.time = set(self._joints), self._stamps[0]
         return self._state.copy()
+
+    def _news(
+        self,
+        names: Sequence[str],
+        positions: Sequence[float],
+        velocities: Sequence[float],
+        time: float | None,
+    ) -> list[tuple[str, int, float, float]]:
+        """The name, place, position and velocity of each of the task's joints with a new stamp."""
+        count, news = len(names), []
+        for k, name in enumerate(names):
+            if name not in self._joints:
+                continue
+            i = self._joints[name][0]
+            optional = time is not None and self._velocities[i].optional
+            if len(positions) != count or (len(velocities) != count and not optional):
+                raise LookaheadError(
+                    f"a state names {count} joints, but has {len(positions)} positions "
+                    f"and {len(velocities)} velocities"
+                )
+            velocity = velocities[k] if len(velocities) == count else math.nan
+            if not (math.isfinite(positions[k]) and (math.isfinite(velocity) or optional)):
+                raise LookaheadError(f"the state of joint '{name}' is not finite")
+            if time is not None:
+                self._note_stamp(name, i, time)
+            if time is None or not self.repeating:
+                news.append((name, i, positions[k], velocity))
+        return news
 
     def _note_stamp(self, name: str, i: int, time: float) -> None:
         """An older one is kept, so that a clock that was set back loses one state only."""
@@ -99,19 +129,6 @@ class StateReader:
                 f"joint '{name}' gets states from two sources, with stamps {time - last:.3g} s "
                 "apart; is a bag being played, or a simulator running?",
             )
-
-    def _slope(
-        self, name: str, history: deque[tuple[float, float]], time: float, position: float
-    ) -> float:
-        """The mean velocity over the last `_window` or a little more; NaN until there is one."""
-        if history and history[-1][0] >= time:
-            history.clear()
-        history.append((time, position))
-        while len(history) > 2 and history[1][0] <= time - self._window:
-            history.popleft()
-        then, before = history[0]
-        moved = self._joints[name][1].offset(position, before)
-        return moved / (time - then) if time - then >= self._window * 0.999 else math.nan
 
 
 class Pace:
