@@ -16,6 +16,7 @@ from lookahead_planner.bags.commands import CommandFinder, Commands
 from lookahead_planner.bags.description import Description
 from lookahead_planner.bags.load import make_recording, read_descriptions
 from lookahead_planner.bags.reader import Bag, open_bag
+from lookahead_planner.bags.samples import mismatch, slopes
 from lookahead_planner.bags.selection import (
     Topics,
     choose_array,
@@ -159,6 +160,7 @@ def _joints(
         run.positions[name] = Series(stream.received, stream.positions[:, column])
         if np.isfinite(stream.velocities[:, column]).any():
             run.velocities[name] = Series(stream.received, stream.velocities[:, column])
+            _check_velocities(run, name, period)
     if sent:
         known = np.isfinite(sent.values).any(1) if sent.curved else slice(None)
         _name_commands(run, Series(sent.received[known], sent.values[known]), sent.joints)
@@ -170,6 +172,17 @@ def _joints(
     drops = None if "parts" in bag.lost else np.array(extras.drops)
     run.stale = np.vstack([stale_spans(run, stream, joints, drops) for stream, joints in chosen])
     return run
+
+
+def _check_velocities(run: Run, name: str, period: float) -> None:
+    """If the reported ones are wrong, say so, and show those that the positions give."""
+    (received, reported), positions = run.velocities[name], run.positions[name].values
+    times = run.clock.at(received)
+    if run.robot and (
+        found := mismatch(times, positions, reported, joint := run.robot.joints[name])
+    ):
+        run.notes.append(f"As {found.of(name)}, they are worked out from its positions.")
+        run.velocities[name] = Series(received, slopes(times, positions, joint.continuous, period))
 
 
 def _steps(sent: Commands, period: float) -> Doubles:

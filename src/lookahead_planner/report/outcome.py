@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.bags.samples import slopes
 from lookahead_planner.episodes import settled_steps
 from lookahead_planner.report.run import Run, Series
+from lookahead_planner.supervision.speeds import WHOLE
 from lookahead_planner.tasks.grid import Grid
 from lookahead_planner.tasks.joint import Crossing, worst_crossing
 
@@ -96,9 +98,26 @@ def _crossing(run: Run) -> Crossing | None:
         return None
     joints = run.robot.joints
     columns = [(run.positions.get(name), joint.position) for name, joint in joints.items()]
-    columns += [(run.velocities.get(name), joint.velocity) for name, joint in joints.items()]
+    columns += [(_lasting_velocities(run, name), joint.velocity) for name, joint in joints.items()]
     states = np.transpose([_extremes(run, run.robot.stale_after, *column) for column in columns])
     return worst_crossing(*map(run.robot.crossed, states))
+
+
+def _lasting_velocities(run: Run, name: str) -> Series | None:
+    """A joint's velocities. One past a limit for less than a period counts, as it does for the
+    supervisor, only as far as the positions bear it out.
+    """
+    assert run.robot
+    series, joint, period = run.velocities.get(name), run.robot.joints[name], 1 / run.robot.rate
+    if not (series and joint.velocity):
+        return series
+    inside = series.values.clip(*joint.velocity) == series.values
+    if inside.all() or run.asked("simulated"):
+        return series
+    times = run.clock.at(series.times)
+    brief = times - np.maximum.accumulate(np.where(inside, times, -np.inf)) < WHOLE * period
+    most = np.abs(slopes(times, run.positions[name].values, joint.continuous, WHOLE * period))
+    return Series(series.times, np.where(brief, series.values.clip(-most, most), series.values))
 
 
 def _extremes(
