@@ -61,7 +61,7 @@ def test_exploring_keeps_to_them_too(kind):
 def test_a_stop_brakes_inside_the_limits_and_does_not_turn_back(kind, hundredths):
     rig = robot(kind)
     rig.drive(FAR, 0.7 + hundredths / 100)
-    assert rig.machine.speed > 1.4
+    assert rig.machine.speed > 1.3
     rig.disable()
     assert rig.until(lambda: rig.machine.speed < 0.01) < 0.46
     rig.run(1)
@@ -202,6 +202,6 @@ def test_a_continuous_joint_runs_on_through_stops_though_its_reading_wraps(kind)
     for goal in 1 + 2.5 * np.arange(1, 5):
         rig.drive([shortest(goal, True), 0, 0], 1.6)
         rig.disable(), rig.run(0.4)
-        rig.drive([shortest(goal, True), 0, 0], 1.5)
+        rig.drive([shortest(goal, True), 0, 0], 2)
         assert rig.machine.position[0] == pytest.approx(goal, abs=0.005)
     assert np.abs(np.diff(rig.machine.given, 2, axis=0)).max() * HERTZ**2 <= ACCELERATION

@@ -60,10 +60,10 @@ def _costs(run: Run) -> Doubles:
         if name in run.velocities:
             costs += joint.cost.velocity * run.velocities[name].at(run.steps).astype(float) ** 2
         if joint.command:
-            idle = run.goals[name].at(run.steps) if run.robot.interface == "position" else 0.0
-            costs += (
-                joint.cost.command * (run.commands[name].at(run.steps).astype(float) - idle) ** 2
-            )
+            sent = run.commands[name].at(run.steps).astype(float)
+            if run.robot.interface == "position":
+                sent = shortest(sent - run.goals[name].at(run.steps), joint.continuous)
+            costs += joint.cost.command * sent**2
     return costs
 
 
@@ -139,7 +139,10 @@ def _saturated(run: Run) -> float | None:
     if not (run.robot and run.commands and len(run.steps)):
         return None
     pressed = np.zeros(len(run.steps), bool)
-    for name, (low, high) in run.robot.commanded.items():
-        sent = run.commands[name].at(run.steps)
-        pressed |= np.minimum(sent - low, high - sent) <= AT_LIMIT * (high - low)
+    for (name, (low, high)), endless in zip(
+        run.robot.commanded.items(), run.robot.endless, strict=True
+    ):
+        if not endless:
+            sent = run.commands[name].at(run.steps)
+            pressed |= np.minimum(sent - low, high - sent) <= AT_LIMIT * (high - low)
     return float(pressed.mean())

@@ -26,14 +26,19 @@ RESTING_EVERY = 0.05
 
 
 class Heartbeat:
-    """own: start a watchdog on this host, which has to be there. Others may listen either way."""
+    """own: start a watchdog on this host, which has to be there. Others may listen either way.
 
-    def __init__(self, node: BaseNode, interlocks: Interlocks, sender: str, own: bool) -> None:
+    log: the file descriptor that it writes to.
+    """
+
+    def __init__(
+        self, node: BaseNode, interlocks: Interlocks, sender: str, own: bool, log: int
+    ) -> None:
         self._node, self._interlocks, self._sender, self.own = node, interlocks, sender, own
         self._beats = node.publish_on(topics.HEARTBEAT, topics.REPEATED)
         self._answers = node.queue_for(topics.ANSWER, topics.REPEATED)
         self._process: subprocess.Popen[bytes] | None = None
-        self._log = os.dup(sys.stderr.fileno())  # what stands there later ends with this process
+        self._log = log
         self._message: Any = None
         self._next = -math.inf
         self.revive()
@@ -82,4 +87,3 @@ class Heartbeat:
                 self._process.wait(2)
             except subprocess.TimeoutExpired:
                 self._process.kill()
-        os.close(self._log)

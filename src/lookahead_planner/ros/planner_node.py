@@ -1,6 +1,8 @@
 """The planner node: messages to the supervisor, and its commands to messages."""
 
 import math
+import os
+import sys
 from functools import partial
 from time import monotonic, sleep, time
 from typing import Any
@@ -85,6 +87,8 @@ class PlannerNode(BaseNode):
         self._finder: Finder | None = None
         if plant == Plant.ROBOT and isinstance(task, RobotTask):
             self.create_service(Trigger, self.service("recover"), self._on_recover, **side_by_side)
+            # What stands there once the node spins ends with this process, and a watchdog may not.
+            self._log = os.fdopen(os.dup(sys.stderr.fileno()), "wb")
             if self.remapped(topics.COMMANDS[1]):
                 self._tie(task)
             else:
@@ -117,7 +121,7 @@ class PlannerNode(BaseNode):
         self._tie(task)
 
     def _tie(self, task: RobotTask) -> None:
-        self._robot = RobotTies(self, self.supervisor, task, self.options)
+        self._robot = RobotTies(self, self.supervisor, task, self.options, self._log.fileno())
         self._actions = self._robot.publisher
         if task.smoothing and task.controller == "forward":  # states may be too sparse to go by
             self.every(1.25 * STEP_EVERY, self._step)

@@ -26,10 +26,18 @@ DISCOVERY_SECONDS = 2.0
 
 
 class RobotTies:
-    """For a node whose `commands_topic` is settled. publisher: of the commands."""
+    """For a node whose `commands_topic` is settled. log: as in `Heartbeat`.
+
+    publisher: of the commands.
+    """
 
     def __init__(
-        self, node: BaseNode, supervisor: Supervisor, task: RobotTask, options: PlannerOptions
+        self,
+        node: BaseNode,
+        supervisor: Supervisor,
+        task: RobotTask,
+        options: PlannerOptions,
+        log: int,
     ) -> None:
         assert supervisor.interlocks
         self._node, self._supervisor = node, supervisor
@@ -38,7 +46,7 @@ class RobotTies:
         # After a break in the network, a robot must get the newest command and no backlog.
         self.publisher = node.publish_on(topic, 1, quiet=False)
         self._actions = node.publish_on(topics.ACTIONS, topics.PUBLISHED)
-        self.heartbeat = Heartbeat(node, self._interlocks, self._sender, options.watchdog)
+        self.heartbeat = Heartbeat(node, self._interlocks, self._sender, options.watchdog, log)
         self._interlocks.vouched = not options.trial
         # A publisher in the graph may be idle or long dead. Only its messages show a rival.
         self._echoes = node.queue_for(topic, topics.subscribed(False, ECHOES))
