@@ -33,8 +33,10 @@ from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
+from lookahead_planner.tasks.space import Obstacle, Pose
 
 if TYPE_CHECKING:
+    from lookahead_planner.collision.checker import Checker
     from lookahead_planner.learning.online.learner import Learner
     from lookahead_planner.rollout.torch_backend import Step
 
@@ -287,6 +289,35 @@ class Planner:
         """How large that estimate may get."""
         return most_disturbance(self.task.motors) if self.disturbance.size else self.disturbance
 
+    @property
+    def obstruction(self) -> str:
+        """Why the goal is not being reached, in a task with a `urdf`; empty otherwise."""
+        return self._control.obstruction
+
+    @property
+    def tool_goal(self) -> Pose | None:
+        """The tool's goal, or the last pose of its path; None if the goal is for the joints."""
+        return self._control.tool_goal
+
+    @property
+    def obstacles(self) -> dict[str, Obstacle]:
+        """The task's own and those of `set_obstacles`, by name."""
+        return around.obstacles if (around := self._control.surroundings) else {}
+
+    @property
+    def checker(self) -> "Checker | None":
+        """Measures distances between the arm, itself and its obstacles, if it has a `urdf`."""
+        return self._control.checker
+
+    @property
+    def obstacle_age(self) -> float:
+        """The time of the next decision, on the clock of the `checker`'s moving obstacles."""
+        return around.age if (around := self._control.surroundings) else 0.0
+
+    def tool_pose(self, positions: ArrayLike) -> tuple[Doubles, Doubles]:
+        """Forward kinematics: (..., joints) to positions, (..., 3), and quaternions, (..., 4)."""
+        return self._control.tool_pose(positions)
+
     def reset(self, rows: ArrayLike | None = None) -> None:
         """Start a new episode, from the stop command; of many states, only for `rows` if given."""
         self._control.reset(rows)
@@ -302,6 +333,23 @@ class Planner:
         Each `act` moves it on one period, and its last point is then held.
         """
         self._control.follow(times, positions)
+
+    def set_tool_goal(self, position: ArrayLike, orientation: ArrayLike | None = None) -> None:
+        """Take the tool there, round any obstacles. orientation: x, y, z, w; or None for any."""
+        self._control.set_tool_goal(position, orientation)
+
+    def follow_tool(
+        self, times: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None = None
+    ) -> None:
+        """As `follow`, for the tool: (n,) seconds, (n, 3) positions and (n, 4) quaternions."""
+        self._control.follow_tool(times, positions, orientations)
+
+    def set_obstacles(self, obstacles: Mapping[str, Any]) -> None:
+        """Replace those that were set this way, by name, each with the keys of a task file's.
+
+        One that keeps its name and changes its position from call to call is expected to go on.
+        """
+        self._control.set_obstacles(obstacles)
 
     def set_weights(self, weights: Mapping[str, ArrayLike]) -> None:
         """Change some `weights`, each to a number or to one for each step of the plan."""
@@ -334,7 +382,12 @@ def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts
             raise LookaheadError("an environment has its own reward, and takes no terms")
         return GymController(task, model, parts.learning)
     task, own = with_terms(task, terms)
-    return Controller(task, model, replace(parts, terms=tuple(own)))
+    parts = replace(parts, terms=tuple(own))
+    if not task.spatial:
+        return Controller(task, model, parts)
+    from lookahead_planner.control.spatial import SpatialController  # no other task loads this
+
+    return SpatialController(task, model, parts)
 
 
 def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner":

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.settings import Settings
+from lookahead_planner.tasks.space import Pose
+
+if TYPE_CHECKING:
+    from lookahead_planner.collision.checker import Checker
+    from lookahead_planner.control.surroundings import Surroundings
 
 NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
+NO_SPACE = "this planner knows nothing of space; give its task a 'urdf'"
+NO_TOOL = "only a planner with a model, whose task has a 'urdf' and a 'tool', moves a tool"
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,14 @@ class Control(ABC):
 
     task: with the goal and weights in force. settings: as in force.
     passes: how often the last decision unrolled the model. delay: seconds.
+    surroundings: None, unless the task is spatial.
     """
 
     task: Any
     settings: Settings
     passes: int
     delay = 0.0
+    surroundings: "Surroundings | None" = None
 
     @abstractmethod
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
@@ -67,6 +76,20 @@ class Control(ABC):
     def follow(self, times: ArrayLike, positions: ArrayLike) -> None:
         raise LookaheadError("only a planner with a model of joints follows a trajectory")
 
+    def set_tool_goal(self, position: ArrayLike, orientation: ArrayLike | None) -> None:
+        raise LookaheadError(NO_TOOL)
+
+    def follow_tool(
+        self, times: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None
+    ) -> None:
+        raise LookaheadError(NO_TOOL)
+
+    def set_obstacles(self, obstacles: Mapping[str, Any]) -> None:
+        self._space().set(obstacles)
+
+    def tool_pose(self, positions: ArrayLike) -> tuple[Doubles, Doubles]:
+        return self._space().tool_pose(positions)
+
     def set_weights(self, weights: Mapping[str, Any]) -> None:
         raise LookaheadError("only a planner with a model of joints has weights")
 
@@ -87,6 +110,23 @@ class Control(ABC):
     @property
     def disturbance(self) -> Doubles:
         return np.zeros(0)
+
+    @property
+    def checker(self) -> "Checker | None":
+        return self.surroundings.checker if self.surroundings else None
+
+    @property
+    def tool_goal(self) -> Pose | None:
+        return None
+
+    @property
+    def obstruction(self) -> str:
+        return ""
+
+    def _space(self) -> "Surroundings":
+        if self.surroundings is None:
+            raise LookaheadError(NO_SPACE)
+        return self.surroundings
 
 
 def numbers(name: str, given: Any) -> Doubles:
