@@ -1,23 +1,32 @@
 """One episode of a task in its simulator, and how well it went."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.costs.limits import MARGIN
 from lookahead_planner.costs.score import Score
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.simulators import GridSimulator, Simulator, State
+from lookahead_planner.kinematics.poses import angle_between
+from lookahead_planner.simulators import Geometry, GridSimulator, Simulator, State
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import Ending
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.joint import Crossing, Joint, Start, worst_crossing
 from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.space import Obstacle, Pose
 
 SETTLED_STEPS = 20
 # For an environment with no time limit of its own.
 UNLIMITED_STEPS = 1000
+# A start or a goal that is not free is drawn up to this many times.
+DRAWS = 1000
+# Within a step, contacts are looked for at poses this far apart, in rad or m, or at this many.
+SWEEP, MOST_POSES = 0.01, 64
 
 
 class Episode(ABC):
@@ -70,25 +79,30 @@ class JointEpisode(Episode):
 
     def __init__(self, simulator: Simulator, task: RobotTask, seed: int, steps: int) -> None:
         super().__init__(steps)
-        start, self._rng, joints = None, np.random.default_rng(seed), list(task.joints.values())
-        ranges = [joint.start or Start() for joint in joints]
-        if any(joint.start for joint in joints):
-            places = [_inside(r.position, j) for r, j in zip(ranges, joints, strict=True)]
-            start = self._draw(places + [r.velocity for r in ranges])
+        self._simulator, self._task, self._rng = simulator, task, np.random.default_rng(seed)
+        true = self._start(seed)
         if task.draws_goals:
-            pairs = zip(ranges, joints, strict=True)
-            self.goal = self._draw([_goals(r, j) for r, j in pairs])
-            task = task.with_goal(self.goal)
-        self._simulator, self._task, self._score = simulator, task, Score(task)
+            joints = self._task.joints.values()
+            self.goal = self._draw([_goals(joint.start or Start(), joint) for joint in joints])
+            self._task = self._task.with_goal(self.goal)
+        task = self._task
+        self._score = Score(task)
         self._joints = [(i, j) for i, j in enumerate(task.joints.values()) if j.cost.position]
         self._targets = [joint.target for joint in task.joints.values()]
         self._needed, self._settled = settled_steps(task), 0
         self._largest_error = self._largest_command = 0.0
         self._command = [0.0] * len(task.commanded)
         self._crossing: Crossing | None = None
-        true = simulator.reset(seed, start)
         self._judge(true)
         self.state = self._sense(true)
+
+    def _start(self, seed: int) -> State:
+        joints = list(self._task.joints.values())
+        if not any(joint.start for joint in joints):
+            return self._simulator.reset(seed, None)
+        ranges = [joint.start or Start() for joint in joints]
+        places = [_inside(r.position, j) for r, j in zip(ranges, joints, strict=True)]
+        return self._simulator.reset(seed, self._draw(places + [r.velocity for r in ranges]))
 
     def _draw(self, ranges: list[tuple[float, float]]) -> State:
         return np.asarray(self._rng.uniform(*np.transpose(ranges)))
@@ -114,8 +128,11 @@ class JointEpisode(Episode):
         self._largest_error = max(self._largest_error, self._error)
         self._largest_command = max(self._largest_command, *map(abs, self._command))
         if reward is None:
-            reward = -float(self._score(state, np.asarray(action)))
+            reward = -self._cost(state, np.asarray(action))
         return self._sense(state), reward
+
+    def _cost(self, state: State, action: Doubles) -> float:
+        return float(self._score(state, action))
 
     def _judge(self, state: State) -> bool:
         """Note the distance from the goal and any crossed limit. Return whether it is there."""
@@ -151,6 +168,108 @@ class JointEpisode(Episode):
     def describe(self) -> str:
         command = " ".join(f"{u:+.2f}" for u in self._command[:3])
         return f"error {self._error:.3f}  command {command}  return {self.total:.1f}"
+
+
+class SpatialEpisode(JointEpisode):
+    """An episode of a spatial task. Its start and any drawn goal are free, and a contact fails it.
+
+    With a tool goal, success is by `tool.tolerance`, a step costs the tool's weighted errors, and
+    errors are the tool's distance. Otherwise a joint with no goal is to hold where it starts.
+    contact: the first, in words.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        task: RobotTask,
+        seed: int,
+        steps: int,
+        obstacles: Mapping[str, Obstacle],
+    ) -> None:
+        from lookahead_planner.free_space import FreeSpace  # other tasks need none of its code
+
+        self._space = FreeSpace(task)
+        self._geometry: Geometry = getattr(simulator, "geometry", None) or self._space
+        self._space.set_obstacles(obstacles)
+        self.set_obstacles(obstacles)
+        self._tool_goal = task.tool.goal if task.tool and not task.draws_goals else None
+        self._tool_errors: tuple[float, float] | None = None
+        self._positions: Doubles | None = None
+        self.contact: str | None = None
+        super().__init__(simulator, task, seed, steps)
+
+    def set_obstacles(self, obstacles: Mapping[str, Obstacle]) -> None:
+        """Replace those that were set this way; the task's own stay."""
+        self._geometry.set_obstacles(obstacles)
+
+    def aim_tool(self, goal: Pose | None) -> None:
+        """Judge the next steps by this goal of the tool or, with None, by the joints' goals."""
+        self._tool_goal = goal
+
+    def _start(self, seed: int) -> State:
+        state, task = super()._start(seed), self._task
+        joints = list(task.joints.values())
+        # Under efforts, or with a passive joint, gravity decides where a robot rests.
+        if not (any(joint.start for joint in joints) or task.interface == "effort" or task.swings):
+            state = self._rest_free(seed, state)
+        held = zip(joints, task.aims, state, strict=False)
+        self._task = task.with_goal([joint.target if aims else x for joint, aims, x in held])
+        return state
+
+    def _rest_free(self, seed: int, state: State) -> State:
+        """The resting state or, if that is not free, one near it that is."""
+        joints, whole = self._task.joints.values(), (-math.pi, math.pi)
+        low, high = np.transpose([_inside(joint.position or whole, joint) for joint in joints])
+        rest, anywhere = state[: len(joints)], self._rng.uniform(low, high, (DRAWS, len(joints)))
+        poses = rest + np.linspace(0, 1, DRAWS)[:, None] * (anywhere - rest)
+        if first := self._space.first_free(poses, self._geometry):
+            return self._simulator.reset(seed, np.pad(poses[first], (0, len(joints))))
+        return state
+
+    def _draw(self, ranges: list[tuple[float, float]]) -> State:
+        low, high = np.transpose(ranges)
+        drawn = self._rng.uniform(low, high, (DRAWS, len(low)))
+        poses = drawn[:, : len(self._task.joints)]
+        return np.asarray(drawn[self._space.first_free(poses, self._geometry)])
+
+    def _judge(self, state: State) -> bool:
+        there, positions = super()._judge(state), state[: len(self._task.joints)].copy()
+        self.contact = self.contact or self._contact_on_the_way(positions)
+        self._positions, self._tool_errors = positions, None
+        if not ((tool := self._task.tool) and (goal := self._tool_goal)):
+            return there
+        position, orientation = self._geometry.link_pose(tool.link, positions)
+        self._error = math.dist(position, goal.position)
+        angle = float(angle_between(orientation, goal.orientation)) if goal.orientation else 0.0
+        self._tool_errors = self._error, angle
+        return self._error <= tool.tolerance.position and angle <= tool.tolerance.orientation
+
+    def _contact_on_the_way(self, positions: Doubles) -> str | None:
+        started = self._positions is not None
+        before = positions if self._positions is None else self._positions
+        move = shortest(positions - before, self._task.wraps[: len(positions)])
+        count = math.ceil(np.clip(np.nan_to_num(np.abs(move).max() / SWEEP), 1, MOST_POSES))
+        for k in range(1, count + 1):
+            if touch := self._geometry.contact(before + move * (k / count)):
+                seconds = (self.steps + started * k / count) / self._task.rate
+                return f"link '{touch.link}' touched '{touch.other}' at {seconds:.2f} s"
+        return None
+
+    def _cost(self, state: State, action: Doubles) -> float:
+        if not ((tool := self._task.tool) and self._tool_errors):
+            return super()._cost(state, action)
+        distance, angle = self._tool_errors
+        return tool.cost.position * distance**2 + tool.cost.orientation * angle**2
+
+    @property
+    def success(self) -> bool:
+        return super().success and not self.contact
+
+    def summary(self) -> dict[str, Any]:
+        """The tool's errors are in metres and radians, or None with no tool goal."""
+        distance, angle = self._tool_errors or (None, None)
+        tool = {"tool_position_error": distance, "tool_orientation_error": angle}
+        return super().summary() | {"contact": self.contact} | tool
 
 
 class GridEpisode(Episode):
@@ -272,10 +391,21 @@ def from_rest(task: RobotTask) -> RobotTask:
     return task.model_copy(update={"joints": joints})
 
 
-def start_episode(simulator: Any, task: Task, seed: int, steps: int | None = None) -> Episode:
-    """Reset a simulator. The episode has the task's `steps` unless others are given."""
+def start_episode(
+    simulator: Any,
+    task: Task,
+    seed: int,
+    steps: int | None = None,
+    obstacles: Mapping[str, Obstacle] | None = None,
+) -> Episode:
+    """Reset a simulator. The episode has the task's `steps` unless others are given.
+
+    obstacles: for a spatial task, those that are there at the start besides its own.
+    """
     if isinstance(task, GymTask):
         return GymEpisode(simulator, task, seed, steps)
+    if isinstance(task, RobotTask) and task.spatial:
+        return SpatialEpisode(simulator, task, seed, steps or task.steps, obstacles or {})
     if isinstance(task, RobotTask):
         return JointEpisode(simulator, task, seed, steps or task.steps)
     return GridEpisode(simulator, seed, steps or task.steps)

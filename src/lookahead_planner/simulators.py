@@ -1,10 +1,10 @@
 """Reach a task's simulator through its entry point; this package imports none by name."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,39 @@ from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import SIMULATORS, make_environment
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.space import Obstacle
 
 ANY_URDF = "urdf"
 State = Doubles
 Image = NDArray[np.uint8]
 
 
+class Touch(NamedTuple):
+    """other: the name of an obstacle, or of another link."""
+
+    link: str
+    other: str
+
+
+class Geometry(Protocol):
+    """A simulated robot's shape among its obstacles. positions: (joints,), the task's."""
+
+    def set_obstacles(self, obstacles: Mapping[str, Obstacle]) -> None:
+        """Replace those that were set this way; the task's own stay."""
+
+    def contact(self, positions: Doubles) -> Touch | None:
+        """Something that the robot touches there, if anything."""
+
+    def link_pose(self, link: str, positions: Doubles) -> tuple[Doubles, Doubles]:
+        """The link's position, (3,), and its quaternion, (4,)."""
+
+
 class Simulator(Protocol):
-    """A simulated robot. A state is every position, then every velocity."""
+    """A simulated robot. A state is every position, then every velocity.
+
+    For a spatial task it may have a `geometry`, which is a `Geometry`. Without one, it is judged
+    on the planner's spheres.
+    """
 
     def reset(self, seed: int, state: State | None = None) -> State:
         """Start from `state`, or from the seed's own start."""

@@ -1,8 +1,10 @@
 """What every engine reads from a task's URDF: its joints, their first places, and the mimics."""
 
+from collections.abc import Mapping
+
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.urdf import INITIAL, RobotJoints, locate
+from lookahead_planner.urdf import RobotJoints, locate
 
 
 class Description(RobotJoints):
@@ -16,8 +18,11 @@ class Description(RobotJoints):
 
     def initial_positions(self) -> dict[str, float]:
         """Those that `<ros2_control>` gives for mock hardware."""
-        return {
-            name: self._number(name, "initial_value", text)
-            for joint in self.robot.findall("ros2_control/joint")
-            if (name := joint.get("name", "")) in self.joints and (text := joint.findtext(INITIAL))
-        }
+        return {name: j.initial for name, j in self.joints.items() if j.initial is not None}
+
+    def with_mimics(self, positions: Mapping[str, float]) -> dict[str, float]:
+        """All of `places`, with these joints moved and each mimic where its leader puts it."""
+        places = self.places | dict(positions)
+        for name, (leader, multiplier, offset) in self.mimics.items():
+            places[name] = multiplier * places[leader] + offset
+        return places

@@ -1,5 +1,7 @@
 """Any URDF as ros2_control's mock hardware moves it, with `calculate_dynamics` on."""
 
+from importlib.util import find_spec
+
 import numpy as np
 
 from lookahead_planner.errors import LookaheadError
@@ -24,13 +26,17 @@ class MockRobot:
         description, names = Description(task), list(task.joints)
         self._task, self._driven = task, task.driven
         self._path = CommandPath(task, description.scene, 1)
-        places = description.places | description.initial_positions()
+        places = description.with_mimics(description.initial_positions())
         self._geared = []
         for name, (leader, multiplier, offset) in description.mimics.items():
-            places[name] = multiplier * places[leader] + offset
             if name in names and leader in names:
                 self._geared.append((names.index(name), names.index(leader), multiplier, offset))
         self._start = np.array([places[name] for name in names] + [0.0] * len(names))
+        self.geometry = None
+        if task.spatial and find_spec("pybullet"):
+            from pendulum_sim.geometry import BulletGeometry
+
+            self.geometry = BulletGeometry(task)
 
     def reset(self, seed: int, state: State | None = None) -> State:
         """Its own start is at the URDF's `initial_value`s."""
@@ -52,7 +58,8 @@ class MockRobot:
         return self._state(velocities), None
 
     def close(self) -> None:
-        """It holds nothing that has to be freed."""
+        if self.geometry:
+            self.geometry.close()
 
     def _state(self, velocities: State) -> State:
         for joint, leader, multiplier, offset in self._geared:

@@ -1,14 +1,16 @@
 """Load a URDF into PyBullet as ROS reads it, with its meshes or without."""
 
 import math
-import os
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+import numpy as np
+
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.files import scratch_folder
-from lookahead_planner.urdf import locate
+from lookahead_planner.kinematics.shapes import Shape, shape_elements
+from lookahead_planner.urdf import locate_from
 
 # PyBullet would give a bare frame, such as a tool tip, a mass of 1 kg.
 FRAME_MASS, FRAME_MOMENT = "1e-6", "1e-9"
@@ -18,6 +20,31 @@ MESH_KINDS = (".obj", ".stl", ".dae")
 
 def load_body(bullet: Any, robot: Element, path: Path, visible: bool) -> int:
     """A body with its base fixed. It touches nothing, so it needs no collision shapes."""
+    for link in robot.findall("link"):
+        link[:] = [
+            part
+            for part in link
+            if part.tag != "collision"
+            and (part.tag != "visual" or (visible and _find_meshes(part, path)))
+        ]
+    with scratch_folder() as folder:
+        return _load(bullet, robot, path, folder)
+
+
+def load_shapes(bullet: Any, robot: Element, path: Path) -> int:
+    """A body that has nothing but its collision shapes, less any meshes that are missing."""
+    with scratch_folder() as folder:
+        for link in robot.findall("link"):
+            parts = [p for p in shape_elements(link) if _has_size(p) and _find_meshes(p, path)]
+            link[:] = parts
+            for part in parts:
+                part.tag, part[:] = "collision", part.findall("origin") + part.findall("geometry")
+        for number, mesh in enumerate(robot.findall("link/collision/geometry/mesh")):
+            _as_obj(mesh, folder / f"{number}.obj")
+        return _load(bullet, robot, path, folder)
+
+
+def _load(bullet: Any, robot: Element, path: Path, folder: Path) -> int:
     links = robot.findall("link")
     if len(links) > MAX_LINKS:
         raise LookaheadError(
@@ -25,26 +52,17 @@ def load_body(bullet: Any, robot: Element, path: Path, visible: bool) -> int:
             "counting those on fixed joints"
         )
     for link in links:
-        link[:] = [
-            part
-            for part in link
-            if part.tag != "collision"
-            and (part.tag != "visual" or (visible and _find_meshes(part, path.parent)))
-        ]
         _give_mass(link)
     for joint in robot.findall("joint"):
         _restate(joint)
     _check_tree(robot, path)
     indent(robot)  # PyBullet cuts a line of over 8 KiB in two
-    with scratch_folder() as folder:
-        ElementTree(robot).write(plain := folder / "robot.urdf")
-        try:
-            body: int = bullet.loadURDF(
-                str(plain), useFixedBase=True, flags=bullet.URDF_USE_INERTIA_FROM_FILE
-            )
-        except require("pybullet", "pybullet").error:
-            raise LookaheadError(f"PyBullet cannot load {path}; its reason is above") from None
-    return body
+    ElementTree(robot).write(plain := folder / "robot.urdf")
+    flags = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_USE_IMPLICIT_CYLINDER
+    try:
+        return int(bullet.loadURDF(str(plain), useFixedBase=True, flags=flags))
+    except require("pybullet", "pybullet").error:
+        raise LookaheadError(f"PyBullet cannot load {path}; its reason is above") from None
 
 
 def _give_mass(link: Element) -> None:
@@ -109,15 +127,33 @@ def _check_tree(robot: Element, path: Path) -> None:
         raise LookaheadError(f"the links of {path} do not form one tree")
 
 
-def _find_meshes(visual: Element, folder: Path) -> bool:
-    """Give each mesh its full path; return whether PyBullet can draw them all."""
-    for mesh in visual.iter("mesh"):
-        name = mesh.get("filename", "")
-        try:
-            found = folder / locate(name)
-        except LookaheadError:
-            found = folder / name.removeprefix("package://")
-        if not (os.path.isfile(found) and found.suffix.lower() in MESH_KINDS):
+def _find_meshes(part: Element, urdf: Path) -> bool:
+    """Give each mesh its full path; return whether PyBullet can load them all."""
+    for mesh in part.iter("mesh"):
+        found = locate_from(urdf, mesh.get("filename", ""))
+        if not (found and found.suffix.lower() in MESH_KINDS):
             return False
         mesh.set("filename", str(found.resolve()))
     return True
+
+
+def _has_size(part: Element) -> bool:
+    """A shape of no size stands for nothing."""
+    return any(
+        shape.tag == "mesh" or any(_numbers(" ".join(shape.attrib.values())))
+        for shape in part.findall("geometry/*")
+    )
+
+
+def _as_obj(mesh: Element, copy: Path) -> None:
+    """PyBullet cannot read an STL file in text, and turns a DAE file by its up axis, unlike ROS."""
+    from lookahead_planner.kinematics.hulls import hulls_of
+
+    if (file := Path(mesh.get("filename", ""))).suffix.lower() == ".obj":
+        return
+    (hull,) = hulls_of(Shape("mesh", (1, 1, 1), file.name, np.eye(3), np.zeros(3)), file)
+    corners, faces = np.unique(hull.triangles.reshape(-1, 3), axis=0, return_inverse=True)
+    with copy.open("w") as text:
+        np.savetxt(text, corners, "v %.9g %.9g %.9g")
+        np.savetxt(text, faces.reshape(-1, 3) + 1, "f %d %d %d")
+    mesh.set("filename", str(copy))

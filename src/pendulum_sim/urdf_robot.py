@@ -31,7 +31,7 @@ class UrdfRobot:
     """A `Simulator`. Commands act after the task's delay and lag, inside the URDF's own limits.
 
     Joints that the task leaves out are held still, and its passive ones swing freely. Mimic
-    joints are geared to those that they follow.
+    joints are geared to those that they follow. It passes through whatever it touches.
     """
 
     def __init__(self, task: RobotTask, gui: bool = False, gravity: float = GRAVITY) -> None:
@@ -88,6 +88,11 @@ class UrdfRobot:
         bullet.setTimeStep(self._tick)
         self._zero = self._state()
         self._rest: State | None = None
+        self.geometry = None
+        if task.spatial:
+            from pendulum_sim.geometry import BulletGeometry
+
+            self.geometry = BulletGeometry(task, bullet if gui else None)
 
     def reset(self, seed: int, state: State | None = None) -> State:
         """Its own start is where it comes to rest under the idle command."""
@@ -115,6 +120,8 @@ class UrdfRobot:
 
     def close(self) -> None:
         disconnect(self._bullet)
+        if self.geometry:
+            self.geometry.close()
 
     def _gear(self, name: str) -> None:
         """Tie a mimic joint to its leader, which then also bears its load."""

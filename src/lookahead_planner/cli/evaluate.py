@@ -21,6 +21,12 @@ log = logging.getLogger(__name__)
 
 MAX_SEEDS = 1_000_000
 MOST_LISTED = 10
+# What may go wrong in an episode, by its key in the summary.
+FAILURES = {
+    "crossed": "failed by crossing a limit",
+    "contact": "failed by a contact",
+    "obstruction": "ended obstructed",
+}
 
 
 def evaluate(
@@ -54,6 +60,8 @@ def evaluate(
             except PlanningError as error:
                 log.error("seed %d: %s", seed, error)
             episodes.append(episode.summary())
+            if planner.checker:
+                episodes[-1]["obstruction"] = planner.obstruction or None
 
     result = {key: [episode[key] for episode in episodes] for key in episodes[0]}
     returns = result.pop("return")
@@ -64,15 +72,19 @@ def evaluate(
     lines = [f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}"]
     if None not in result["success"]:
         lines.insert(0, f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal")
-    if isinstance(wanted, RobotTask):
+    if episodes[0].get("tool_position_error") is not None:
+        distance, angle = max(result["tool_position_error"]), max(result["tool_orientation_error"])
+        lines.append(f"largest final error of the tool {distance * 1000:.2f} mm, {angle:.2g} rad")
+    elif isinstance(wanted, RobotTask):
         furthest, command = max(result["final_error"]), max(result["largest_command"])
         lines.append(f"largest final error {furthest:.2g}, largest command {command:g}")
     else:
         lines.append(f"steps: mean {fmean(result['steps']):.1f}, most {max(result['steps'])}")
-    outcomes = zip(chosen, episodes, strict=True)
-    if crossed := [f"  seed {seed}: {e['crossed']}" for seed, e in outcomes if e.get("crossed")]:
-        lines.append(f"{len(crossed)} of them failed by crossing a limit")
-        lines += map(terminal.printable, crossed[:MOST_LISTED])
+    for key, words in FAILURES.items():
+        outcomes = zip(chosen, episodes, strict=True)
+        if failed := [f"  seed {seed}: {e[key]}" for seed, e in outcomes if e.get(key)]:
+            lines.append(f"{len(failed)} of them {words}")
+            lines += map(terminal.printable, failed[:MOST_LISTED])
     print(*lines, sep="\n", file=output)
 
 

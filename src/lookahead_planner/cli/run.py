@@ -130,10 +130,14 @@ def run(
     }
     if learner := planner.learner:
         result |= {name: getattr(learner, name) for name in ("swaps", "dropped", "failures")}
+    if planner.checker:
+        result["obstruction"] = planner.obstruction or None
     words = f"{planner.decisions} decisions"
     if simulator:
-        explored = explore and not result["crossed"]
+        explored = explore and not (result["crossed"] or result.get("contact"))
         words = f"{result['steps']} steps explored" if explored else terminal.verdict(result)
+    if result.get("obstruction"):
+        words += f"\nobstructed: {terminal.printable(result['obstruction'])}"
     words += (
         f"\n{result['mean_decision_time'] * 1e6:.0f} us a decision, "
         f"{planner.missed_deadlines} deadlines missed\nbag: {logger.path}"

@@ -102,6 +102,8 @@ def track(steps: range, label: str) -> Iterator[int]:
 def verdict(summary: dict[str, object]) -> str:
     """An episode's `summary` in words."""
     words = f"{summary['steps']} steps, return {summary['return']:.2f}"
+    if contact := summary.get("contact"):
+        return printable(f"{words}, failed by a contact: {contact}")
     if crossed := summary.get("crossed"):
         return printable(f"{words}, failed by crossing a limit: {crossed}")
     if summary["success"] is None:

@@ -26,17 +26,25 @@ def pairs_to_check(drawing: Drawing, solids: list[Solid]) -> Indices:
     # Links often touch only where a joint is at its limit, so a tenth of the positions are there.
     poses = low + (high - low) * random.uniform(-0.05, 1.05, (POSES, len(low))).clip(0, 1)
     frames, pairs = tree.frames(poses), []
-    for a, b in combinations([i for i, solid in enumerate(solids) if len(solid.spheres)], 2):
-        if (a, b) in drawing.disabled or tree.carriers[a] == tree.carriers[b]:
-            continue
-        if a == _holder(drawing, b):
-            continue
+    for a, b in separate_links(drawing, [i for i, one in enumerate(solids) if len(one.spheres)]):
         pair = _Pair(tree, a, b, solids[a], solids[b])
         if pair.always_touches(frames):
             continue
         if pair.joints > FEW_JOINTS or pair.can_touch(poses, frames, drawing.ranges):
             pairs.append((a, b))
     return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def separate_links(drawing: Drawing, links: list[int]) -> list[tuple[int, int]]:
+    """The pairs of these that are not rigidly joined, adjacent, or disabled by the SRDF."""
+    carriers = drawing.tree.carriers
+    return [
+        (a, b)
+        for a, b in combinations(links, 2)
+        if carriers[a] != carriers[b]
+        and a != _holder(drawing, b)
+        and (a, b) not in drawing.disabled
+    ]
 
 
 def _holder(drawing: Drawing, link: int) -> int:

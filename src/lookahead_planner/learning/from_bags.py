@@ -19,7 +19,14 @@ from lookahead_planner.learning.resampling import resample
 from lookahead_planner.learning.saturation import gentle_limits
 from lookahead_planner.learning.servo import Servo, fit_servos
 from lookahead_planner.learning.servo_model import ServoModel
-from lookahead_planner.learning.train import HELD_OUT, Trained, add_guidance, describe, plain_model
+from lookahead_planner.learning.train import (
+    HELD_OUT,
+    Trained,
+    add_guidance,
+    describe,
+    joints_alone,
+    plain_model,
+)
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.learning.unwinding import estimate_unwound_delay, on_one_turn, unwound
 from lookahead_planner.learning.world import fit_linear, fit_world, prediction_errors
@@ -65,7 +72,7 @@ def train_on_recordings(
     for recording in recordings:
         check_angles(recording, task)
     torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
+    task, rng = joints_alone(task), np.random.default_rng(seed)
     recordings = [unwound(recording, task) for recording in recordings]
     try:
         servos = _servos(recordings, task)

@@ -65,10 +65,23 @@ def train(
 def _train_joints(
     task: RobotTask, simulator: Simulator, rng: np.random.Generator, track: Track
 ) -> Trained:
+    task = joints_alone(task)
     episodes, held_out = on_one_turn(collect(simulator, task, rng, track), task).split(HELD_OUT)
     world = fit_world(episodes, StateSpace(model_wraps(task)), task.training, track)
     model, errors = plain_model(world, episodes, held_out, task)
     return describe(add_guidance(model, episodes, task, track), task, held_out, errors, [])
+
+
+def joints_alone(task: RobotTask) -> RobotTask:
+    """The task that a model is fitted and judged for: what is in the way is no part of a model.
+
+    A spatial task gets no guidance, which would see neither its obstacles nor its routes.
+    """
+    if not task.spatial:
+        return task
+    training = task.training.model_copy(update={"rounds": 0})
+    nowhere = dict.fromkeys(("urdf", "srdf", "tool"))
+    return task.model_copy(update={**nowhere, "obstacles": {}, "training": training})
 
 
 def plain_model(

@@ -11,6 +11,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles, Mask, shortest
 from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import PlanningError
+from lookahead_planner.learning.train import joints_alone
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.model import PASSING_SHARE, Model, Verdict
 from lookahead_planner.networks import features
@@ -42,9 +43,10 @@ def judge(
 ) -> Verdict:
     """From how many starts the planner comes to rest at the goal, with no limit crossed.
 
-    The task's own `terms` are left out, since they may well lead away from the goal.
+    The task's own `terms` are left out, since they may well lead away from the goal, and so are
+    its obstacles and its tool.
     """
-    rng = np.random.default_rng([seed, 3])
+    task, rng = joints_alone(task), np.random.default_rng([seed, 3])
     planner = Planner(task.model_copy(update={"terms": {}}), model)
     planner.deadline = math.inf
     error = ModelError.of(model, held_out, model.dynamics.wraps)

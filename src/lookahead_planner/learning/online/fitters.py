@@ -99,7 +99,9 @@ class Growing:
             same = _stage(new) == _stage(model)
             model = replace(new, guidance=model.guidance if same else None, purpose=model.purpose)
             self._knows = True
-        if long and self._knows and model.dynamics.depth == self._world.depth:
+        # A value network would see neither obstacles nor routes.
+        valued = self._knows and not task.motors.spatial
+        if long and valued and model.dynamics.depth == self._world.depth:
             whole = with_past(steps, model.dynamics.depth)
             rounds = round(ROUNDS[0] + ROUNDS[1] * long)
             model = self._value.improve(

@@ -1,0 +1,40 @@
+"""Where the planner's own spheres have room, so that an episode asks nothing impossible of it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.collision.checker import Checker
+from lookahead_planner.collision.scene import Scene
+from lookahead_planner.kinematics.body import body_for
+from lookahead_planner.kinematics.poses import quaternion_of
+from lookahead_planner.simulators import Geometry, Touch
+from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.space import Obstacle
+
+
+class FreeSpace:
+    """It is also the `Geometry` of a simulator that has none of its own."""
+
+    def __init__(self, task: RobotTask) -> None:
+        self._checker = Checker(body_for(task), Scene(task.obstacles), task.clearance)
+
+    def first_free(self, poses: Doubles, geometry: Geometry) -> int:
+        """The first of (n, joints) that keeps the clearance or, if none does, the roomiest."""
+        distances = self._checker.distances(poses)
+        clear = np.flatnonzero(distances >= self._checker.clearance)
+        free = (i for i in clear if geometry.contact(poses[i]) is None)
+        return int(next(free, distances.argmax()))
+
+    def set_obstacles(self, obstacles: Mapping[str, Obstacle]) -> None:
+        self._checker.scene.set(obstacles)
+
+    def contact(self, positions: Doubles) -> Touch | None:
+        distance, link, other = self._checker.nearest(positions)
+        return Touch(link, other) if distance < 0 else None
+
+    def link_pose(self, link: str, positions: Doubles) -> tuple[Doubles, Doubles]:
+        tree = self._checker.body.tree
+        rotation, translation = tree.frames(positions)[tree.index(link)]
+        return translation, quaternion_of(rotation)
