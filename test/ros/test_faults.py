@@ -190,7 +190,7 @@ def test_simulated_time_may_be_slow_or_paused_but_has_to_be_there(pendulum):
 
 
 def test_silence_is_reported_with_its_likely_cause():
-    robot = Plant("swingup", np.array([3.0, 0.0]), "robot/joint_states", "effort/commands")
+    robot = Plant("swingup", np.array([3.0, 0.0]), "robot/joint_states", "effort/commands", False)
     with planner("swingup"):
         robot.until(lambda: "did you mean /robot/joint_states?" in robot.status)
         states = robot.node.create_publisher(JointState, "joint_states", 10)
@@ -198,9 +198,7 @@ def test_silence_is_reported_with_its_likely_cause():
         robot.spoil = lambda message: states.publish(changed(name=["Hinge"])(message))
         robot.until(lambda: "its last message named ['Hinge']" in robot.status)
         robot.spoil = states.publish
-        robot.until(
-            lambda: "no controller listens to /commands; did you mean /effort/" in robot.status
-        )
+        robot.until(lambda: "add the remapping commands:=/effort/commands" in robot.status)
 
 
 def test_an_arm_follows_a_stream_of_goals_with_no_pause_and_no_stop():

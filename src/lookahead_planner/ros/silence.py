@@ -51,7 +51,7 @@ def alone(node: BaseNode) -> str:
 
 
 def _elsewhere(node: BaseNode, topic: topics.Topic, count: Any) -> str:
-    ours = (topics.HEARTBEAT[1], topics.GOAL[1], topics.DECISIONS[1])
+    ours = (topics.HEARTBEAT[1], topics.GOAL[1], topics.DECISIONS[1], topics.ACTIONS[1])
     own = node.resolve_topic_name(node.name_of(topic))
     alike = [
         name

@@ -209,7 +209,7 @@ class Supervisor:
             self.clock.hear(self.freshness.time(now), time)
         try:
             if self.plant != Plant.SIMULATION:
-                self._inspect(now, reading.state)
+                reading = reading._replace(state=self._inspect(now, reading.state))
             if self.mode not in MOVING and not self._start(now, reading.state):
                 return
             if self._manoeuvre:
@@ -286,27 +286,25 @@ class Supervisor:
         """The robot's controller is now one that may take the stop for something else."""
         return bool(self.interlocks and self.interlocks.replaced())
 
-    def _inspect(self, now: float, state: list[float]) -> None:
-        """Raise if a robot must not be driven from this state."""
+    def _inspect(self, now: float, read: list[float]) -> list[float]:
+        """Return the state, less any spike of speed. Raise if it is not one to drive from."""
         assert self._stuck
+        state = self._speeds.judge(self.clock.last, read) if self._speeds else read
         self._newest = seen = Seen(now, state)
-        if self._speeds:
-            self._speeds.add(self.clock.last, state)
         if self.stop:
             self.stop.see(seen)
         elif self._misfit:
             self._misfit.follow(now, np.array(state)[self._robot.driven])
-        stuck = self._stuck.fault(self.freshness.time(now), state)
+        stuck = self._stuck.fault(self.freshness.time(now), read)
         fault = (self._limit_fault(state) or stuck) if self.enabled else None
         if self._believed is None or not (fault or self._stuck.repeating):
             self._believed = seen
         if fault:
             raise fault
+        return state
 
     def _limit_fault(self, state: list[float]) -> Fault | None:
-        crossing = self._robot.crossed(state, starting := self.mode != Mode.DRIVING)
-        if crossing and self._speeds:
-            crossing = self._robot.crossed(state := self._speeds.judged(state), starting)
+        crossing = self._robot.crossed(state, starting=self.mode != Mode.DRIVING)
         if not crossing:
             return None
         why_not = beyond_recovery(self._robot, state, self.pilot.monitor.judge is not None)
