@@ -164,7 +164,7 @@ def test_decisions_that_always_come_too_late_are_a_fault():
     assert rig.kind == Kind.TIMING and "use_sim_time" in str(rig.supervisor.fault)
 
 
-@pytest.mark.parametrize(("seconds", "stops"), [(0.01, False), (0.02, False), (0.06, True)])
+@pytest.mark.parametrize(("seconds", "stops"), [(0.01, False), (0.02, False), (0.07, True)])
 def test_speed_is_judged_over_a_period(seconds, stops):
     rig = robot("trajectory")
     rig.drive(FAR)
@@ -205,3 +205,14 @@ def test_a_continuous_joint_runs_on_through_stops_though_its_reading_wraps(kind)
         rig.drive([shortest(goal, True), 0, 0], 2)
         assert rig.machine.position[0] == pytest.approx(goal, abs=0.005)
     assert np.abs(np.diff(rig.machine.given, 2, axis=0)).max() * HERTZ**2 <= ACCELERATION
+
+
+def test_a_spike_after_a_stall_of_the_controller_stops_nothing():
+    rig = robot("trajectory")
+    rig.drive(FAR)
+    for spoil, seconds in ((lambda s: None, 0.05), (lambda s: s * np.repeat([1, 50], 3), 0.01)):
+        rig.spoil = spoil
+        rig.run(seconds)
+    rig.spoil = lambda state: state
+    rig.run(0.3)
+    assert rig.mode == Mode.DRIVING

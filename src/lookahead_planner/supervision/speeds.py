@@ -34,5 +34,5 @@ class Speeds:
             return state
         period = np.array([each for _, each in states]).reshape(len(states), 2, count)
         mean = np.abs(shortest(period[-1, 0] - period[0, 0], self._wraps)) / lasted
-        most = np.where(past, np.maximum(mean, np.abs(period[1:, 1]).min(0)), np.inf)
+        most = np.where(past, np.maximum(mean, np.abs(period[:, 1]).min(0)), np.inf)
         return [*state[:count], *period[-1, 1].clip(-most, most).tolist()]

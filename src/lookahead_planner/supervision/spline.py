@@ -72,7 +72,7 @@ class Spline:
     def steer(self, time: float, wanted: Doubles, plan: Sequence[Doubles] = ()) -> Doubles:
         """Take the decision for the state of this time. Return the action that the robot gets.
 
-        plan: the actions after it.
+        plan: the actions after it. Without them, it keeps its speed.
         """
         number = round((time - self._start) * self._rate) + self._lead
         self._hold_until(number + 1)
@@ -85,8 +85,10 @@ class Spline:
         del actions[number - self._first :]
         actions.append(action := envelope.limit(actions, wanted + turns))
         braking, spare = envelope.braking(actions), HALTED_SECONDS * self._rate - self._lead - 1
-        for step, planned in enumerate(plan[: self._planned], 1):
-            further = envelope.limit(actions, planned + turns)
+        for step in range(1, self._planned + 1):
+            coasting = actions[-1] + (actions[-1] - actions[-2]) * (self._degree - 1)
+            planned = plan[step - 1] + turns if step <= len(plan) else coasting
+            further = envelope.limit(actions, planned)
             later = envelope.braking([actions[-1], further])
             if step + len(later) > spare:
                 break
