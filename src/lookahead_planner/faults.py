@@ -14,6 +14,7 @@ class Kind(str, Enum):
     MODEL = "model"  # its predictions stay far off
     BLOCKED = "blocked"  # a joint does not follow its commands
     LIMIT = "limit"  # a joint is past one
+    COLLISION = "collision"  # a link has met something, or cannot brake before it does
     PLAN = "plan"  # there is none
     CONTROLLER = "controller"  # it does not take the task's commands
     RIVAL = "rival"  # something else uses the robot's topics

@@ -24,9 +24,11 @@ CAUSES = {
     Kind.CONTROLLER: "controller",
     Kind.RIVAL: "rival",
     Kind.LIMIT: "limit",
+    Kind.COLLISION: "collision",
 }
 BLAMED = ("sensor", "timing", "model", "controller", "plan")
 HEADLINES = {"rival": "Something else used the robot's topics.", "limit": "A limit was crossed."}
+HEADLINES |= {"collision": "The robot was stopped for a collision."}
 
 
 class Finding(NamedTuple):
@@ -63,6 +65,7 @@ def judge(run: Run, outcome: Outcome, drift: Series | None) -> Verdict:
         "controller": (False, ""),
         "rival": (False, ""),
         "limit": _limit(outcome),
+        "collision": (False, ""),
         "stop": (False, ""),
     }
     findings, remarks = [], []

@@ -91,4 +91,5 @@ def stopping_task(task: RobotTask) -> RobotTask:
         for name in task.commanded
     }
     keys = {"rate": task.rate, "interface": task.interface, "timeout": task.stale_after}
+    keys |= {"urdf": task.urdf} if task.spatial else {}  # which only says how to brake
     return RobotTask.model_validate(keys | {"controller": task.controller, "joints": joints})

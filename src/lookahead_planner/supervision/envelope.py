@@ -41,7 +41,7 @@ class Envelope:
         scales, period = Scales(task), 1 / task.rate
         joints = [task.joints[name] for name in task.commanded]
         gain = np.array([joint.acceleration or MAX_NUMBER for joint in joints]) * period
-        self._positions = task.interface == "position"
+        self._positions, self._straight = task.interface == "position", task.spatial
         if self._positions:
             speeds = np.transpose([joint.velocity or (-math.inf, math.inf) for joint in joints])
             self._steps = speeds.clip(-scales.changes, scales.changes) * period
@@ -71,9 +71,17 @@ class Envelope:
         """(n, actions): those that bring the robot to rest soonest. The last may be held."""
         last = before[-1]
         speed = last - (before[-2] if self._positions else self._stop)
-        steps = np.arange(1, math.ceil((np.abs(speed) / self._gain).max()) + 1)[:, None]
-        slower = np.sign(speed) * np.maximum(np.abs(speed) - steps * self._gain, 0)
-        return np.asarray(last + slower.cumsum(0) if self._positions else self._stop + slower)
+        periods = np.abs(speed) / self._gain
+        steps = np.arange(1, math.ceil(periods.max()) + 1)[:, None]
+        # In space, all joints slow down in proportion, so that the way is a straight line.
+        for each in [periods.max()] * self._straight + [periods]:
+            slower = speed * np.maximum(1 - steps / np.maximum(each, 1), 0)
+            if not self._positions:
+                return np.asarray(self._stop + slower)
+            end = last + slower.sum(0)
+            if (end == end.clip(*np.sort([last, *self._places], axis=0)[::2])).all():
+                break
+        return np.asarray(last + slower.cumsum(0))
 
     def _stoppable(self, distance: Doubles) -> Doubles:
         """The longest step that, with the braking after it, covers no more than this."""

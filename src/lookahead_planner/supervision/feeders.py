@@ -8,7 +8,7 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.checks import PATIENCE_SECONDS, PATIENCE_STEPS
 from lookahead_planner.supervision.clock import StateClock
-from lookahead_planner.supervision.spline import Knots, Spline
+from lookahead_planner.supervision.spline import Knots, Spline, Veto
 from lookahead_planner.tasks.robot import RobotTask
 
 # Steps go out with the states, and so in time with the controller's cycle, but no closer than this.
@@ -42,10 +42,12 @@ class Feeder(ABC):
         self.spline, self.last = Spline(task, start, [command] * 2), command
         self._sent_at, self._shown = -math.inf, start
 
-    def steer(self, now: float, time: float, wanted: Doubles, plan: Sequence[Doubles]) -> Doubles:
+    def steer(
+        self, now: float, time: float, wanted: Doubles, plan: Sequence[Doubles], allows: Veto | None
+    ) -> Doubles:
         """As `Spline.steer`. Raise if decisions keep coming too late to be used."""
         self._prepare(now)
-        action = self.spline.steer(time, wanted, plan)
+        action = self.spline.steer(time, wanted, plan, allows)
         if self.spline.late >= max(PATIENCE_STEPS, PATIENCE_SECONDS * self._task.rate):
             raise Fault(
                 Kind.TIMING,

@@ -1,7 +1,7 @@
 """A robot's commands over time: those that it has had, and those to come, which end at rest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ PLANNED_SECONDS, PLANNED_STEPS, HALTED_SECONDS = 0.05, 5, 0.35
 KEPT_SECONDS = 1.0
 # Actions that differ by less are the same.
 ROUNDING = 1e-9
+
+Veto = Callable[[Doubles, Doubles], bool]
 
 
 class Knots(NamedTuple):
@@ -69,33 +71,49 @@ class Spline:
         news, self._news = self._news, []
         return news
 
-    def steer(self, time: float, wanted: Doubles, plan: Sequence[Doubles] = ()) -> Doubles:
+    def steer(
+        self, time: float, wanted: Doubles, plan: Sequence[Doubles] = (), allows: Veto | None = None
+    ) -> Doubles:
         """Take the decision for the state of this time. Return the action that the robot gets.
 
         plan: the actions after it. Without them, it keeps its speed.
+        allows: as `Clearance.allows`. With it, braking follows at once, as that is what it checks.
         """
         number = round((time - self._start) * self._rate) + self._lead
         self._hold_until(number + 1)
         self.late = max(0, self.late + (1 if number < self._fixed else -1))
         # A continuous joint's reading may have wrapped since the spline began.
         turns = self._turns.near(wanted, self.end) - wanted if self._turns else 0.0
-        if number < self._fixed:
-            return np.asarray(self._actions[max(number - self._first, 0)] - turns)
-        actions, envelope = self._actions, self._envelope
-        del actions[number - self._first :]
-        actions.append(action := envelope.limit(actions, wanted + turns))
-        braking, spare = envelope.braking(actions), HALTED_SECONDS * self._rate - self._lead - 1
-        for step in range(1, self._planned + 1):
-            coasting = actions[-1] + (actions[-1] - actions[-2]) * (self._degree - 1)
-            planned = plan[step - 1] + turns if step <= len(plan) else coasting
-            further = envelope.limit(actions, planned)
-            later = envelope.braking([actions[-1], further])
-            if step + len(later) > spare:
+        if number >= self._fixed:
+            actions, envelope = self._actions, self._envelope
+            del actions[number - self._first :]
+            action = envelope.limit(actions, wanted + turns)
+            ahead = [action, *envelope.braking([actions[-1], action])]
+            if allows:
+                before, instead = actions[-self._lead - 2 :], list(envelope.braking(actions))
+                ahead = (
+                    ahead
+                    if allows(np.array(before + ahead), np.array(before + instead))
+                    else instead
+                )
+            else:
+                ahead = self._with_plan(ahead, [each + turns for each in plan[: self._planned]])
+            actions += ahead
+            self._hold_until(number + 1)
+        action = self._actions[max(number - self._first, 0)] - turns
+        return wanted if np.abs(action - wanted).max() < ROUNDING else action
+
+    def _with_plan(self, ahead: list[Doubles], plan: list[Doubles]) -> list[Doubles]:
+        """ahead: the next action and the braking after it. Put some of the plan between them."""
+        taken, spare = [self.end, ahead[0]], HALTED_SECONDS * self._rate - self._lead
+        for step in range(self._planned):
+            coasting = taken[-1] + (taken[-1] - taken[-2]) * (self._degree - 1)
+            taken.append(self._envelope.limit(taken, plan[step] if step < len(plan) else coasting))
+            longer = [*taken[1:], *self._envelope.braking(taken)]
+            if len(longer) > spare:
                 break
-            actions.append(further)
-            braking = later
-        actions.extend(braking)
-        return wanted if np.abs(action - turns - wanted).max() < ROUNDING else action - turns
+            ahead = longer
+        return ahead
 
     def approach(self, target: Doubles) -> None:
         """Make the next action one on the way to rest at a target."""

@@ -1,7 +1,7 @@
 """May the robot be driven? A state machine: times and states in, commands and faults out."""
 
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,9 @@ from lookahead_planner.supervision.trajectory import Waypoints
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import MAX_DELAY
+
+if TYPE_CHECKING:
+    from lookahead_planner.supervision.clearance import Clearance
 
 # After a pause, the states that come first may be from before it.
 CATCH_UP_SECONDS = 0.05
@@ -93,6 +96,11 @@ class Supervisor:
         self.freshness = Freshness(task.stale_after)
         self._stuck = None if plant == Plant.SIMULATION else Stuck(self._robot)
         self._speeds = Speeds(self._robot) if plant == Plant.ROBOT else None
+        self._clearance: Clearance | None = None
+        if planner.checker and plant == Plant.ROBOT:
+            from lookahead_planner.supervision import clearance
+
+            self._clearance = clearance.Clearance(self._robot, planner.checker)
         self._pace = Pace(task.rate) if paced else None
         self.clock = StateClock(task.stale_after)
         self.feeder: Feeder | None = None
@@ -341,6 +349,8 @@ class Supervisor:
             if not locks.armed(now, self._starts):
                 return False
         self.fault = None
+        if self._clearance:
+            self._clearance.restart(state)
         if self._misfit and self._robot.interface != "effort":
             delay = self.delay if self._planner.model else MAX_DELAY
             self.mode, self._manoeuvre = Mode.PROBING, Probe(self._robot, now, state, delay)
@@ -386,13 +396,15 @@ class Supervisor:
         self._misfit = None
 
     def _decide(self, now: float, reading: Reading, time: float | None) -> None:
+        if self._clearance:
+            self._clearance.see(reading.state)
         if self._manoeuvre:
             if (action := self._manoeuvre.command()) is not None:
                 self._ready = Command(action, Purpose.MANOEUVRE, not self._misfit)
         elif self._planner.decisions != self.last_decision:
             action = self.pilot.decide(self.freshness.time(now), reading, time)
             self._ready = Command(action, Purpose.PLAN, not self._misfit)
-            if self.feeder and (plan := self._planner.plan):
+            if self.feeder and not self._clearance and (plan := self._planner.plan):
                 self._planned = plan.actions[1:] if (plan.actions[0] == action).all() else ()
 
     def _release(self, now: float, command: Command) -> Command:
@@ -400,7 +412,8 @@ class Supervisor:
         last, planned, self._planned = command.action, self._planned, ()
         if feeder := self.feeder:
             assert self._pace
-            action = feeder.steer(now, self._pace.slot, last, planned)
+            allows = self._clearance.allows if self._clearance else None
+            action = feeder.steer(now, self._pace.slot, last, planned, allows)
             if action is not last:
                 self.pilot.overrule(action)
             command, last = command._replace(action=feeder.due(now, insist=True)), feeder.last
