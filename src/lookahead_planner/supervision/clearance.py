@@ -6,7 +6,7 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.control.guard import LONG_AFTER
 from lookahead_planner.faults import Fault, Kind
-from lookahead_planner.smoothing import along, lead_steps
+from lookahead_planner.smoothing import along
 from lookahead_planner.supervision.checks import PATIENCE_SECONDS, PATIENCE_STEPS
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -61,7 +61,7 @@ class Clearance:
         return self._checker.first_blocked(path, share, np.full(len(path), LONG_AFTER))
 
     def _path(self, actions: Doubles) -> Doubles:
-        """(n, joints), each half period from where the splines part."""
+        """(n, joints), each half period from the last state's time."""
         task, actions = self._task, np.vstack([actions, actions[-1], actions[-1]])
         start = self._position[task.driven]
         if task.interface == "velocity":  # the sum of a linear spline is a quadratic one
@@ -70,7 +70,7 @@ class Clearance:
         halves = np.stack([along(threes, 0.0), along(threes, 0.5)], 1).reshape(-1, len(start))
         path = np.tile(self._position, (len(halves), 1))
         path[:, task.driven] = halves
-        return path[2 * lead_steps(task.rate) :]
+        return path
 
     def _meeting(self, actions: Doubles) -> str:
         path = self._path(actions)
