@@ -74,16 +74,10 @@ def body_for(task: RobotTask, stored: Body | None = None) -> Body:
 
 
 def _fitted(drawing: Drawing) -> Body:
-    # These import SciPy, which running a model does without.
-    from lookahead_planner.kinematics.pairs import pairs_to_check
-    from lookahead_planner.kinematics.solids import solids_of
+    # It imports SciPy, which running a model does without.
+    from lookahead_planner.kinematics.fitting import fit_body
 
-    solids = solids_of(drawing)
-    spheres = [solid.spheres for solid in solids]
-    owners = np.repeat(np.arange(len(solids)), [len(each) for each in spheres])
-    pairs = pairs_to_check(drawing, solids)
-    about = drawing.uncovered, drawing.digest, drawing.meshes
-    return Body(drawing.tree, np.concatenate(spheres), owners, pairs, *about)
+    return Body(*fit_body(drawing), drawing.uncovered, drawing.digest, drawing.meshes)
 
 
 def _cache_file(drawing: Drawing) -> Path:

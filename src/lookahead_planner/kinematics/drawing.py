@@ -10,7 +10,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.kinematics.shapes import read_shapes, shape_elements
-from lookahead_planner.kinematics.tree import read_tree
+from lookahead_planner.kinematics.tree import NONE, read_tree
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import RobotJoints, locate, locate_from, read_urdf
 
@@ -23,6 +23,7 @@ class Drawing:
     """All that a `Body` is made from. No mesh is parsed yet.
 
     shapes: for each link of the `tree`. ranges: (2, joints), the positions that they can take.
+    holders: for each link, the next towards the root that has a shape, or `NONE`.
     disabled: pairs of links, by their places, that the SRDF says not to check.
     files, meshes: the path and the SHA-256 of each mesh that is there, by its name in the URDF.
     missing: the names of the others. uncovered: the links that have one.
@@ -43,6 +44,10 @@ class Drawing:
                 f"tool.link: {urdf.path} has no link '{link}'; {suggest(link, tree.links)}"
             )
         self.shapes = [shapes[link] for link in tree.links]
+        self.holders = tree.parents.copy()
+        for child, parent in enumerate(tree.parents):
+            if parent != NONE and not self.shapes[parent]:
+                self.holders[child] = self.holders[parent]
         self.ranges = _ranges(task, urdf)
         self.disabled = _disabled(task.srdf, urdf.path, tree.links) if task.srdf else set()
 

@@ -1,9 +1,10 @@
 """Shapes as convex hulls, which is how physics engines collide them."""
 
 import io
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
@@ -15,6 +16,7 @@ from lookahead_planner.kinematics.shapes import Shape
 MESH_KINDS = ("stl", "obj", "dae")
 # A prism round a cylinder, with this many sides, stands out by 0.1% of the radius.
 SIDES = 72
+MAX_CORNERS = 256
 # Metres by which a flat shape is thickened, so that it has an inside.
 THICKNESS = 1e-5
 CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
@@ -26,6 +28,9 @@ def directions(count: int) -> Doubles:
     height, angle = 1 - 2 * steps / count, np.pi * (1 + np.sqrt(5)) * steps
     width = np.sqrt(1 - height**2)
     return np.column_stack([width * np.cos(angle), width * np.sin(angle), height])
+
+
+_WAYS = directions(4 * MAX_CORNERS)
 
 
 class Hull(NamedTuple):
@@ -58,11 +63,34 @@ def hulls_of(shape: Shape, mesh: Path | None) -> list[Hull]:
     return [_hull(points @ shape.rotation.T + shape.translation) for points in clouds]
 
 
+def depths_in(hulls: Sequence[Doubles], points: Doubles) -> tuple[Doubles, Doubles]:
+    """How far each point (n, 3) is inside the hull that it is deepest in, and the way out of that.
+
+    hulls: the `planes` of each. A point that is outside them all has a negative depth.
+    """
+    depths, normals = np.full(len(points), -np.inf), np.zeros_like(points)
+    for planes in hulls:
+        heights = points @ planes[:, :3].T + planes[:, 3]
+        nearest = heights.argmax(1)
+        depth = -heights[np.arange(len(points)), nearest]
+        deeper = depth > depths
+        depths[deeper], normals[deeper] = depth[deeper], planes[nearest[deeper], :3]
+    return depths, normals
+
+
+def outermost(points: Doubles) -> Doubles:
+    """Few of these points (n, 3), whose hull is nearly that of all."""
+    hull = _convex(points)
+    corners = hull.points[hull.vertices]
+    if len(corners) > MAX_CORNERS:
+        furthest = [(ways @ corners.T).argmax(1) for ways in np.split(_WAYS, 16)]
+        corners = corners[np.unique(furthest)]
+    return np.asarray(corners)
+
+
 def _hull(points: Doubles) -> Hull:
     full = _convex(points)
-    corners = full.points[full.vertices]
-    if len(corners) > 256:
-        corners = corners[np.unique((directions(1024) @ corners.T).argmax(1))]
+    corners = outermost(full.points[full.vertices])
     planes = np.unique(_convex(corners).equations, axis=0)
     return Hull(full.points[full.simplices], corners, planes)
 
@@ -92,10 +120,11 @@ def _read_mesh(path: Path) -> list[Doubles]:
             split_objects=True,
             group_material=False,
         )
-        parts = [part for part in scene.dump() if len(part.vertices)]
-        metres = [trimesh.units.unit_conversion(part.units or "meters", "meters") for part in parts]
+        parts: list[Any] = scene.dump()
         clouds = [
-            unit * np.asarray(part.vertices) for unit, part in zip(metres, parts, strict=True)
+            part.vertices * trimesh.units.unit_conversion(part.units or "meters", "meters")
+            for part in parts
+            if len(part.vertices)
         ]
     except Exception as error:  # each format's parser fails in ways of its own
         raise LookaheadError(f"cannot read the mesh {path}: {error!r:.100}") from None

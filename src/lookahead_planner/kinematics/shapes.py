@@ -54,4 +54,7 @@ def _shape(part: Element, owner: str) -> Shape:
     size = [float(x) for key in SIZES[kind].items() for x in numbers(geometry, *key, owner)]
     if kind != "mesh" and min(size) < 0:  # a mesh's negative scale mirrors it
         raise LookaheadError(f"{owner} has a {kind} with a negative size")
-    return Shape(kind, tuple(size), geometry.get("filename", ""), *origin_of(part, owner))
+    file = geometry.get("filename", "") if kind == "mesh" else ""
+    if kind == "mesh" and not file:
+        raise LookaheadError(f"{owner} has a mesh with no filename")
+    return Shape(kind, tuple(size), file, *origin_of(part, owner))

@@ -1,64 +1,113 @@
 """Each link's shapes as hulls and spheres, and how closely the spheres have to fit."""
 
-from typing import NamedTuple
-
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from lookahead_planner.arrays import Doubles
+from lookahead_planner.arrays import Doubles, Indices, Mask
 from lookahead_planner.kinematics.drawing import Drawing
-from lookahead_planner.kinematics.hulls import Hull, hulls_of
+from lookahead_planner.kinematics.gaps import hull_gaps, sphere_gaps
+from lookahead_planner.kinematics.hulls import Hull, depths_in, hulls_of, outermost
 from lookahead_planner.kinematics.spheres import fit_spheres
+from lookahead_planner.kinematics.surfaces import area_of, points_on, thinned
+from lookahead_planner.kinematics.tree import Frame, Tree
 
 # Spheres stand out by the least of these: metres, and shares of the arm's length and of the link's.
-MAX_TOLERANCE, ARM_SHARE, LINK_SHARE = 0.0145, 0.012, 0.08
+MAX_TOLERANCE, ARM_SHARE, LINK_SHARE = 0.0148, 0.014, 0.08
 # A link that is smaller than this share of the arm's length is fitted as if it were that large.
 SMALLEST_SHARE = 0.04
+# Where they have to fit snugly, they stand out by this share of that.
+SNUG_SHARE = 0.3
+# About so many points stand for a surface, and for its patches.
+POINTS, PATCH_POINTS = 1500, 20_000
 
 
-class Solid(NamedTuple):
+class Solid:
     """A link's shape, in its own frame.
 
     own: (n, 4), the URDF's spheres. hulls: its other shapes. spheres: `own`, and the hulls' cover.
+    points, normals: (m, 3), spread over the surface, if it has hulls.
     """
 
-    own: Doubles
-    hulls: list[Hull]
-    spheres: Doubles
+    def __init__(self, own: Doubles, hulls: list[Hull], arm_length: float) -> None:
+        self.own, self.hulls, self.spheres = own, hulls, own
+        if not hulls:
+            return
+        corners = np.concatenate([hull.corners for hull in hulls])
+        size = max(float(np.linalg.norm(np.ptp(corners, axis=0))), SMALLEST_SHARE * arm_length)
+        self._tolerance = min(MAX_TOLERANCE, ARM_SHARE * arm_length, LINK_SHARE * size)
+        self._planes = [hull.planes for hull in hulls]
+        triangles = np.concatenate([hull.triangles for hull in hulls])
+        area = area_of(triangles)
+        self._spacing = float(np.sqrt(area / PATCH_POINTS))
+        self._dense = points_on(triangles, self._spacing)
+        self.points = thinned(self._dense, np.sqrt(area / POINTS))
+        self.normals = depths_in(self._planes, self.points)[1]
+        self.fit(np.zeros(len(self.points), bool))
+
+    def fit(self, snug: Mask) -> None:
+        """Cover the hulls anew, and more closely at these of the `points`."""
+        lift = SNUG_SHARE * self._tolerance
+        barred = self.points[snug] + lift * self.normals[snug]
+        # One that another hull is near would leave no room to cover that.
+        barred = barred[depths_in(self._planes, barred)[0] < -0.9 * lift]
+        self.spheres = np.vstack([self.own, fit_spheres(self.hulls, self._tolerance, barred)])
+        self._least: Doubles | None = None
+
+    def spheres_at(self, points: Doubles) -> Indices:
+        """For each point (n, 3), the sphere that it lies deepest in."""
+        return np.asarray(_outside(points, self.spheres).argmin(1))
+
+    def gaps(self, other: "Solid", frame: Frame) -> Doubles:
+        """(poses,): at most the distance to another, whose frame is given in this one's."""
+        gaps = [*sphere_gaps(self.own, other.own, frame)]
+        gaps += [other.gaps_from(hull.corners, 0.0, frame) for hull in self.hulls]
+        gaps += [
+            hull_gaps(sphere[None, :3], hull.corners, frame) - sphere[3]
+            for sphere in self.own
+            for hull in other.hulls
+        ]
+        return np.asarray(np.min(gaps, 0))
+
+    def gaps_from(self, points: Doubles, margin: float, frame: Frame) -> Doubles:
+        """The same from all within a margin of the hull of points (n, 3), with this in the frame."""
+        gaps = [hull_gaps(points, hull.corners, frame) for hull in self.hulls]
+        gaps += [hull_gaps(points, sphere[None, :3], frame) - sphere[3] for sphere in self.own]
+        return np.asarray(np.min(gaps, 0) - margin)
+
+    def patch(self, sphere: int) -> tuple[Doubles, float]:
+        """Points, and a margin round their hull, that hold all of the surface that lies deeper in
+        this sphere than in any other.
+        """
+        if self._least is None:
+            blocks = np.array_split(self._dense, len(self.spheres))
+            self._least = np.concatenate([_outside(each, self.spheres).min(1) for each in blocks])
+        outside = _outside(self._dense, self.spheres[sphere, None])[:, 0]
+        limit = np.minimum(self._least + 2 * self._spacing, self._spacing).clip(outside.min())
+        return outermost(self._dense[outside <= limit]), self._spacing
+
+
+def _outside(points: Doubles, spheres: Doubles) -> Doubles:
+    """(points, spheres): signed distances."""
+    return np.asarray(cdist(points, spheres[:, :3]) - spheres[:, 3])
 
 
 def solids_of(drawing: Drawing) -> list[Solid]:
-    """One for each link."""
+    """One for each link. A mesh that is missing is left out."""
     owns, hulls = [], []
     for shapes in drawing.shapes:
-        owns.append(
-            np.reshape([(*s.translation, *s.size) for s in shapes if s.kind == "sphere"], (-1, 4))
-        )
-        known = [
-            s
-            for s in shapes
-            if s.kind != "sphere" and (s.kind != "mesh" or s.file in drawing.files)
-        ]
-        hulls.append([hull for s in known for hull in hulls_of(s, drawing.files.get(s.file))])
-    arm = _length(drawing, hulls)
-    solids = []
-    for own, parts in zip(owns, hulls, strict=True):
-        spheres = own
-        if parts:
-            size = np.linalg.norm(np.ptp(np.concatenate([h.corners for h in parts]), axis=0))
-            size = max(size, SMALLEST_SHARE * arm)
-            tolerance = min(MAX_TOLERANCE, ARM_SHARE * arm, LINK_SHARE * size)
-            spheres = np.concatenate([own, fit_spheres(parts, tolerance)])
-        solids.append(Solid(own, parts, spheres))
-    return solids
+        balls = [(*shape.translation, *shape.size) for shape in shapes if shape.kind == "sphere"]
+        others = [s for s in shapes if s.kind != "sphere" and s.file not in drawing.missing]
+        owns.append(np.reshape(balls, (-1, 4)))
+        hulls.append([hull for s in others for hull in hulls_of(s, drawing.files.get(s.file))])
+    length = _arm_length(drawing.tree, hulls)
+    return [Solid(own, parts, length) for own, parts in zip(owns, hulls, strict=True)]
 
 
-def _length(drawing: Drawing, hulls: list[list[Hull]]) -> float:
-    """Of the longest chain, from its first moving link's origin to its furthest corner."""
-    tree = drawing.tree
+def _arm_length(tree: Tree, hulls: list[list[Hull]]) -> float:
+    """Of the longest chain of links, from the origin of the first that moves to the last's end."""
     chains = np.zeros(len(tree.links))
     for link in 1 + np.flatnonzero(tree.moved_by[tree.parents[1:]].any(1)):
         chains[link] = chains[tree.parents[link]] + np.linalg.norm(tree.translations[link])
-    ends = [
-        max((np.linalg.norm(h.corners, axis=1).max() for h in each), default=0) for each in hulls
-    ]
-    return float((chains + ends).max())
+    for link, parts in enumerate(hulls):
+        chains[link] += max((np.linalg.norm(h.corners, axis=1).max() for h in parts), default=0.0)
+    return float(chains.max())

@@ -10,111 +10,118 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from lookahead_planner.arrays import Doubles, Indices
-from lookahead_planner.kinematics.hulls import Hull
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.kinematics.hulls import Hull, depths_in
+from lookahead_planner.kinematics.surfaces import area_of, halved, points_on, thinned
 
-MAX_SPHERES = 128  # of one link
+MAX_SPHERES = 256  # of one link
 MAX_POINTS = 6000
-MAX_CANDIDATES = 800
+MAX_CANDIDATES = 600
+BLOCK = 2000  # triangles that are measured at once
 # These are shares of the tolerance: the distance between points on the surface, what the search
-# leaves over for the gaps between them, and the size of a triangle that is not divided further.
-SPACING, RESERVE, FINEST = 0.8, 0.06, 0.04
-ITERATIONS = 40
-# Spheres that are tried in vain for removal before the search ends.
-PATIENCE = 2
+# leaves over for the gaps between them, and what a radius gains beyond a point that makes it grow.
+SPACING, RESERVE, GROWTH = 0.8, 0.05, 0.03
+# Steps with which the other spheres close a gap, and failures to do so that end the search.
+ITERATIONS, PATIENCE = 40, 2
 
 
-def fit_spheres(hulls: Sequence[Hull], tolerance: float) -> Doubles:
-    """(n, 4), each a centre and a radius. The tolerance grows until `MAX_SPHERES` suffice."""
+def fit_spheres(hulls: Sequence[Hull], tolerance: float, barred: Doubles) -> Doubles:
+    """(n, 4), each a centre and a radius. None holds any of the `barred` points (m, 3).
+
+    If that takes over `MAX_SPHERES`, nothing is barred, and the tolerance grows until it does not.
+    """
     triangles = np.concatenate([hull.triangles for hull in hulls])
-    area = np.linalg.norm(np.cross(*(triangles[:, 1:] - triangles[:, :1]).swapaxes(0, 1)), axis=1)
-    tolerance = max(tolerance, np.sqrt(area.sum() / 2 / MAX_POINTS) / SPACING)
-    while (spheres := _Cover(hulls, triangles, tolerance).spheres()) is None:
-        tolerance *= 1.5
+    tolerance = max(tolerance, np.sqrt(area_of(triangles) / MAX_POINTS) / SPACING)
+    while (spheres := _Cover(hulls, triangles, tolerance, barred).spheres()) is None:
+        tolerance, barred = tolerance * (1 if len(barred) else 1.4), barred[:0]
     return spheres * tolerance
 
 
 class _Cover:
     """One link's search. Lengths are in tolerances."""
 
-    def __init__(self, hulls: Sequence[Hull], triangles: Doubles, tolerance: float) -> None:
+    def __init__(
+        self, hulls: Sequence[Hull], triangles: Doubles, tolerance: float, barred: Doubles
+    ) -> None:
         self._triangles = triangles / tolerance
         self._planes = [hull.planes / [1, 1, 1, tolerance] for hull in hulls]
-        self._middles = np.array([hull.corners.mean(0) for hull in hulls]) / tolerance
+        self._barred = KDTree(barred / tolerance) if len(barred) else None
         corners = np.concatenate([hull.corners for hull in hulls]) / tolerance
-        self._points = _thinned(np.concatenate([corners, _points_on(self._triangles)]), SPACING)
+        self._points = thinned(np.vstack([corners, points_on(self._triangles, SPACING)]), SPACING)
 
     def spheres(self) -> Doubles | None:
         """None if it takes too many."""
         centres = self._greedy(np.empty((0, 3)))
-        if len(centres) > MAX_SPHERES:
-            return None
-        centres = self._fewer(centres)
+        if len(centres) <= MAX_SPHERES:
+            centres = self._fewer(centres)
         while len(centres) <= MAX_SPHERES:
             radii, missed = self._radii(centres)
             if not len(missed):
                 return np.column_stack([centres, radii])[radii > 0]
-            self._points = np.concatenate([self._points, _thinned(missed, SPACING / 4)])
+            self._points = np.vstack([self._points, thinned(missed, SPACING / 4)])
             centres = self._greedy(self._settled(centres))
         return None
 
-    def _depths(self, centres: Doubles) -> tuple[Doubles, Doubles]:
-        """How far each (n, 3) is inside the hull that it is deepest in, and the way out of that."""
-        depths, normals = np.full(len(centres), -np.inf), np.zeros_like(centres)
-        for planes in self._planes:
-            heights = centres @ planes[:, :3].T + planes[:, 3]
-            nearest = heights.argmax(1)
-            depth = -heights[np.arange(len(centres)), nearest]
-            deeper = depth > depths
-            depths[deeper], normals[deeper] = depth[deeper], planes[nearest[deeper], :3]
-        return depths, normals
+    def _room(self, centres: Doubles) -> tuple[Doubles, Doubles]:
+        """The largest radius for each centre (n, 3), and the direction in which that falls."""
+        depths, ways = depths_in(self._planes, centres)
+        radii = depths + 1
+        if self._barred:
+            apart, nearest = self._barred.query(centres)
+            towards = (self._barred.data[nearest] - centres) / (apart[:, None] + 1e-12)
+            radii, ways = (
+                np.minimum(radii, apart),
+                np.where((apart < radii)[:, None], towards, ways),
+            )
+        return radii, ways
 
-    def _needs(self, centres: Doubles, points: Doubles) -> Doubles:
-        """(points, centres): how far a sphere there has to stand out to hold a point."""
-        return np.asarray(cdist(points, centres) - self._depths(centres)[0])
+    def _excess(self, centres: Doubles, points: Doubles) -> Doubles:
+        """(points, centres): how far outside the largest sphere a point is."""
+        return np.asarray(cdist(points, centres) - self._room(centres)[0])
 
     def _greedy(self, centres: Doubles) -> Doubles:
         """These, and as many more as it takes to hold every point."""
-        points = self._points
-        left = points[self._needs(centres, points).min(1, initial=np.inf) > 1 - RESERVE / 2]
+        left = self._points[self._excess(centres, self._points).min(1, initial=1) > -RESERVE / 2]
         while len(left) and len(centres) <= MAX_SPHERES:
             candidates = self._medial(left[:: len(left) // MAX_CANDIDATES + 1])
-            holds = self._needs(candidates, left) <= 1 - RESERVE
+            holds = self._excess(candidates, left) <= -RESERVE
             counts, free = holds.sum(0), np.ones(len(left), bool)
             while counts.max() > 0:
                 best = counts.argmax()
                 taken = free & holds[:, best]
                 counts, free = counts - holds[taken].sum(0), free & ~taken
-                centres = np.concatenate([centres, candidates[best, None]])
-            if free.all():  # these points are too far from the simpler hull, so they are centres
-                return np.concatenate([centres, left])
+                centres = np.vstack([centres, candidates[best]])
+            if free.all():  # no sphere has room for these, so the search runs into its limit
+                return np.vstack([centres, left])
             left = left[free]
         return centres
 
     def _medial(self, points: Doubles) -> Doubles:
         """For each point, the deepest place on the way in from which a sphere still holds it."""
-        inwards = -self._depths(points)[1]
-        lengths = np.zeros(len(points))
-        step = np.ptp(self._points, axis=0).max() / 2
+        inwards = -depths_in(self._planes, points)[1]
+        lengths, step = np.zeros(len(points)), np.ptp(self._points, axis=0).max() / 2
         while step > RESERVE:
-            depths = self._depths(points + (lengths + step)[:, None] * inwards)[0]
-            lengths += step * ((lengths + step - depths <= 1 - 2 * RESERVE) & (depths >= 0))
+            further = points + (lengths + step)[:, None] * inwards
+            inside = depths_in(self._planes, further)[0] >= 0
+            lengths[inside & (lengths + step <= self._room(further)[0] - 2 * RESERVE)] += step
             step /= 2
         return np.asarray(points + lengths[:, None] * inwards)
 
     def _fewer(self, centres: Doubles) -> Doubles:
         """Take spheres away, those that are least needed first, while the rest hold every point."""
-        failures, batch = 0, max(len(centres) // 8, 1)
+        failures, batch = 0, len(centres)
         while len(centres) > 1 and failures < PATIENCE:
-            needs = self._needs(centres, self._points)
-            second = np.partition(needs, 1, axis=1)[:, 1]
-            losses = np.bincount(needs.argmin(1), np.maximum(second - 1, 0) ** 2, len(centres))
+            batch = min(batch, max(len(centres) // 8, 1))
+            excess = self._excess(centres, self._points)
+            second = np.partition(excess, 1, axis=1)[:, 1]
+            losses = np.bincount(excess.argmin(1), np.maximum(second, 0) ** 2, len(centres))
             spare = np.argsort(losses, kind="stable")[failures : failures + batch]
             fewer = self._settled(np.delete(centres, spare, 0))
-            if self._needs(fewer, self._points).min(1).max() <= 1 - RESERVE / 2:
-                centres, failures, batch = fewer, 0, min(batch, max(len(fewer) // 8, 1))
+            if self._excess(fewer, self._points).min(1).max() <= -RESERVE / 2:
+                centres, failures = fewer, 0
             elif batch > 1:
                 batch //= 2
             else:
@@ -123,28 +130,24 @@ class _Cover:
 
     def _settled(self, centres: Doubles) -> Doubles:
         """The centres moved to where they leave the least outside. They stay inside the hulls."""
-        found = minimize(
-            self._outside,
-            centres.ravel(),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxfun": ITERATIONS},
-        ).x.reshape(-1, 3)
-        for _ in range(3):
-            depths, normals = self._depths(found)
+        options = {"maxfun": ITERATIONS}
+        result = minimize(self._loss, centres.ravel(), jac=True, method="L-BFGS-B", options=options)
+        found = result.x.reshape(-1, 3)
+        for _ in range(3):  # at a corner, three planes push a centre back in turn
+            depths, normals = depths_in(self._planes, found)
             found += np.minimum(depths, 0)[:, None] * normals
-        return np.where(self._depths(found)[0][:, None] > -1e-6, found, centres)
+        return np.where(depths_in(self._planes, found)[0][:, None] > -1e-6, found, centres)
 
-    def _outside(self, flat: Doubles) -> tuple[float, Doubles]:
+    def _loss(self, flat: Doubles) -> tuple[float, Doubles]:
         """The sum of the points' squared distances from the spheres, and its gradient."""
         centres = flat.reshape(-1, 3)
-        depths, normals = self._depths(centres)
-        needs = cdist(self._points, centres) - depths
-        nearest = needs.argmin(1)
-        excess = needs[np.arange(len(needs)), nearest] - (1 - 2 * RESERVE)
+        radii, ways = self._room(centres)
+        outside = cdist(self._points, centres) - radii
+        nearest = outside.argmin(1)
+        excess = outside[np.arange(len(outside)), nearest] + 2 * RESERVE
         points, nearest, excess = (each[excess > 0] for each in (self._points, nearest, excess))
         away = centres[nearest] - points
-        slopes = away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-12) + normals[nearest]
+        slopes = away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-12) + ways[nearest]
         gradient = np.zeros_like(centres)
         np.add.at(gradient, nearest, 2 * excess[:, None] * slopes)
         return float(excess @ excess), gradient.ravel()
@@ -153,63 +156,21 @@ class _Cover:
         """Radii with which every triangle is covered, and points (n, 3) that none can reach.
 
         A sphere is convex, so it holds a triangle if it holds the corners. Others are halved.
+        Each corner is left some way inside a sphere, so halving comes to an end.
         """
-        depths, needs = self._depths(centres)[0], self._needs(centres, self._points)
-        radii = np.zeros(len(centres))
-        np.maximum.at(radii, needs.argmin(1), needs.min(1) + depths[needs.argmin(1)])
-        radii = np.minimum(radii + FINEST, depths + 1)
-        triangles, missed = self._triangles, np.empty((0, 3))
-        while len(triangles):
-            corners = cdist(triangles.reshape(-1, 3), centres).reshape(len(triangles), 3, -1)
-            loose = (corners.max(1) > radii).all(1)
-            triangles, corners = triangles[loose], corners[loose]
-            # A corner that is outside every sphere makes one of them grow, if it may.
-            needs = corners.reshape(-1, len(centres)) - depths
-            beyond = needs.min(1) > 1 - FINEST / 4
-            outside = (corners > radii - FINEST / 4).all(2).ravel() & ~beyond
-            nearest = needs[outside].argmin(1)
-            grown = depths[nearest] + np.minimum(needs[outside].min(1) + FINEST, 1)
-            np.maximum.at(radii, nearest, grown)
-            missed = np.concatenate([missed, triangles.reshape(-1, 3)[beyond]])
-            triangles = _halved(triangles[~beyond.reshape(-1, 3).any(1)])
+        largest, radii = self._room(centres)[0], np.zeros(len(centres))
+        waiting, missed = self._triangles, np.empty((0, 3))
+        while len(waiting):
+            triangles, waiting = waiting[:BLOCK], waiting[BLOCK:]
+            corners = triangles.reshape(-1, 3)
+            apart = cdist(corners, centres)
+            beyond = (apart > largest - GROWTH / 4).all(1)
+            bare = apart[(apart > radii - GROWTH / 4).all(1) & ~beyond]
+            nearest = (bare - largest).argmin(1)
+            np.maximum.at(radii, nearest, bare[np.arange(len(bare)), nearest] + GROWTH)
+            radii = np.minimum(radii, largest)
+            held = (apart.reshape(len(triangles), 3, -1) <= radii).all(1).any(1)
+            missed = np.vstack([missed, corners[beyond]])
+            halves = halved(triangles[~held & ~beyond.reshape(-1, 3).any(1)])
+            waiting = np.concatenate([waiting, halves])
         return radii, missed
-
-
-def _longest_edges(triangles: Doubles) -> tuple[Indices, Doubles]:
-    """For each triangle, the corner at which its longest edge starts, and that edge's length."""
-    lengths = np.linalg.norm(triangles - np.roll(triangles, -1, 1), axis=2)
-    return lengths.argmax(1), lengths.max(1)
-
-
-def _halved(triangles: Doubles) -> Doubles:
-    """Twice as many, each cut across its longest edge."""
-    first = _longest_edges(triangles)[0]
-    a, b, c = (triangles[np.arange(len(triangles)), (first + i) % 3] for i in range(3))
-    middle = (a + b) / 2
-    return np.concatenate([np.stack([a, middle, c], 1), np.stack([middle, b, c], 1)])
-
-
-def _points_on(triangles: Doubles) -> Doubles:
-    """(n, 3), under `SPACING` apart: along every edge first, and then across every face."""
-    starts, ends = triangles.reshape(-1, 3), np.roll(triangles, -1, 1).reshape(-1, 3)
-    edges = _along(starts, ends, np.linalg.norm(ends - starts, axis=1))
-    first, lengths = _longest_edges(triangles)
-    a, b, c = (triangles[np.arange(len(triangles)), (first + i) % 3] for i in range(3))
-    left, right = (_along(start, c, lengths) for start in (a, b))
-    faces = _along(left, right, np.linalg.norm(right - left, axis=1))
-    return np.concatenate([edges, faces])
-
-
-def _along(starts: Doubles, ends: Doubles, lengths: Doubles) -> Doubles:
-    """Points from each start towards its end, as many as a line of that length takes."""
-    counts = np.ceil(lengths / SPACING).astype(int)
-    lines = np.repeat(np.arange(len(counts)), counts)
-    shares = (np.arange(len(lines)) - (counts.cumsum() - counts)[lines]) / counts[lines]
-    return starts[lines] + shares[:, None] * (ends - starts)[lines]
-
-
-def _thinned(points: Doubles, spacing: float) -> Doubles:
-    """The first of the points in each cube of a grid."""
-    cells = np.floor((points - points.min(0)) / spacing).astype(np.int64)
-    keys = np.ravel_multi_index(tuple(cells.T), tuple(cells.max(0) + 1))
-    return np.asarray(points[np.sort(np.unique(keys, return_index=True)[1])])

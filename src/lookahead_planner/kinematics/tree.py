@@ -1,7 +1,7 @@
 """A URDF's links as a tree, and forward kinematics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -15,6 +15,8 @@ from lookahead_planner.kinematics.poses import cross_matrix, rotation_about
 from lookahead_planner.urdf import Mimic, RobotJoints, joined_link, joints_outwards
 
 NONE = -1
+# A `Tree`'s row, from `rotations` on, for a link that is fixed at its parent's origin.
+FIXED = (np.eye(3), np.zeros(3), NONE, np.zeros(3), False, 0.0)
 
 
 class Frame(NamedTuple):
@@ -60,6 +62,16 @@ class Tree:
             raise LookaheadError(f"the URDF has no link '{link}'; {suggest(link, self.links)}")
         return self.links.index(link)
 
+    def with_copies(self, links: Sequence[int]) -> "Tree":
+        """The tree with a copy of each of these links at its end, fixed to it and named as it is."""
+        rows = [(link, *FIXED) for link in links]
+        arrays = (getattr(self, field.name) for field in fields(self)[2:])
+        return Tree(
+            (*self.links, *(self.links[link] for link in links)),
+            self.joints,
+            *(np.array([*array, *(row[i] for row in rows)]) for i, array in enumerate(arrays)),
+        )
+
     @cached_property
     def carriers(self) -> Indices:
         """For each link, the first of those that are rigidly joined to it."""
@@ -75,6 +87,15 @@ class Tree:
         for link in range(1, len(self.links)):
             moved[link] |= moved[self.parents[link]]
         return np.asarray(moved)
+
+    def joints_between(self, a: int, b: int) -> set[int]:
+        """The joints that move one link against another."""
+        drivers = set()
+        while a != b:
+            a, b = sorted((a, b))
+            drivers.add(int(self.drivers[b]))
+            b = self.parents[b]
+        return drivers - {NONE}
 
     def frames(self, positions: Any) -> list[Frame]:
         """Each link's frame. positions: (..., joints), numbers or tracing symbols."""
@@ -107,7 +128,7 @@ class Tree:
 def read_tree(description: RobotJoints, joints: Sequence[str]) -> Tree:
     """The tree that these joints move. Any other is held at its place, or follows its leader."""
     links = [_root(description.robot)]
-    rows: list[tuple[Any, ...]] = [(NONE, np.eye(3), np.zeros(3), NONE, np.zeros(3), False, 0.0)]
+    rows: list[tuple[Any, ...]] = [(NONE, *FIXED)]
     for joint, _ in joints_outwards(description.robot):
         rows.append((links.index(joined_link(joint, "parent")), *_row(joint, description, joints)))
         links.append(joined_link(joint, "child"))
@@ -119,7 +140,7 @@ def _row(joint: Element, description: RobotJoints, joints: Sequence[str]) -> tup
     name = joint.get("name", "")
     rotation, translation = origin_of(joint, f"joint '{name}'")
     if name not in description.joints:
-        return rotation, translation, NONE, np.zeros(3), False, 0.0
+        return rotation, translation, *FIXED[2:]
     axis = numbers(joint.find("axis"), "xyz", (1, 0, 0), f"joint '{name}'")
     if (length := np.linalg.norm(axis)) == 0:
         raise LookaheadError(f"joint '{name}' moves, but its axis is zero")
