@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.exploration.smoothing import top_acceleration
+from lookahead_planner.exploration.jerk_filter import top_acceleration
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 

@@ -10,8 +10,8 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.interface import Control, checked_states
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.exploration.excitation import Excitation
+from lookahead_planner.exploration.jerk_filter import JerkFilter, top_acceleration
 from lookahead_planner.exploration.servo import Servo
-from lookahead_planner.exploration.smoothing import Smoothing, top_acceleration
 from lookahead_planner.exploration.stall import Stall
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
@@ -43,9 +43,9 @@ class Explorer(Control):
                 f"{kind} is not explored; `lookahead train` plays in its simulator"
             )
         self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
-        self._last: Doubles  # the last command before smoothing
+        self._last: Doubles  # the last command before the filter
         self._step: Doubles
-        self._smoothing: Smoothing
+        self._filter: JerkFilter
         self.settings = task.planner
         self._stride = math.ceil(task.rate / FASTEST_RATE)
         self._period = self._stride / task.rate
@@ -88,7 +88,7 @@ class Explorer(Control):
             most = self._speedup / self.task.rate
             step = self._step = step.clip(self._step - most, self._step + most)
         self._last = (self._last + step).clip(*self._limits)
-        self._sent = self._smoothing.smooth(self._last).clip(*self._limits)
+        self._sent = self._filter.smooth(self._last).clip(*self._limits)
         return self._sent.copy(), True
 
     def plan(self) -> None:
@@ -96,7 +96,7 @@ class Explorer(Control):
 
     def overrule(self, action: Doubles) -> None:
         self._last = self._sent = action
-        self._smoothing = Smoothing(self._joints, self.task.rate, action)
+        self._filter = JerkFilter(self._joints, self.task.rate, action)
 
     def set_goal(self, goal: ArrayLike) -> None:
         raise LookaheadError("a planner that explores follows no goal")
@@ -121,7 +121,7 @@ class Explorer(Control):
         if self._servo:
             return self._effort(self._servo, position, velocity)
         if self.task.interface == "velocity":
-            return excitation.velocity(position, velocity, SWEEP_SECONDS + self._smoothing.lag)
+            return excitation.velocity(position, velocity, SWEEP_SECONDS + self._filter.lag)
         return self._last + self._period * excitation.velocity(self._last, velocity, 0.0)
 
     def _effort(self, servo: Servo, position: Doubles, velocity: Doubles) -> Doubles:

@@ -16,7 +16,7 @@ def top_acceleration(joint: Joint) -> float:
     return min(joint.acceleration or math.inf, (joint.jerk or math.inf) * RISE_SECONDS)
 
 
-class Smoothing:
+class JerkFilter:
     """A moving average of commands whose acceleration is at most `top_acceleration`.
 
     That can turn from its highest to its lowest in one step, and the average spreads it over enough
