@@ -147,3 +147,30 @@ def test_a_model_has_to_have_passed_and_to_know_the_pose(changes, message, name,
 
 def test_another_robots_model_fails():
     assert "was made for" in faults(task(), seen(), load_task("two_link").model)["model"]
+
+
+BALL = '<collision><origin xyz="1 0 0"/><geometry><sphere radius="0.1"/></geometry></collision>'
+MESH = '<collision><geometry><mesh filename="package://n/a"/></geometry></collision>'
+IN_THE_WAY = {"obstacles": {"post": {"sphere": 0.1, "position": [0.54, 0.84, 0.15]}}}
+
+
+@pytest.mark.parametrize(
+    ("shapes", "keys", "name", "words"),
+    [
+        (BALL, {"obstacles": {"post": {"sphere": 0.1, "position": [1, 0, 0]}}}, "", ""),
+        (BALL, IN_THE_WAY, "clearance", "warning: 'arm' is 50 mm inside 'post'"),
+        (MESH, {}, "shape", "failed: the meshes of the link 'arm' are missing"),
+        (MESH, {"ranges_free": True}, "", ""),
+        ("", {}, "shape", "warning: the URDF gives no moving link a shape"),
+        (BALL, {"tool": {"link": "hand"}}, "shape", "has no link 'hand'"),
+    ],
+)
+def test_an_arms_shape_has_to_be_known_and_its_pose_clear(shapes, keys, name, words):
+    Path("r.urdf").write_text(
+        f'<robot><link name="base"/><link name="arm">{shapes}</link><joint name="a" '
+        'type="continuous"><parent link="base"/><child link="arm"/><axis xyz="0 0 1"/>'
+        "</joint></robot>"
+    )
+    keys = task().model_dump(exclude_unset=True) | keys | {"urdf": "r.urdf"}
+    found = faults(load_task(keys), seen())
+    assert list(found) == [name] * bool(name) and words in found.get(name, "")

@@ -22,12 +22,15 @@ TURN_SECONDS = 0.35
 SHAKE_SECONDS, SHAKE = 0.15, 0.4
 # A joint that is swung towards its goal is slowed down within this angle of it.
 CATCH = 1.5
+# A joint gives up a place once it has been held to this share of its pace for this many seconds.
+HELD_SHARE, PATIENCE_SECONDS = 0.4, 0.25
 
 
 class Excitation:
     """For the commanded joints, from these positions on. period: seconds between two calls.
 
     travel, speeds: (2, joints), the positions and velocities to stay between.
+    allowed: the same, for the velocities that could last have been aimed for.
     weak: set for joints whose motors cannot follow. pumping: such joints, while being swung up.
     """
 
@@ -44,7 +47,8 @@ class Excitation:
         self.top = np.abs(self.speeds).max(0) + 1e-9
         self.weak, self.pumping, self._swinging = np.zeros((3, len(joints)), bool)
         self.pace, self._place, self._left, self._unrest, self._shake = np.zeros((5, len(joints)))
-        self._lead = np.zeros(len(joints))
+        self._lead, self._held = np.zeros((2, len(joints)))
+        self.allowed = 0 * self.speeds
         self._coupling = np.zeros((len(joints), 2 * self._passive.sum()))
         self._sway, self._vigour = np.zeros(self._coupling.shape[1]), LEAST_VIGOUR
 
@@ -83,7 +87,19 @@ class Excitation:
         # Moving in step with a passive joint swings it up or calms it, whichever the signs give.
         wanted = self._vigour * (lead + self.top * (self.shake + self._coupling @ self._sway))
         room = (self.travel - (position + lag * velocity)) / BRAKING_SECONDS
-        return np.asarray(wanted.clip(*room).clip(*(max(self._vigour, 0.2) * self.speeds)))
+        self.allowed = room.clip(*(max(self._vigour, 0.2) * self.speeds))
+        return np.asarray(wanted.clip(*self.allowed))
+
+    def deflect(self, velocity: Doubles, push: Doubles) -> None:
+        """Something is in the way, and has pushed the joints' velocities by so much, to these."""
+        slowed = velocity * self._lead < HELD_SHARE * self._vigour * self._lead**2
+        self._held += self._period * (slowed & (push * self._lead < 0))
+        self._left[self._held > PATIENCE_SECONDS] = 0
+        self.pumping &= push == 0
+
+    def start_over(self) -> None:
+        """The joints have been brought to rest, so each sets off for another place."""
+        self._left[:] = self._lead[:] = 0
 
     def _choose(self, i: int) -> None:
         """A joint's next place: often an end of its travel, and often its goal."""
@@ -94,7 +110,7 @@ class Excitation:
         home = swings or rng.random() < 0.15
         self._place[i] = joint.target if home else low + share * (high - low)
         self.pace[i], self._unrest[i] = rng.uniform(0.4, 1), rng.uniform(0.1, 1) * SHAKE
-        self._coupling[i] = rng.normal(size=len(self._sway))
+        self._coupling[i], self._held[i] = rng.normal(size=len(self._sway)), 0
         self._left[i] = rng.uniform(0.3, 1.5) * max(5 if swings else 2, (high - low) / self.top[i])
 
 

@@ -1,7 +1,7 @@
 """Move a robot about with no model, to collect the data that one is learned from."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,9 @@ from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
+if TYPE_CHECKING:
+    from lookahead_planner.exploration.avoidance import Avoidance
+
 SECONDS = 180
 FASTEST_RATE = 50
 # A command takes at least this long to cross its range.
@@ -32,7 +35,10 @@ def usual_steps(task: Task) -> int:
 
 
 class Explorer(Control):
-    """Sends `Excitation`'s velocities as they are, summed, or by a `Servo`."""
+    """Sends `Excitation`'s velocities as they are, summed, or by a `Servo`.
+
+    In a spatial task, `Avoidance` has its say on each velocity and on each command.
+    """
 
     passes = 0
 
@@ -45,6 +51,8 @@ class Explorer(Control):
         self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
         self._last: Doubles  # the last command before the filter
         self._step: Doubles
+        self._slope: Doubles
+        self._sent: Doubles
         self._filter: JerkFilter
         self.settings = task.planner
         self._stride = math.ceil(task.rate / FASTEST_RATE)
@@ -61,6 +69,12 @@ class Explorer(Control):
         self._speedup = np.array([top_acceleration(joint) for joint in self._joints]) / task.rate
         if task.interface == "velocity":
             self._change = np.minimum(self._change, self._speedup)
+        self._avoidance: Avoidance | None = None
+        if task.spatial:  # no other task loads or compiles any of this
+            from lookahead_planner.exploration import avoidance
+
+            self._avoidance = avoidance.Avoidance(task)
+            self.surroundings = self._avoidance.surroundings
 
     def reset(self, rows: ArrayLike | None) -> None:
         """After a stop it starts small again."""
@@ -73,10 +87,41 @@ class Explorer(Control):
         numbers = numbers.reshape(2, -1)
         if not self._steps:
             self._begin(numbers)
+        avoidance = self._avoidance
+        if not (avoidance and avoidance.halting):
+            self._sent = self._command(numbers)
+        if avoidance:
+            self._sent = avoidance.limit(numbers.ravel(), self._sent)
+            if avoidance.braked:
+                self._rest_at(self._sent)
+                self._excitation.start_over()
+        return self._sent.copy(), True
+
+    def plan(self) -> None:
+        """It has none."""
+
+    def overrule(self, action: Doubles) -> None:
+        self._go_on_from(action)
+        if self._avoidance:
+            self._avoidance.overrule(action)
+
+    def set_goal(self, goal: ArrayLike) -> None:
+        raise LookaheadError("a planner that explores follows no goal")
+
+    def _go_on_from(self, action: Doubles) -> None:
+        self._last = self._sent = action
+        self._filter = JerkFilter(self._joints, self.task.rate, action)
+
+    def _rest_at(self, action: Doubles) -> None:
+        self._go_on_from(action)
+        self._step = self._slope = np.zeros(len(action))
+
+    def _command(self, state: Doubles) -> Doubles:
+        """The next, inside the limits on commands and on their changes."""
         if self._steps % self._stride == 0:
             try:
                 with np.errstate(over="raise", invalid="raise"):
-                    aim = self._aim(numbers).clip(*self._limits)
+                    aim = self._aim(state).clip(*self._limits)
             except (FloatingPointError, np.linalg.LinAlgError):
                 raise PlanningError("the state is too large to explore from") from None
             # Slowing all joints alike keeps the balance between efforts that act on each other.
@@ -88,22 +133,12 @@ class Explorer(Control):
             most = self._speedup / self.task.rate
             step = self._step = step.clip(self._step - most, self._step + most)
         self._last = (self._last + step).clip(*self._limits)
-        self._sent = self._filter.smooth(self._last).clip(*self._limits)
-        return self._sent.copy(), True
-
-    def plan(self) -> None:
-        """It has none."""
-
-    def overrule(self, action: Doubles) -> None:
-        self._last = self._sent = action
-        self._filter = JerkFilter(self._joints, self.task.rate, action)
-
-    def set_goal(self, goal: ArrayLike) -> None:
-        raise LookaheadError("a planner that explores follows no goal")
+        return np.asarray(self._filter.smooth(self._last).clip(*self._limits))
 
     def _begin(self, state: Doubles) -> None:
-        self.overrule(self.task.idle_command(state[0]))
-        self._step = np.zeros(len(self._driven))
+        self._rest_at(self.task.idle_command(state[0]))
+        if self._avoidance:
+            self._avoidance.restart(state.ravel())
         self._excitation = Excitation(self.task, state[0], self._period, self._rng)
         self._servo = None
         if self.task.interface == "effort":
@@ -119,14 +154,34 @@ class Explorer(Control):
         self._stall.check(position, velocity, self._sent)
         excitation.watch(state, bolder=not (self._servo and self._servo.growing))
         if self._servo:
-            return self._effort(self._servo, position, velocity)
+            return self._effort(self._servo, state)
         if self.task.interface == "velocity":
-            return excitation.velocity(position, velocity, SWEEP_SECONDS + self._filter.lag)
-        return self._last + self._period * excitation.velocity(self._last, velocity, 0.0)
+            wanted = excitation.velocity(position, velocity, SWEEP_SECONDS + self._filter.lag)
+            return self._clear(wanted, state, position, self._last)
+        wanted = excitation.velocity(self._last, velocity, 0.0)
+        wanted = self._clear(wanted, state, self._last, self._step * self.task.rate)
+        return self._last + self._period * wanted
 
-    def _effort(self, servo: Servo, position: Doubles, velocity: Doubles) -> Doubles:
-        excitation = self._excitation
+    def _clear(
+        self, wanted: Doubles, state: Doubles, position: Doubles, velocity: Doubles
+    ) -> Doubles:
+        """The velocity to aim for instead, for joints that are led from here, at this velocity."""
+        if not self._avoidance:
+            return wanted
+        excitation, gain = self._excitation, self._stride * self._speedup
+        # It need not turn back from an end of its travel, if that is the only way out of a contact.
+        bounds = np.sort([*excitation.allowed, 0 * wanted], axis=0)[[0, -1]]
+        bounds = bounds.clip(velocity - gain, velocity + gain)
+        wanted = wanted.clip(*bounds)
+        poses = self._avoidance.ahead(state[0], position, velocity)
+        clear = self._avoidance.velocity(poses, wanted, bounds, excitation.top)
+        excitation.deflect(clear, clear - wanted)
+        return clear
+
+    def _effort(self, servo: Servo, state: Doubles) -> Doubles:
+        excitation, (position, velocity) = self._excitation, state[:, self._driven]
         wanted = excitation.velocity(position, velocity, SWEEP_SECONDS + servo.delay)
+        wanted = self._clear(wanted, state, position, velocity)
         effort = servo.effort(position, velocity, wanted, self._last)
         limited = effort.clip(*self._limits) != effort
         self._strain += min(1, self._period / STRAIN_SECONDS) * (limited - self._strain)

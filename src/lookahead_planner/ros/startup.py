@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lookahead_planner.bags.description import Description
 from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.exploration.blindness import check_sight
 from lookahead_planner.files import check_destination
 from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import file_hash
@@ -43,6 +44,8 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
         task, smoothed = with_headroom(task) if robot else task, robot
     if options.explore:
         planner = Planner.explorer(task, options.seed)
+        if isinstance(task, RobotTask) and planner.checker and not options.simulated:
+            check_sight(task, planner.checker.body)
     elif options.learn:
         require("torch", "train").set_num_threads(1)  # the other core is for control
         seed = task.planner.seed + options.seed

@@ -8,7 +8,7 @@ from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.faults import Fault
 from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import load_model
-from lookahead_planner.supervision.checkup import limits
+from lookahead_planner.supervision.checkup import limits, space
 from lookahead_planner.supervision.checkup.finding import Finding, failed, ok, skipped, warning
 from lookahead_planner.supervision.checkup.sighting import Sighting
 from lookahead_planner.supervision.checkup.stream import Stream
@@ -44,6 +44,7 @@ def check_robot(task: RobotTask, seen: Sighting, model_file: Path | None) -> dic
         "controller": _controller(task, seen),
         "joints": _joints(task, {seen.states_topic: stream.names, "the URDF": list(described)}),
         "pose": limits.pose(task, stream.state),
+        **space.findings(task, model.body if model else None, stream.state),
         "limits": limits.against_urdf(task, described) if described else undescribed,
         "halt": limits.halt(task),
         "steps": limits.steps(task, stream.interval, drivers),
