@@ -128,6 +128,73 @@ def test_an_arm_gets_a_trajectory_controller_and_what_swings_gets_efforts(parts,
     assert task.controller == ("trajectory" if interface == "position" else "forward")
 
 
+def placed(name, parent, xyz, kind="fixed", shape=""):
+    text = joint(name, parent, kind, more=f'<origin xyz="{xyz}"/><axis xyz="0 1 0"/>')
+    shape = shape and f"<collision><geometry>{shape}</geometry></collision>"
+    return text.replace('_link"/>', f'_link">{shape}</link>', 1)
+
+
+def upright(height, mount="0 0 0", shape='<sphere radius="0.05"/>'):
+    """The elbow is at this height above the shoulder."""
+    return (
+        placed("mount", "base", mount, shape=shape)
+        + placed("a", "mount", "0 0 0.1", "revolute", shape)
+        + placed("b", "a", f"0 0 {height}", "revolute", shape)
+    )
+
+
+@pytest.mark.parametrize(
+    ("parts", "top"),
+    [
+        (upright(0.5), 0),
+        (upright(0.5, mount="1 2 0.8"), 0.8),
+        (upright(0.5, shape='<sphere radius="0.12"/>'), -0.031),
+        (upright(-0.5), None),
+    ],
+)
+def test_an_arm_gets_a_floor_under_its_base_that_it_can_clear_unless_it_hangs(parts, top):
+    task = init(robot(parts))
+    floor = task.obstacles.get("floor")
+    assert task.spatial and (floor and floor.position[2] + floor.box[2] / 2) == pytest.approx(top)
+    assert not floor or min(floor.box[:2]) > 1.3
+
+
+@pytest.mark.parametrize(
+    ("parts", "tool"),
+    [
+        ([], "b"),
+        ([joint("c", "b", "fixed"), joint("jaw", "c"), joint("tcp", "jaw", "fixed")], "c"),
+        ([joint("tool0", "b", "fixed"), joint("camera", "b", "fixed")], "tool0"),
+        (
+            [joint("ee", "b", "fixed"), joint("sleeve", "b", "fixed"), joint("tool", "a", "fixed")],
+            "ee",
+        ),
+    ],
+)
+def test_the_tool_is_the_best_named_link_at_the_end_of_the_arm(parts, tool):
+    assert init(robot(ARM, *parts)).tool.link == f"{tool}_link"
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [WHEEL],
+        [WHEEL, POLE],
+        [joint("a", "base", "prismatic"), POLE],
+        [WHEEL, joint("b", "a", "continuous")],
+    ],
+)
+def test_what_swings_knows_nothing_of_space(parts):
+    assert not init(robot(*parts)).spatial
+
+
+def test_missing_meshes_and_an_unreadable_shape_are_warned_of(caplog):
+    task = init(robot(upright(0.5, shape='<mesh filename="package://n/a"/>')))
+    assert task.obstacles and not task.ranges_free and "'mount_link' and 2 more" in caplog.text
+    assert not init(robot(upright(0.5, shape="<cone/>"))).spatial
+    assert "keeps clear of nothing" in caplog.text
+
+
 def test_the_controller_can_be_chosen_and_a_trajectory_means_positions():
     assert init(robot(ARM), "--controller", "Forward").controller == "forward"
     assert init(robot(WHEEL), "--controller", "trajectory").interface == "position"

@@ -1,5 +1,6 @@
 """The text of a commented task file for a URDF's joints, with limits that are safe to start on."""
 
+import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -7,9 +8,15 @@ from collections.abc import Mapping, Sequence
 import yaml
 
 from lookahead_planner.cli.roles import Role, as_commanded
+from lookahead_planner.cli.space import arm_in_space, is_arm
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.exploration.blindness import missing_meshes
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.joint import MAX_NUMBER
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import Range, UrdfJoint
+
+log = logging.getLogger(__name__)
 
 # Nothing but the planner holds an effort-driven robot up, so it has to react sooner.
 RATES = {"effort": 50, "velocity": 20, "position": 20}
@@ -45,10 +52,20 @@ class Draft:
         self._gentle = interface == "position" or (interface == "velocity" and self._steered)
         for joint in joints:
             self._add(joint, roles[joint.name])
-        load_task(yaml.load(self.text("robot.urdf"), yaml.BaseLoader))
+        task = load_task(yaml.load(self._around(_simulation("robot.urdf")), yaml.BaseLoader))
+        assert isinstance(task, RobotTask)
+        self._task = task
 
     def text(self, urdf: str) -> str:
         """urdf: the path of the URDF."""
+        try:
+            if is_arm(self._task):
+                return self._around(_space(self._task, urdf))
+        except LookaheadError as error:
+            log.warning("%s; so the task has no 'urdf', and keeps clear of nothing", error)
+        return self._around(_simulation(urdf))
+
+    def _around(self, about_urdf: list[str]) -> str:
         rate = RATES[self._interface]
         lines = [
             "# Check every limit: a URDF often gives the most that a motor can do, "
@@ -57,8 +74,7 @@ class Draft:
             f"interface: {self._interface}  # effort, velocity or position",
             f"controller: {self._controller}  # forward or trajectory, as the robot's is",
             f"steps: {math.ceil(self._seconds) * rate}  # of a simulated episode",
-            "simulation:  # stands in for the robot; also takes delay, lag, noise and more",
-            f"  urdf: {_text(urdf)}",
+            *about_urdf,
             "joints:  # one with no 'goal' holds where it is, until it is sent one",
         ]
         return "\n".join(lines + self._joints)
@@ -78,6 +94,32 @@ class Draft:
             self._joints += [f"  # {_text(joint.name)} is left out: {role.value}."]
             return
         self._joints += [f"  {_text(joint.name)}:", *(f"    {line}" for line in lines)]
+
+
+def _simulation(urdf: str) -> list[str]:
+    return [
+        "simulation:  # stands in for the robot; also takes delay, lag, noise and more",
+        f"  urdf: {_text(urdf)}",
+    ]
+
+
+def _space(task: RobotTask, urdf: str) -> list[str]:
+    tool, floor, uncovered = arm_in_space(task, urdf)
+    lines = [f"urdf: {_text(urdf)}  # its shape, which is kept clear of itself and of obstacles"]
+    if uncovered:
+        log.warning("%s", missing_meshes(uncovered))
+        lines += [
+            "# Meshes are missing, so a real robot is not explored until they are found, or else",
+            "# ranges_free: true  # nothing is in the way, anywhere in the ranges below",
+        ]
+    lines += [*_simulation(urdf), "tool:", f"  link: {_text(tool)}  # the likeliest for tool goals"]
+    if floor is None or floor.box is None:
+        return [*lines, "# There is no floor among the 'obstacles': the arm starts below its base."]
+    return [
+        *lines,
+        "obstacles:  # by their centres, in metres in the URDF's root frame; add all that is near",
+        f"  floor: {{box: {list(floor.box)}, position: {list(floor.position)}}}  # under the base",
+    ]
 
 
 def _travel(joint: UrdfJoint) -> Range:
