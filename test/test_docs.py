@@ -100,7 +100,7 @@ def commands(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda p: p.name)
 def test_commands_run(page):
     pytest.importorskip("rclpy"), pytest.importorskip("pybullet")
-    Path("robot.urdf").write_text(urdf())
+    Path("robot.urdf").write_text(re.sub("<visual>.*</visual>", "", urdf()))  # its mesh is missing
     with ExitStack() as running:
         for program, *words in commands(page):
             assert program == "lookahead"
