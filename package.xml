@@ -2,12 +2,13 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>lookahead_planner</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Model predictive control through a learned world model, for ROS 2 and Python</description>
   <maintainer email="maintainers@example.org">The Lookahead Planner maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <!-- The Python libraries come from pip; see the README. -->
+  <exec_depend>action_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
