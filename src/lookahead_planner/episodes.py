@@ -175,7 +175,7 @@ class SpatialEpisode(JointEpisode):
 
     With a tool goal, success is by `tool.tolerance`, a step costs the tool's weighted errors, and
     errors are the tool's distance. Otherwise a joint with no goal is to hold where it starts.
-    contact: the first, in words.
+    contact: the first, in words. watches: whether to look for one, which doubles a step's time.
     """
 
     def __init__(
@@ -196,6 +196,7 @@ class SpatialEpisode(JointEpisode):
         self._tool_errors: tuple[float, float] | None = None
         self._positions: Doubles | None = None
         self.contact: str | None = None
+        self.watches = True
         super().__init__(simulator, task, seed, steps)
 
     def set_obstacles(self, obstacles: Mapping[str, Obstacle]) -> None:
@@ -234,7 +235,8 @@ class SpatialEpisode(JointEpisode):
 
     def _judge(self, state: State) -> bool:
         there, positions = super()._judge(state), state[: len(self._task.joints)].copy()
-        self.contact = self.contact or self._contact_on_the_way(positions)
+        if self.watches and not self.contact:
+            self.contact = self._contact_on_the_way(positions)
         self._positions, self._tool_errors = positions, None
         if not ((tool := self._task.tool) and (goal := self._tool_goal)):
             return there

@@ -13,6 +13,9 @@ from lookahead_planner.simulators import Geometry, Touch
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.space import Obstacle
 
+# Metres. Links may keep a gap that hardly depends on the pose, which is no reason to prefer one.
+AS_ROOMY = 0.001
+
 
 class FreeSpace:
     """It is also the `Geometry` of a simulator that has none of its own."""
@@ -21,9 +24,10 @@ class FreeSpace:
         self._checker = Checker(body_for(task), Scene(task.obstacles), task.clearance)
 
     def first_free(self, poses: Doubles, geometry: Geometry) -> int:
-        """The first of (n, joints) that keeps the clearance or, if none does, the roomiest."""
-        distances = self._checker.distances(poses)
-        clear = np.flatnonzero(distances >= self._checker.clearance)
+        """The first of (n, joints) that keeps the clearance or, if none does, has the most room."""
+        distances, clearance = self._checker.distances(poses), self._checker.clearance
+        most = distances.max()
+        clear = np.flatnonzero(distances >= (clearance if most >= clearance else most - AS_ROOMY))
         free = (i for i in clear if geometry.contact(poses[i]) is None)
         return int(next(free, distances.argmax()))
 

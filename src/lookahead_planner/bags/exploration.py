@@ -10,7 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from lookahead_planner.bags.kinds import ACTIONS, ARRAY, JOINT_STATE, Topic
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.writer import BagWriter
-from lookahead_planner.episodes import from_rest, start_episode
+from lookahead_planner.episodes import SpatialEpisode, from_rest, start_episode
 from lookahead_planner.exploration.explorer import Explorer, usual_steps
 from lookahead_planner.files import scratch_folder
 from lookahead_planner.progress import Track, quietly
@@ -35,6 +35,8 @@ def _record(simulator: Simulator, task: RobotTask, seed: int, path: Path, track:
     layout = types["std_msgs/msg/MultiArrayLayout"]([], 0)
     steps = task.training.transitions or usual_steps(task)
     episode = start_episode(simulator, from_rest(task), seed, steps)
+    if isinstance(episode, SpatialEpisode):
+        episode.watches = False  # a contact pushes nothing, so it leaves no trace in the data
     explorer, bag = Explorer(task, seed), BagWriter(path)
     for step in track(range(steps + 1), "Exploring"):
         now = round(step / task.rate * 1e9)
