@@ -148,12 +148,14 @@ def test_a_robot_at_rest_starts_at_a_free_pose_nearby_and_is_to_hold_it():
 )
 def test_a_tool_goal_is_judged_by_its_tolerance_in_place_of_the_joints_goals(yaw, turn, success):
     goal = {"position": AHEAD, "orientation": [0, np.sin(turn / 2), 0, np.cos(turn / 2)]}
-    task = turntable(yaw={"goal": 1.0}, tool={"link": "tool", "goal": goal})
+    joint = {"goal": 1.0, "start": {"goal": [-1, 1]}}
+    task = turntable(yaw=joint, tool={"link": "tool", "goal": goal})
     episode = start_episode(make_simulator(task), task, 0)
+    assert episode.goal is None
     result = held(episode, [yaw, 0.7])
     assert result["success"] == success
     assert result["tool_position_error"] == pytest.approx(yaw * AHEAD[0], abs=1e-4)
     episode.aim_tool(Pose(position=(0, 0, 0)))
     assert held(episode, [yaw, 0.7], 1)["tool_position_error"] == pytest.approx(1)
     episode.aim_tool(None)
-    assert held(episode, [1, 0.7])["success"]
+    assert held(episode, [1, 0.232])["success"]

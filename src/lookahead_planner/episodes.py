@@ -192,7 +192,7 @@ class SpatialEpisode(JointEpisode):
         self._geometry: Geometry = getattr(simulator, "geometry", None) or self._space
         self._space.set_obstacles(obstacles)
         self.set_obstacles(obstacles)
-        self._tool_goal = task.tool.goal if task.tool and not task.draws_goals else None
+        self._tool_goal = task.tool.goal if task.tool else None
         self._tool_errors: tuple[float, float] | None = None
         self._positions: Doubles | None = None
         self.contact: str | None = None

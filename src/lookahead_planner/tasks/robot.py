@@ -185,8 +185,9 @@ class RobotTask(Space, Task):
 
     @property
     def draws_goals(self) -> bool:
-        """Whether a simulated episode has a goal of its own."""
-        return any(joint.start and joint.start.goal for joint in self.joints.values())
+        """Whether a simulated episode has a goal of its own. A tool's goal leaves none to draw."""
+        ranges = any(joint.start and joint.start.goal for joint in self.joints.values())
+        return ranges and not (self.tool and self.tool.goal)
 
     @property
     def may_swing(self) -> bool:
