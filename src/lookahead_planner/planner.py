@@ -280,6 +280,11 @@ class Planner:
         return self._control.reference
 
     @property
+    def route(self) -> Doubles:
+        """(n, joints): the points of the route or trajectory that are still ahead."""
+        return self._control.route.copy()
+
+    @property
     def disturbance(self) -> Doubles:
         """What load, sag or friction is estimated to add to each command."""
         return self._control.disturbance

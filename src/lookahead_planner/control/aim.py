@@ -50,7 +50,7 @@ class Aim:
         if parts.size is not None:
             self.guidance = model.guidance
             return
-        if not (parts.terms or parts.torch.keys() - {"device"}):
+        if not (task.spatial or parts.terms or parts.torch.keys() - {"device"}):
             if not parts.grows(model):
                 task = _as_trained(task, model)
             if guidance := with_lqr(model.guidance_for(task), model.dynamics, task):

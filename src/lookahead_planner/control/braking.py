@@ -7,11 +7,14 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.costs.limits import command_changes
 from lookahead_planner.rollout.compiler import bind, compiled
+from lookahead_planner.rollout.interface import Batch, Rollout
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
 # A joint that states no acceleration is taken to need this long to stop from its top speed.
 STOP_SECONDS = 0.2
+# The share of an effort's range over which a model's slope is taken.
+NUDGE = 0.01
 
 
 def top_speeds(task: RobotTask) -> Doubles:
@@ -40,6 +43,21 @@ def _top_speed(joint: Joint, interface: str) -> float:
         speed = min(speed, joint.command_rate)
     low, high = joint.position or (0.0, math.tau)
     return max(speed if speed < math.inf else high - low, 1e-6)
+
+
+def braking_efforts(task: RobotTask, rollout: Rollout, batch: Batch, near: Doubles) -> Doubles:
+    """Those that brake from a batch's one state, by its model's slopes near some others."""
+    joints, (low, high) = len(task.joints), task.command_limits
+    nudges = NUDGE * (high - low) + 1e-12
+    efforts = near + batch.disturbances[0] + np.vstack([0 * near, np.diag(nudges)])
+    states = np.repeat(batch.states.astype(float), len(efforts), 0)
+    after, velocity = (x[:, joints : 2 * joints] for x in (rollout.step(states, efforts), states))
+    steps = (np.abs(velocity[0]) / decelerations(task)).max() * task.rate
+    wanted = velocity[0] * (1 - 1 / max(steps, 1))
+    slopes = np.nan_to_num((after[1:] - after[0]).T / nudges)
+    found = near + np.linalg.lstsq(slopes, np.nan_to_num(wanted - after[0]))[0]
+    last, most = batch.previous[0].astype(float), command_changes(task)[:, 0]
+    return np.asarray(found.clip(last - most, last + most).clip(low, high))
 
 
 class Brake:

@@ -46,7 +46,8 @@ class Controller(Control):
         if model and not parts.grows(model):
             task = within_coverage(task, model)
         self._task, self._model, self._parts = task, model, parts
-        self._objective = Objective(task, parts.terms, parts.size, "cost" in parts.torch)
+        aimless = "cost" in parts.torch
+        self._objective = Objective(task, parts.terms, parts.size, aimless, parts.tree)
         self._turns = Turns(task)
         self._aim = Aim(task, self._objective, model, parts)
         given = task.planner.delay
@@ -79,7 +80,7 @@ class Controller(Control):
         if self._fresh is not None:
             batch.history[self._fresh] = batch.history[self._fresh, -1:]
             self._fresh = None
-        self._aim.write(batch, measured, self.delay, self._search.tail)
+        self._lay_out(measured, states, until)
 
         finished, self.passes = optimizer.decide(until), optimizer.passes
         if not commands.leave(optimizer.best):
@@ -172,9 +173,17 @@ class Controller(Control):
         return self._aim.reference.present
 
     @property
+    def route(self) -> Doubles:
+        return self._aim.reference.remaining
+
+    @property
     def disturbance(self) -> Doubles:
         estimates = self._optimizer.batch.disturbances.astype(float)
         return estimates[0] if len(estimates) == 1 else estimates
+
+    def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
+        """Write what a decision's terms read. states: those that its plans start from."""
+        self._aim.write(self._optimizer.batch, measured, self.delay, self._search.tail)
 
     def _begin(self, rows: int) -> None:
         """Start afresh with this many rows, or change nothing if that size is refused."""

@@ -26,6 +26,10 @@ def within_coverage(task: RobotTask, model: Model) -> RobotTask:
     """The task, with no commands or speeds beyond those that the model learned from."""
     commands = {n: model.purpose.get(n, {}).get("command", c) for n, c in task.commanded.items()}
     narrow = narrowed(task, commands, model.seen)
+    if task.spatial and _is_linear_servo(task, model):
+        # Routes are timed by the stated speeds, which exploring keeps well below.
+        stated = {name: joint for name, joint in task.joints.items() if joint.velocity}
+        narrow = narrow.model_copy(update={"joints": narrow.joints | stated})
     cut = [
         name
         for name, limits in task.commanded.items()
@@ -79,6 +83,12 @@ def unseen_goal(task: RobotTask, seen: Floats) -> str:
                 f"and its goal is {joint.target:g}"
             )
     return ""
+
+
+def _is_linear_servo(task: RobotTask, model: Model) -> bool:
+    """Such a model holds up to the motors' own limits, unless they were met in its data."""
+    linear = len(model.dynamics.network.weights) == 1 and model.gentle is None
+    return linear and task.interface != "effort" and not task.swings
 
 
 def _trusted(seen: Floats, reach: float) -> Limits:

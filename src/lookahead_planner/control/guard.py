@@ -50,6 +50,11 @@ class Guard:
         self.braking = False
         self.contact: Contact | None = None
 
+    @property
+    def last(self) -> Doubles:
+        """The last action that it was given or let out."""
+        return np.asarray(self._sent[-1])
+
     def restart(self, state: Doubles) -> None:
         """The robot has long been under the idle command of this state."""
         self._sent[:], self.braking, self.contact = self._task.idle_command(state), False, None
@@ -86,13 +91,29 @@ class Guard:
 
     def can_brake(self, position: Doubles, velocity: Doubles, age: float = 0.0) -> bool:
         """Whether the line is clear that joints in this state would brake on."""
-        speed = np.abs(velocity)
-        easing = np.minimum(self._slowing / self._jerk, np.sqrt(speed / self._jerk))
-        seconds = float((speed / self._slowing).max() + easing.max())
+        seconds = self._seconds(velocity)
         path = np.array([position, position + velocity * (self._lag + seconds / 2)])
         times = age + np.array([0.0, self._lag + seconds])
         self._checker.start_from(position)
         return self._checker.first_blocked(path, SHARE, times) < 0
+
+    def stopping(self, motion: Motion) -> Doubles:
+        """Positions a period apart, if braking followed the last action."""
+        commands = np.empty_like(self.commands)
+        self._brake.after(self._sent[1:], commands)
+        return motion(commands)
+
+    def line(self, position: Doubles, velocity: Doubles) -> Doubles:
+        """The same for joints in this state, with no model of how they take commands."""
+        steps = math.ceil((self._seconds(velocity) + 2 * self._lag) / self._period)
+        shares = np.arange(steps + 1)[:, None] / steps
+        return np.asarray(position + velocity * steps * self._period * shares * (1 - shares / 2))
+
+    def _seconds(self, velocity: Doubles) -> float:
+        """That it takes to brake."""
+        speed = np.abs(velocity)
+        easing = np.minimum(self._slowing / self._jerk, np.sqrt(speed / self._jerk))
+        return float((speed / self._slowing).max() + easing.max())
 
     def _path(self, state: Doubles, commands: Doubles, motion: Motion | None) -> Doubles:
         """The positions at the ends of the lines."""

@@ -108,6 +108,10 @@ class Control(ABC):
         return np.zeros(0)
 
     @property
+    def route(self) -> Doubles:
+        return np.zeros((0, 0))
+
+    @property
     def disturbance(self) -> Doubles:
         return np.zeros(0)
 

@@ -82,6 +82,12 @@ class Reference:
         share = (times[after] - now) / (times[after] - times[after - 1])
         return np.asarray(self.positions[after] - share * change)
 
+    @property
+    def remaining(self) -> Doubles:
+        """(n, joints): the points after that time, and always the last. It is not a copy."""
+        now = max(self._steps - 1, 0) * self._joints.period
+        return self.positions[min(np.searchsorted(self.times, now, "right"), len(self.times) - 1) :]
+
     def checked_goal(self, goal: ArrayLike) -> Trajectory:
         """As a trajectory."""
         positions = numbers("goal", goal)

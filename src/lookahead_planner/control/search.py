@@ -13,11 +13,14 @@ from lookahead_planner.errors import LookaheadError
 from lookahead_planner.guidance.inverse_dynamics import inverse_dynamics_policy
 from lookahead_planner.guidance.lqr import find_lqr
 from lookahead_planner.guidance.parts import Guidance
+from lookahead_planner.kinematics.tree import Tree
 from lookahead_planner.model import Model
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Settings
 
 RESTARTS = 32
+# Along a route, the last plan is nearly right, and the next decision goes on from this one.
+ROUTE_ITERATIONS = 4
 # With no value network, a plan's last state counts as if it lasted this long.
 TAIL_SECONDS = 0.3
 # iLQR's work grows with the cube of this.
@@ -40,6 +43,7 @@ class Parts:
 
     size: of a state that is not joints. discrete: an action is a score for each choice.
     torch: those fields of `TorchParts` that the user gave, and `model` if it is theirs.
+    tree: the links of a spatial task's robot.
     """
 
     terms: tuple[Term, ...] = ()
@@ -47,6 +51,7 @@ class Parts:
     discrete: bool = False
     learning: bool = False
     torch: dict[str, Any] = field(default_factory=dict)
+    tree: Tree | None = None
 
     def grows(self, model: Model) -> bool:
         """Whether it is an ensemble that is being learned, and so holds for no fixed purpose."""
@@ -86,6 +91,8 @@ def choose_search(
             )
         horizon = given.get("horizon") or ilqr_horizon(task, model.dynamics)
         defaults = {"optimizer": "ilqr", "horizon": horizon, "restarts": RESTARTS * task.swings}
+        if task.spatial and not task.swings:
+            defaults["iterations"] = ROUTE_ITERATIONS
         guidance, tail = None, 1 + TAIL_SECONDS * task.rate
     elif model and model.inverse_dynamics and not (trained or parts.torch.keys() - {"device"}):
         guidance = inverse_dynamics_policy(model.inverse_dynamics, task)

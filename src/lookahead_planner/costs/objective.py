@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lookahead_planner.costs.collision import collision
 from lookahead_planner.costs.effort import effort
 from lookahead_planner.costs.limits import FAR, command_changes, free_range, limits
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.costs.smoothness import smoothness
 from lookahead_planner.costs.term import PAST, Step, Term
+from lookahead_planner.costs.tool import tool
 from lookahead_planner.costs.tracking import tracking
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.kinematics.tree import Tree
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tracing.graph import Trace
 from lookahead_planner.tracing.symbols import Graph, UntraceableError, apply
@@ -27,13 +30,14 @@ SAMPLED_STEPS = 64
 class Objective:
     """terms: a user's. size: of a state that is not joints, to which no term of ours applies.
 
-    aimless: leave out the terms that a torch cost replaces.
+    aimless: leave out the terms that a torch cost replaces. tree: for the terms in space.
 
     bounds: (actions,), each kept within `change` of the one before, then within `low` and `high`.
     wraps: (state,), endless: (actions,). These numbers cost the same a whole turn further on.
     half_range: (actions,), the unit of step sizes and noise.
     speeds: (joints, 2), the velocities that have no penalty.
-    goal: the task's own reference.
+    goal: the task's own reference. routed: goals come as references that keep the limits.
+    width: of a step's reference with the terms' tables. tables: the first column of each.
     residuals: read inputs with the keys (field of a `Step`, steps back, index).
     signed: the same, but negative where those of `limits` are zero.
     names, weights: of each weight; the last is `FAR`. columns: each residual's place among those.
@@ -47,8 +51,9 @@ class Objective:
         terms: Sequence[Term] = (),
         size: int | None = None,
         aimless: bool = False,
+        tree: Tree | None = None,
     ) -> None:
-        self.jointed = size is None
+        self.jointed, self.routed = size is None, tree is not None and not (task.swings or aimless)
         self.wraps = task.wraps if size is None else np.zeros(size, bool)
         self.endless = task.endless
         self.size, self.actions = len(self.wraps), len(task.commanded)
@@ -67,6 +72,14 @@ class Objective:
             own = [smoothness(task), limits(task)] + (
                 [] if aimless else [*tracking(task), effort(task)]
             )
+        if tree:
+            own += [
+                collision(task),
+                *(tool(tree, task.tool.link) if task.tool and not aimless else ()),
+            ]
+        self.width, self.tables = self.actions + self.size, dict[str, int]()
+        for table in (term.table for term in own if term.table):
+            self.tables[table.name], self.width = self.width, self.width + table.columns
         named = task.weights if self.jointed else task.terms
         self.names = [*named, FAR]
         places = {name: place for place, name in enumerate(self.names)}
@@ -108,7 +121,11 @@ class Objective:
             wanted = {
                 name: graph.vector(size, f"wanted {name}", 0) for name, size in fields.items()
             }
-            return Step(**now, reference=Step(**wanted), previous=earlier, disturbance=disturbance)
+            table = None
+            if term.table:
+                first = self.tables[term.table.name]
+                table = graph.vector(first + term.table.columns, "wanted table", 0)[first:]
+            return Step(now["state"], now["action"], Step(**wanted), earlier, disturbance, table)
 
         def residuals() -> list[Any]:
             found = _flat(term.residuals(step(0)))

@@ -16,6 +16,7 @@ class Step:
     reference: the state and action that are wanted at this step.
     previous: the step before, up to `PAST` times over.
     disturbance: (actions,), what is estimated to add itself to the action.
+    table: this step's row of the term's own `Table`, if it has one.
     """
 
     state: Any
@@ -23,6 +24,7 @@ class Step:
     reference: Any = None
     previous: Any = None
     disturbance: Any = 0.0
+    table: Any = None
 
     @property
     def position(self) -> Any:
@@ -36,6 +38,13 @@ class Step:
 Residuals = Callable[[Step], Any]
 
 
+class Table(NamedTuple):
+    """Numbers that the controller lays out for each step of a plan, after the reference."""
+
+    name: str
+    columns: int
+
+
 class Term(NamedTuple):
     """weights: the name of each residual's weight, or one name for all.
 
@@ -45,3 +54,4 @@ class Term(NamedTuple):
     residuals: Residuals
     weights: str | list[str]
     lasting: bool = False
+    table: Table | None = None

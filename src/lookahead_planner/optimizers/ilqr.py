@@ -58,6 +58,7 @@ class Search(NamedTuple):
     """kept: the frames of each row's best plan. seeds: (SEEDS, horizon, actions, samples).
 
     angles: which numbers of a step's reference hold on any turn.
+    wary: of limits at an episode's start, in costs of a step far from the goal.
     """
 
     kept: Floats
@@ -69,6 +70,7 @@ class Search(NamedTuple):
     restarts: int
     tolerance: float
     limited: bool
+    wary: float
 
 
 class IterativeLqr(Optimizer):
@@ -106,6 +108,7 @@ class IterativeLqr(Optimizer):
             restarts,
             self.tolerance,
             any(self.rollout.objective.limits),
+            0.0 if self.rollout.objective.routed else 1.0,
         )
         self.most_passes = self.iterations * (1 + restarts)
         self._variables, self._scratch = variables, PerThread()
@@ -189,7 +192,7 @@ def _iterate(
                 nominal.stay(batch, row)
                 if search.limited:
                     nominal.hold(world, work, batch, row, matrices, derivatives)
-                    progress.wariness = batch.weights[0, -1]
+                    progress.wariness = search.wary * batch.weights[0, -1]
         elif _converged(batch, best, search, row):
             hopeful = lengths[row] < horizon and progress.before < best.costs[row]
             if hopeful:

@@ -68,7 +68,7 @@ def extend(batch: Batch, angles: Mask, row: int) -> None:
     for t in range(batch.feedback.lengths[row], len(batch.reference)):
         for i in range(batch.history.shape[2]):
             before = nominal[PAST + t - 1, i]
-            wanted = batch.reference[t, i] if i < batch.reference.shape[1] else before
+            wanted = batch.reference[t, i] if i < len(angles) else before
             wraps = i < len(angles) and angles[i]
             turns = np.rint((before - wanted) / math.tau) if wraps else 0.0
             nominal[PAST + t, i] = wanted + math.tau * turns

@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
     history: (rows, PAST, actions + state), the last commands, each with the state that it led to.
     disturbances: (rows, actions), which the dynamics get on top of each action.
-    reference: (horizon, actions + state), what is wanted at each step.
+    reference: (horizon, actions + state or more), what is wanted at each step, and terms' tables.
     weights: (horizon, residuals + 1). The last is the cost of a step far from the goal.
     plans, gradients: (rows, horizon, actions, plans), in command units.
     costs: (rows, plans).
@@ -64,6 +64,7 @@ class Batch(NamedTuple):
         objective, actions = rollout.objective, rollout.objective.actions
         check_size(rows, horizon, actions + rollout.size * paths, plans)
         goal = np.append(objective.goal.action, objective.goal.state)
+        goal = np.pad(goal, (0, objective.width - len(goal)))
         weights = objective.weights[np.append(objective.columns, -1)]
         return cls(
             history=np.zeros((rows, PAST, actions + rollout.size), np.float32),

@@ -195,7 +195,8 @@ class TorchRollout:
         for t, actions in enumerate(plans):
             if guidance and handover is not None:
                 states = self._dynamics(states, last + disturbances) if t else states
-                proposed = guidance.propose(states, self._tensor(batch.reference[t, count:]))
+                wanted = self._tensor(batch.reference[t, count : count + self.size])
+                proposed = guidance.propose(states, wanted)
                 actions.copy_(torch.where(handover[:, None] <= t, proposed - disturbances, actions))
             actions.clamp_(last - self._change, last + self._change)
             last = actions.clamp_(self._low, self._high)

@@ -1,0 +1,77 @@
+"""Lay out the nearest contacts along the last plan, for the `collision` term."""
+
+import math
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles, Floats, Mask
+from lookahead_planner.collision.checker import Checker
+from lookahead_planner.costs.collision import NEAREST
+from lookahead_planner.rollout.compiler import bind, compiled
+from lookahead_planner.tasks.robot import RobotTask
+
+# The penalty starts at this share of the clearance, so a route that has just that costs nothing.
+FREE_SHARE = 0.9
+# Metres beyond the clearance. A plan does not move further than this from one decision to the next.
+REACH = 0.05
+
+
+class Contacts:
+    """first: the table's first column that is the term's."""
+
+    def __init__(self, task: RobotTask, checker: Checker, horizon: int, first: int) -> None:
+        joints, self._period = len(task.joints), 1 / task.rate
+        self._checker, self._wraps = checker, task.wraps[:joints]
+        self._columns, self._free = (len(task.driven), first), FREE_SHARE * task.clearance
+        self._times = (1 + np.arange(2 * horizon)) * self._period / 2
+        self._poses = np.zeros((2 * horizon, joints))
+        self._distances = np.full((2 * horizon, NEAREST), math.inf)
+        self._gradients = np.zeros((2 * horizon, NEAREST, joints))
+        self._lay_out = bind(_lay_out, *self._found(), np.zeros((0, 0), "f4"))
+
+    @property
+    def pressed(self) -> bool:
+        """Whether the last plan came inside the clearance of anything."""
+        return bool(self._distances[:, 0].min() < self._checker.clearance)
+
+    def write(self, table: Floats, states: Doubles, time: float) -> None:
+        """Into a `Batch.reference` that has its positions already.
+
+        states: (horizon, state), after each step of a plan that starts at this time.
+        """
+        poses, joints = self._poses, len(self._wraps)
+        poses[1::2] = states[:, :joints]
+        poses[::2] = states[:, :joints] - self._period / 2 * states[:, joints : 2 * joints]
+        within, times = self._checker.clearance + REACH, time + self._times
+        self._checker.contacts(poses, times, within, self._distances, self._gradients)
+        self._lay_out(*self._found(), table)
+
+    def _found(self) -> tuple[object, ...]:
+        return self._poses, self._distances, self._gradients, self._wraps, self._free, self._columns
+
+
+@compiled
+def _lay_out(
+    poses: Doubles,
+    distances: Doubles,
+    gradients: Doubles,
+    wraps: Mask,
+    free: float,
+    columns: tuple[int, int],
+    table: Floats,
+) -> None:
+    """columns: the first of the reference's positions, and the first of the contacts."""
+    (wanted, first), joints = columns, len(wraps)
+    for p in range(len(poses)):
+        row = table[p // 2]
+        for k in range(NEAREST):
+            column = first + (p % 2 * NEAREST + k) * (1 + joints)
+            spare = distances[p, k] - free
+            for i in range(joints):
+                off = row[wanted + i] - poses[p, i]
+                off -= math.tau * np.rint(off / math.tau) if wraps[i] else 0.0
+                spare += gradients[p, k, i] * off
+                row[column + 1 + i] = gradients[p, k, i]
+            row[column] = spare
+            for i in range(0 if abs(spare) < np.inf else 1 + joints):  # a plan that ran away
+                row[column + i] = 0.0
