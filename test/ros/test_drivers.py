@@ -90,7 +90,7 @@ def test_the_walk_through_with_each_kind_of_controller():
     Path("robot.urdf").write_text(
         urdf().replace('"yaw" type="revolute"', '"yaw" type="continuous"')
     )
-    Path("t.yaml").write_text(lookahead("init", "robot.urdf").stdout)
+    Path("t.yaml").write_text(lookahead("init", "robot.urdf").stdout + "ranges_free: true\n")
     Path("f.yaml").write_text(Path("t.yaml").read_text().replace("r: trajectory", "r: forward"))
     assert load_task("t.yaml").controller == "trajectory"
     drive = ["--sim", "none", "--enable", "--model", "m"]

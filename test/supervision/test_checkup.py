@@ -159,7 +159,7 @@ IN_THE_WAY = {"obstacles": {"post": {"sphere": 0.1, "position": [0.54, 0.84, 0.1
     [
         (BALL, {"obstacles": {"post": {"sphere": 0.1, "position": [1, 0, 0]}}}, "", ""),
         (BALL, IN_THE_WAY, "clearance", "warning: 'arm' is 50 mm inside 'post'"),
-        (MESH, {}, "shape", "failed: the meshes of the link 'arm' are missing"),
+        (MESH, {}, "shape", "warning: the meshes of the link 'arm' are missing"),
         (MESH, {"ranges_free": True}, "", ""),
         ("", {}, "shape", "warning: the URDF gives no moving link a shape"),
         (BALL, {"tool": {"link": "hand"}}, "shape", "has no link 'hand'"),

@@ -19,20 +19,19 @@ def findings(
     if task.spatial:
         try:
             body = body_for(task, stored)
-            shape, clearance = _shape(task, body, bool(stored)), _clearance(task, body, state)
+            shape, clearance = _shape(task, body), _clearance(task, body, state)
         except LookaheadError as error:
             shape, clearance = failed(str(error)), skipped("the robot's shape is not known")
     return {"shape": shape, "clearance": clearance}
 
 
-def _shape(task: RobotTask, body: Body, trained: bool) -> Finding:
+def _shape(task: RobotTask, body: Body) -> Finding:
     if not (body.uncovered or shapeless(body)):
         return ok(f"{len(body.spheres)} spheres cover the links")
     if task.ranges_free:
         return ok("not all of it is known, but the task says that its ranges are free")
-    if not body.uncovered:
-        return warning(NO_SHAPES)
-    return (warning if trained else failed)(missing_meshes(body.uncovered))
+    # Only exploring is refused, and a model can be learned from any bag.
+    return warning(missing_meshes(body.uncovered) if body.uncovered else NO_SHAPES)
 
 
 def _clearance(task: RobotTask, body: Body, state: Sequence[float] | None) -> Finding:
