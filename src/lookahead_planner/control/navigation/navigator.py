@@ -135,12 +135,9 @@ class Navigator:
             if moving and self._heading and not (router.busy or router.failure):
                 self._stop(position, stopping())
             self._heading = goal
-            router.begin(goal, course.end)
+            router.begin(goal, course.end, 1 + self._strayed)
 
     def _depart(self, route: Doubles) -> None:
-        if self._strayed:
-            steps = np.arange((len(route) - 1) * (1 + self._strayed) + 1) / (1 + self._strayed)
-            route = np.transpose([np.interp(steps, np.arange(len(route)), q) for q in route.T])
         for path, unchecked in self._course.joins(route):
             if self._clear(path, unchecked):
                 self._take(path, self._heading)

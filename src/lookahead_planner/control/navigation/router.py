@@ -2,14 +2,18 @@
 
 import math
 
+import numpy as np
+
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.collision.scene import Scene
 from lookahead_planner.control.navigation.forecast import Forecast
 from lookahead_planner.control.navigation.goals import Goal
+from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.routes.inverse_kinematics import InverseKinematics
 from lookahead_planner.routes.search import RouteSearch
-from lookahead_planner.routes.timing import Limits
+from lookahead_planner.routes.timing import Limits, Route
+from lookahead_planner.splines import Spline
 from lookahead_planner.tasks.robot import RobotTask
 
 # A route goes round what is at rest, and waits for what moves. After so many seconds of waiting,
@@ -30,7 +34,7 @@ class Router:
         self._forecast, self._period, self._scene = forecast, 1 / task.rate, Scene(task.obstacles)
         checker = Checker(forecast.checker.body, self._scene, task.clearance)
         self._search = RouteSearch(checker, limits, self._period, kinematics, task.planner.seed)
-        self._still = forecast.still
+        self._strength, self._still = Strength(task, checker.body.tree), forecast.still
         self.cancel()
 
     @property
@@ -48,9 +52,10 @@ class Router:
         self.route: Doubles | None = None
         self._searching, self.failure, self._seconds = False, "", 0.0
 
-    def begin(self, goal: Goal, start: Doubles) -> None:
+    def begin(self, goal: Goal, start: Doubles, stretch: float) -> None:
+        """stretch: the route is to take this many times as long as it could."""
         self.cancel()
-        self._wanted = goal, start
+        self._wanted, self._stretch = (goal, start), stretch
         self._start(False)
 
     def advance(self, until: float) -> None:
@@ -71,7 +76,8 @@ class Router:
         self._searching = found is None and self._search.searching
         current = self._still is self._forecast.still
         if found and (current or not self._forecast.blocks(found.positions)):
-            self.route, self.failure = found.positions, ""
+            stretch = self._stretch * self._strength.stretch(found.positions)
+            self.route, self.failure = _stretched(found, stretch), ""
         elif not self._searching and self.route is None:
             self.failure = self._search.failure
 
@@ -80,3 +86,11 @@ class Router:
         self._still, self._searching, self._seconds = self._forecast.still, True, 0.0
         self._forecast.fill(self._scene, detour)
         self._wanted[0].search(self._search, self._wanted[1])
+
+
+def _stretched(route: Route, stretch: float) -> Doubles:
+    count = len(route.positions)
+    if stretch == 1 or count == 1:
+        return route.positions
+    spline = Spline(np.arange(count) * route.period, route.positions, route.velocities)
+    return spline.at(np.linspace(0, route.duration, math.ceil((count - 1) * stretch) + 1))[:, 0]
