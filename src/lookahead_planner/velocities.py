@@ -5,6 +5,7 @@ finite. Positions run on where an angle wraps.
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +40,17 @@ class Mismatch(NamedTuple):
     words: str
     scaled: bool = False
 
-    def of(self, joint: str) -> str:
-        return f"the velocities of joint '{joint}' {self.words}"
+    def of(self, *joints: str) -> str:
+        which = f"joint{'s' * (len(joints) > 1)} " + ", ".join(f"'{name}'" for name in joints)
+        return f"the velocities of {which} {self.words}"
+
+
+def summary(findings: Mapping[str, Mismatch]) -> list[str]:
+    """Words for each different finding. findings: by joint."""
+    return [
+        found.of(*(name for name, its in findings.items() if its == found))
+        for found in dict.fromkeys(findings.values())
+    ]
 
 
 @np.errstate(all="ignore")  # a broken sensor may send numbers of any size
@@ -82,18 +92,18 @@ def overstated(times: Doubles, positions: Doubles, velocities: Doubles) -> Misma
         return None
     if abs(moved) > 2 * CLEAR * _noise(positions):
         return _scaled(float(claimed / moved))
-    return Mismatch("are far larger than its positions show, as if in another unit", True)
+    return Mismatch("are far larger than the positions show, as if in another unit", True)
 
 
 def _scaled(ratio: float) -> Mismatch:
     size = abs(ratio)
     if not size:
-        return Mismatch("are zero while it moves")
+        return Mismatch("are zero during motion")
     causes = ["have the wrong sign"] * (ratio < 0)
     if not LEAST_RATIO <= size <= MOST_RATIO or not causes:
         near = [name for name, unit in UNITS.items() if abs(size / unit - 1) < UNIT_TOLERANCE]
         unit = near[0] if near else "another unit"
-        causes.append(f"are {size:.3g} times what its positions show, as if in {unit}")
+        causes.append(f"are {size:.3g} times what the positions show, as if in {unit}")
     return Mismatch(" and ".join(causes), True)
 
 

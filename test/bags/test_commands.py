@@ -135,5 +135,5 @@ def test_a_report_shows_each_form_of_commands_by_joint(form, task):
 def test_a_report_names_spiky_velocities_and_takes_no_spike_for_a_crossed_limit():
     path = record(TASK, Hardware(velocity="spiky", cycle=1), "state", SECONDS).write("b")
     found = review(path, Topics(), TASK, None)
-    assert any("joint 'j0' come in spikes" in note for note in found.run.notes)
+    assert any("joints 'j0', 'j1' come in spikes" in note for note in found.run.notes)
     assert found.outcome.crossing is None

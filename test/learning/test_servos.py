@@ -66,7 +66,7 @@ def test_the_delay_counts_from_an_actions_stamp_on_whichever_clock(clock):
 )
 def test_wrong_velocities_are_named(factor, cause):
     notes = trained_on(record(TASK, Hardware(lag=40, velocity=factor), "actions")).notes
-    assert any("joint 'j1'" in note and cause in note for note in notes)
+    assert any("'j1'" in note and cause in note for note in notes)
 
 
 def test_readings_that_are_refreshed_too_slowly_are_named():

@@ -18,7 +18,7 @@ from lookahead_planner.recording import (
 )
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.velocities import Mismatch, compare
+from lookahead_planner.velocities import Mismatch, compare, summary
 
 FEWEST_MESSAGES = 10
 
@@ -42,11 +42,11 @@ def tidy(path: Path, stream: States, joints: list[str], times: Doubles, task: Ro
             raise LookaheadError(f"{path} has no positions for joint '{name}' on {stream.topic}")
     # A driver with no velocity sensor sends NaN, nothing, or zeros.
     derived = (np.isnan(velocities).mean(0) > 0.5) | ~np.nan_to_num(velocities).any(0)
-    notes = []
+    findings = {}
     for i in np.flatnonzero(~derived):
         if found := mismatch(times, positions[:, i], velocities[:, i], task.joints[joints[i]]):
-            derived[i] = True
-            notes.append(found.of(joints[i]))
+            derived[i], findings[joints[i]] = True, found
+    notes = summary(findings)
     good = np.isfinite(positions).all(1) & (np.isfinite(velocities) | derived).all(1) & _new(times)
     fresh, refresh = _fresh(times[good], np.hstack([positions, velocities[:, ~derived]])[good])
     good[good] = fresh

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from lookahead_planner.arrays import Floats
+from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.control.coverage import narrowed
 from lookahead_planner.costs.limits import allowed
 from lookahead_planner.dynamics.turns import model_wraps
@@ -42,6 +42,10 @@ NETWORK_GAIN = 1.3
 # Of so many poses from the data, this share has to be ones that the motors can hold.
 TRIED_GOALS, HELD_SHARE = 40, 0.75
 PILOT_SHARE, PILOT_ERROR, MOST_DECAY = 0.1, 0.1, 0.5
+# A robot's delay varies by this share of a period, with its controller and the load on its host.
+TIMING_SHARE = 0.2
+# Smooth moves leave this share of a servo's lateness in doubt.
+UNKNOWN_SHARE = 0.3
 
 
 class _Fit(NamedTuple):
@@ -158,18 +162,33 @@ def _fit_servos(
     imagined = ServoModel(servos, task, speeds + 1e-6, windows, rng)
     brisk, gentle = imagined.episodes(real.visited[:, :count]), None
     model, errors = plain_model(imagined.world, brisk, brisk, task)
-    far = np.maximum(model.far, imagined.timing_error)
+    far = np.maximum(model.far, imagined.timing_error(_leeway(servos, recordings, task)))
     if smoothed := [recording for recording in recordings if recording.smoothed]:
         # Three numbers a joint cannot be learned by heart, so all of the data can judge them.
         steps = on_one_turn(resample(smoothed, task, imagined.delay, rng), task)
         model, errors = plain_model(imagined.world, steps, steps, task)
-        far, gentle = np.maximum(far, model.far), gentle_limits(model.dynamics, steps, task)
+        far = np.maximum(far, model.far)
+        # A trajectory that the controller or the bag has missed would pass for a weak motor.
+        if not any(recording.curve for recording in smoothed):
+            gentle = gentle_limits(model.dynamics, steps, task)
         # In calmer data than exploring's, noise would pass for an error in the answer to a command.
         brisk = steps if all(recording.explored for recording in smoothed) else brisk
     if gentle is None:
         seen[:, count:] = -speeds, speeds
     model = replace(model, far=far, seen=seen, gentle=gentle, smoothed=True)
     return _Fit(model, imagined.delay, task, real, brisk, errors)
+
+
+def _leeway(servos: list[Servo], recordings: list[Recording], task: RobotTask) -> Doubles:
+    """(joints,): seconds by which a robot that is in order may be earlier or later than its model.
+
+    A decision goes by the state that is nearest to its time. Smooth moves show how late a servo is,
+    but little of how it takes a brisk change.
+    """
+    interval = max(part.interval for recording in recordings for part in recording.samples)
+    smooth = all(recording.curve for recording in recordings)
+    lateness = np.array([max(servo.delay + servo.lag, 0.0) for servo in servos])
+    return TIMING_SHARE / task.rate + interval / 2 + (UNKNOWN_SHARE if smooth else 0) * lateness
 
 
 def _steps(

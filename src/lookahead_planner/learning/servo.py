@@ -19,6 +19,8 @@ EARLIEST, MEMORY, SPACING = -0.024, 1.2, 0.004
 AGES = np.arange(EARLIEST - SPACING, MEMORY, SPACING)
 LAGS = (0, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.065, 0.08, 0.1, 0.13, 0.17, 0.22)
 RESOLUTION = 0.001
+# Friction holds a joint back against the way that its command went in these last seconds.
+RECENT = 0.1
 PROBES, FEWEST_PROBES = 4000, 100
 # A reading is left out if it is missed by this many times what three quarters of those in motion
 # keep to: the motor was at its limit, or the robot was moved by other means.
@@ -80,17 +82,20 @@ def _fit(
     x, y = sent - sent[:, :1], shortest(positions - sent[:, 0], wraps)
     travel = np.abs(x[:, : len(AGES) // 4]).max(1)
     moving, kept = travel >= travel.mean() / 2, np.ones(len(y), bool)
+    # Friction would pass for lateness in slow moves, and sag for a lag. Plans cancel both anyway.
+    direction = np.sign(x[:, round(RECENT / SPACING)])
+    others = np.column_stack([np.ones(len(y)), direction, sent[:, 0] - sent[:, 0].mean()])
     for _ in range(ROUNDS):
-        centred = x[kept] - x[kept].mean(0)
-        gram = centred.T @ centred
-        costs = ((responses @ gram - 2 * y[kept] @ centred) * responses).sum(1)
+        fitting = np.linalg.pinv(others[kept])
+        left = x[kept] - others[kept] @ (fitting @ x[kept])
+        gram = left.T @ left
+        costs = ((responses @ gram - 2 * y[kept] @ left) * responses).sum(1)
         best = (costs - LEANING * gram.diagonal().mean() * tried[:, 0]).argmin()
         misses = y - x @ responses[best]
-        offset = misses[kept].mean()
-        misses = np.abs(misses - offset)
-        kept = misses <= OUTLYING * max(np.quantile(m, 0.75) for m in (misses[moving], misses))
-    noise = np.sqrt(np.square(misses[kept]).mean())
-    return Servo(*map(float, (*tried[best], offset, noise, positions.std())))
+        sizes = np.abs(misses - others @ (fitting @ misses[kept]))
+        kept = sizes <= OUTLYING * max(np.quantile(part, 0.75) for part in (sizes[moving], sizes))
+    numbers = *tried[best], misses[kept].mean(), misses[kept].std(), positions.std()
+    return Servo(*map(float, numbers))
 
 
 def _readings(recording: Recording, column: int) -> tuple[Doubles, Doubles]:

@@ -17,8 +17,6 @@ EPISODES, SUBSTEPS = 100, 50
 RISE_STEPS = 4
 # The share of steps in which the imagined planner changes its acceleration.
 CHANGING = 0.3
-# A robot's delay varies by this share of a period, with its controller and the load on its host.
-TIMING_SHARE = 0.2
 
 
 class ServoModel:
@@ -63,11 +61,9 @@ class ServoModel:
         )
         return Network((weight.astype("f4"),), ((by_lead * offsets).astype("f4").ravel(),))
 
-    @property
-    def timing_error(self) -> Floats:
-        """(state,): the miss in one step at top speed that is only a matter of timing."""
-        lead = TIMING_SHARE * SUBSTEPS * self._tick * self._speeds
-        return np.abs(self._slopes[:, 1].T * lead).astype(np.float32).ravel()
+    def timing_error(self, seconds: Doubles) -> Floats:
+        """(state,): one step's miss at top speed, if each joint is this early or late."""
+        return np.abs(self._slopes[:, 1].T * seconds * self._speeds).astype(np.float32).ravel()
 
     def episodes(self, poses: Floats) -> Episodes:
         """The imagined run as the robot's sensors would show it, from some of these poses."""

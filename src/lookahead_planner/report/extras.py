@@ -89,6 +89,11 @@ class Extras:
         return Series(*(self.columns(name) or NOTHING)[:2])
 
     @property
+    def decided(self) -> Doubles:
+        """When each decision's command went out, in seconds since 1970."""
+        return np.sort(np.hstack([[], *(part[0] for part in self._parts["decisions"])]))
+
+    @property
     def plans(self) -> list[tuple[float, Any]]:
         return [(time, self._bag.decode(data, kinds.TRAJECTORY)) for time, data in self._plans]
 

@@ -30,11 +30,13 @@ from lookahead_planner.recording import INSTANT
 from lookahead_planner.report.extras import Extras, find
 from lookahead_planner.report.run import Forecast, Run, Series, Stop
 from lookahead_planner.report.staleness import stale_spans
+from lookahead_planner.supervision.states import OTHER_CLOCK
 from lookahead_planner.tasks.environments import Ending
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.joint import Cost
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.velocities import summary
 
 # A plan's state is looked for among this many that came before the plan.
 RECENT_STATES = 1000
@@ -153,6 +155,8 @@ def _joints(
         notes.append(f"{error if several else none}.")
     streams.commands.clear()
     steps = _steps(sent, period) if sent else main.received[: 0 if about else None]
+    if sent and sent.smoothed:
+        steps = _decided(steps, extras, streams.origin)
     run = Run(bag.path, about, task, clock, steps, notes=notes)
     where = {name: (s, s.joints.index(name)) for s, joints in chosen for name in joints}
     for name in task.joints if task else sorted(where):
@@ -160,13 +164,15 @@ def _joints(
         run.positions[name] = Series(stream.received, stream.positions[:, column])
         if np.isfinite(stream.velocities[:, column]).any():
             run.velocities[name] = Series(stream.received, stream.velocities[:, column])
-            _check_velocities(run, name, period)
+    _check_velocities(run, period)
     if sent:
         known = np.isfinite(sent.values).any(1) if sent.curved else slice(None)
         _name_commands(run, Series(sent.received[known], sent.values[known]), sent.joints)
         if task:
             run.recording = partial(make_recording, bag.path, task, chosen, sent, streams.resets)
-    if not run.asked("explore"):
+    # Trajectories that somebody else sent were not bound for the task's goal.
+    aimless = sent and sent.curved and not (about or extras.goals)
+    if not (run.asked("explore") or aimless):
         _set_goals(run, extras)
     run.plans = [plan for pair in extras.plans if (plan := _forecast(*pair, main, clock))]
     drops = None if "parts" in bag.lost else np.array(extras.drops)
@@ -174,15 +180,17 @@ def _joints(
     return run
 
 
-def _check_velocities(run: Run, name: str, period: float) -> None:
-    """If the reported ones are wrong, say so, and show those that the positions give."""
-    (received, reported), positions = run.velocities[name], run.positions[name].values
-    times = run.clock.at(received)
-    if run.robot and (
-        found := mismatch(times, positions, reported, joint := run.robot.joints[name])
-    ):
-        run.notes.append(f"As {found.of(name)}, they are worked out from its positions.")
-        run.velocities[name] = Series(received, slopes(times, positions, joint.continuous, period))
+def _check_velocities(run: Run, period: float) -> None:
+    """Where the reported ones are wrong, say so, and show those that the positions give."""
+    findings = {}
+    for name, joint in run.robot.joints.items() if run.robot else ():
+        if name in run.velocities:
+            (received, reported), positions = run.velocities[name], run.positions[name].values
+            times = run.clock.at(received)
+            if found := mismatch(times, positions, reported, joint):
+                worked_out = slopes(times, positions, joint.continuous, period)
+                findings[name], run.velocities[name] = found, Series(received, worked_out)
+    run.notes += [f"As {words}, positions stand in for them." for words in summary(findings)]
 
 
 def _steps(sent: Commands, period: float) -> Doubles:
@@ -191,6 +199,14 @@ def _steps(sent: Commands, period: float) -> Doubles:
         return sent.received[~np.isin(sent.received, sent.stops)]
     times = sent.received[np.isfinite(sent.values).any(1)]
     return np.asarray(times[np.diff(times // period, prepend=-np.inf) > 0])
+
+
+def _decided(steps: Doubles, extras: Extras, origin: float) -> Doubles:
+    """The times of decisions, where they are known. An action is told only once it has gone out."""
+    times = extras.decided - origin
+    if not len(times) or abs(times[0] - steps[0]) > OTHER_CLOCK:
+        return steps
+    return np.append(times, steps[steps > max(extras.reported, times[-1])])
 
 
 def _grid(
