@@ -84,12 +84,24 @@ def test_a_joint_that_does_not_follow_its_trajectories_is_named():
         trained_on(bag)
 
 
+def described(bag, task, **parameters):
+    facts = {"node": "planner", "settings": {}, "topics": {}, "deadline": 1, "delay": 0}
+    about = Description(version="0", task=task, parameters=parameters, **facts)
+    bag.text(0, "/planner/description", about.model_dump_json())
+    return bag
+
+
+@pytest.mark.parametrize("controller", ["forward", "trajectory"])
+def test_a_simulated_runs_actions_were_smoothed_only_for_a_trajectory_controller(controller):
+    bag = described(
+        record(TASK, Hardware(), "held", 10), {"controller": controller}, simulated=True
+    )
+    assert load_recording(bag.write("b"), TASK).smoothed == (controller == "trajectory")
+
+
 @pytest.mark.parametrize("explore", [False, True])
 def test_exploring_is_advised_only_for_a_bag_that_was_not_explored(explore):
-    bag = record(TASK, Hardware(), "actions", 10)
-    facts = {"node": "planner", "task": {}, "settings": {}, "topics": {}, "deadline": 1, "delay": 0}
-    about = Description(version="0", parameters={"explore": explore}, **facts)
-    bag.text(0, "/planner/description", about.model_dump_json())
+    bag = described(record(TASK, Hardware(), "actions", 10), {}, explore=explore)
     with pytest.raises(LookaheadError, match="needs at least 15 s") as caught:
         trained_on(bag)
     assert ("--explore" in str(caught.value)) != explore

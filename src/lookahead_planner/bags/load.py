@@ -40,6 +40,9 @@ def load_recording(path: Path, task: RobotTask, topics: Topics | None = None) ->
         sent = finder.commands(streams, chosen, _clock(chosen, task))
         about = read_descriptions(bag)[0]
     del streams, finder
+    # A task's own simulator takes plain actions, and makes a trajectory controller's spline itself.
+    if about and about.parameters.get("simulated") and about.task.get("controller") == "trajectory":
+        sent = sent._replace(smoothed=True)
     explored = bool(about and about.parameters.get("explore"))
     return replace(make_recording(path, task, chosen, sent, resets), explored=explored)
 

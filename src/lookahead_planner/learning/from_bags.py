@@ -174,7 +174,7 @@ def _fit_servos(
         # In calmer data than exploring's, noise would pass for an error in the answer to a command.
         brisk = steps if all(recording.explored for recording in smoothed) else brisk
     if gentle is None:
-        seen[:, count:] = -speeds, speeds
+        seen = np.hstack([task.plan_limits, [-speeds, speeds]]).astype(np.float32)
     model = replace(model, far=far, seen=seen, gentle=gentle, smoothed=True)
     return _Fit(model, imagined.delay, task, real, brisk, errors)
 
@@ -188,7 +188,8 @@ def _leeway(servos: list[Servo], recordings: list[Recording], task: RobotTask) -
     interval = max(part.interval for recording in recordings for part in recording.samples)
     smooth = all(recording.curve for recording in recordings)
     lateness = np.array([max(servo.delay + servo.lag, 0.0) for servo in servos])
-    return TIMING_SHARE / task.rate + interval / 2 + (UNKNOWN_SHARE if smooth else 0) * lateness
+    unknown: Doubles = (UNKNOWN_SHARE if smooth else 0) * lateness
+    return unknown + (TIMING_SHARE / task.rate + interval / 2)
 
 
 def _steps(

@@ -23,7 +23,7 @@ MOST_MISSED, LEAST_EFFECT = 0.7, 0.02
 MOST_UNEXPLAINED = 0.1
 ADVICE = "`lookahead run TASK --explore` records what is needed"
 # What to do instead if the data is exploring's own.
-LONGER = "raise --steps, and see with `lookahead report BAG` whether the run stopped or has gaps"
+LONGER = "raise --steps, unless the run was stopped or has gaps, which `lookahead report` shows"
 UNMOVED = "check that its motor is on and takes the task's commands, or take it out of the task"
 FURTHER = "move the goal to where the robot has been, or allow stronger commands"
 FREER = "widen the joint's limits, which leave its commands no room to vary"

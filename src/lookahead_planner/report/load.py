@@ -166,6 +166,7 @@ def _joints(
             run.velocities[name] = Series(stream.received, stream.velocities[:, column])
     _check_velocities(run, period)
     if sent:
+        run.smoothed = sent.smoothed
         known = np.isfinite(sent.values).any(1) if sent.curved else slice(None)
         _name_commands(run, Series(sent.received[known], sent.values[known]), sent.joints)
         if task:

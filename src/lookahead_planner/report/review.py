@@ -8,6 +8,7 @@ import numpy as np
 
 from lookahead_planner.bags.selection import Topics
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.model import DRIFT_STEPS
 from lookahead_planner.model_file.file import task_of_model
 from lookahead_planner.report.load import load_run
 from lookahead_planner.report.outcome import Outcome, outcome_of
@@ -84,7 +85,24 @@ def review(path: Path, topics: Topics, task: AnyTask | None, model: Path | None)
     drift = Series(run.clock.at(run.steps[checked]), run.drifts[checked])
     # What the planner measured counts. A model that is only on trial is not to blame for the run.
     judged = drift if checked.any() else scores[0].drift if scores and not run.about else None
+    if own and scores and checked.any() and run.smoothed:
+        judged = _borne_out(drift, scores[0].drift, run)
     outcome, plans = outcome_of(run), score_plans(run)
     return Review(
         run, outcome, [*scores, plans] if plans else scores, judged, judge(run, outcome, judged)
+    )
+
+
+def _borne_out(drift: Series, scored: Series | None, run: Run) -> Series:
+    """The planner's misses, cut to those that the model makes on the same steps of the bag.
+
+    A planner that is held up checks its model on states that are off the spline's knots.
+    """
+    if not (scored and len(scored.times) and run.task):
+        return drift
+    times = scored.times + DRIFT_STEPS / run.task.rate
+    rows = times.searchsorted(drift.times).clip(max=len(times) - 1)
+    near = np.abs(times[rows] - drift.times) < DRIFT_STEPS / run.task.rate
+    return Series(
+        drift.times, np.where(near, np.fmin(drift.values, scored.values[rows]), drift.values)
     )

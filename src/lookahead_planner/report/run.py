@@ -62,6 +62,7 @@ class Run:
     episodes: the first step of each. stale: (n, 2) spans with no news, on the run's clock.
     counted: missed deadlines and decisions, by the last diagnostics. status: their words.
     recording: makes what a model is scored on. notes: what a reader should know of the bag.
+    smoothed: its commands are the control points of a spline.
     """
 
     path: Path
@@ -86,6 +87,7 @@ class Run:
     stale: Doubles = field(default_factory=lambda: np.zeros((0, 2)))
     dropped: int = 0
     status: str = ""
+    smoothed: bool = False
     unfinished: bool = False
     counted: tuple[int, int] = (0, 0)
     recording: Callable[[], Recording] | None = None
