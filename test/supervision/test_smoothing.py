@@ -216,3 +216,14 @@ def test_a_spike_after_a_stall_of_the_controller_stops_nothing():
     rig.spoil = lambda state: state
     rig.run(0.3)
     assert rig.mode == Mode.DRIVING
+
+
+@pytest.mark.parametrize("kind", ["trajectory", "position"])
+def test_a_stop_for_a_wild_reading_does_not_go_after_it(kind):
+    rig = robot(kind)
+    rig.drive(FAR)
+    before = rig.machine.position
+    rig.spoil = lambda state: np.array([5.0, 0, 0, 0, 0, 0])
+    rig.run(2)
+    assert rig.kind == Kind.LIMIT and np.abs(rig.machine.position - before).max() < 0.4
+    assert_inside_limits(rig)

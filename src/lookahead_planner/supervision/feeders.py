@@ -63,8 +63,8 @@ class Feeder(ABC):
         return self.spline.at_rest(self._shown)
 
     @abstractmethod
-    def brake(self, now: float) -> None:
-        """As soon as the controller can be told."""
+    def brake(self, now: float) -> Doubles:
+        """As soon as the controller can be told. Return the command that is in force now."""
 
     @abstractmethod
     def due(self, now: float, insist: bool = False) -> Doubles | Knots | None:
@@ -80,7 +80,7 @@ class Steps(Feeder):
 
     _aimed = -math.inf  # the time for which a step last went out, had it not been behind
 
-    def brake(self, now: float) -> None:
+    def brake(self, now: float) -> Doubles:
         task, waited = self._task, now - self._sent_at
         start, before = self._shown, self.spline.restarted(self._shown)
         if waited > CEASED_SECONDS:  # the robot has been under the last command since
@@ -89,6 +89,7 @@ class Steps(Feeder):
             if task.stale_after < waited < math.inf:  # and a watchdog has been braking it
                 start -= waited - task.stale_after
         self.spline = Spline(task, start, before)
+        return self.last
 
     def due(self, now: float, insist: bool = False) -> Doubles | None:
         clock, time = self.clock, self.clock.time(self._local(now))
@@ -118,9 +119,10 @@ class Trajectories(Feeder):
     def at_rest(self, now: float) -> bool:
         return self.spline.at_rest(self.clock.time(self._local(now)))
 
-    def brake(self, now: float) -> None:
+    def brake(self, now: float) -> Doubles:
         self._prepare(now)
         self.spline.brake()
+        return self.spline.at(self.clock.time(self._local(now)))
 
     def due(self, now: float, insist: bool = False) -> Knots | None:
         if not (insist or (self._owed and now >= self._sent_at + REPEAT_EVERY)):

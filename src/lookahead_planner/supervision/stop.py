@@ -70,7 +70,9 @@ class Stop:
         self.feeder = feeder if self._smooth else None
         self.braking = self.feeder is not None
         if self.feeder:
-            self.feeder.brake(now)
+            self._last = self.feeder.brake(now)
+            # Judged now, as later states may be the very ones that cannot be believed.
+            self._target = self._choose(now)
         self._begin(now + wait)
 
     def _begin(self, now: float) -> None:
@@ -124,8 +126,8 @@ class Stop:
         """First to rest, and from there to the stop command, if that is another."""
         self._begin(now)
         if self.command is None and feeder.at_rest(now):
-            self._last = feeder.spline.end
-            self.command = self._choose(now)
+            follows = (self._target == self._last) & self._positions
+            self.command = np.where(follows, feeder.spline.end, self._target)
         if self.command is not None:
             feeder.approach(now, self.command)
             if feeder.at_rest(now):
