@@ -1,6 +1,6 @@
 """What is learned of a robot or an environment: its dynamics, and what helps to plan with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ PROPORTION = 0.25
 # Misses are averaged over this many steps to tell a wrong model from noise.
 DRIFT_STEPS = 4
 PASSING_SHARE = 0.8
+IGNORED = 1000.0
 
 
 class Verdict(NamedTuple):
@@ -93,6 +94,12 @@ class Model:
     def blank(self) -> bool:
         """Whether it has yet to learn anything."""
         return self.dynamics.uncertain and not self.dynamics.network.weights[-1].any()
+
+    def without_velocities(self) -> "Model":
+        """With no velocity ever far off. A servo that learned under held commands has slowed down
+        by each step's end, which it does not do along a spline.
+        """
+        return replace(self, far=self.far * np.float32([1, IGNORED]).repeat(len(self.far) // 2))
 
     def guidance_for(self, task: RobotTask | GymTask) -> Guidance | None:
         """The guidance, unless it was fitted for another cost, goal or limits."""

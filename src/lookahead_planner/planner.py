@@ -74,6 +74,8 @@ class Planner:
             delay = self.spline_delay + (own if task.planner.delay is None else task.planner.delay)
             settings = task.planner.model_copy(update={"delay": delay})
             task = task.model_copy(update={"planner": settings})
+            if isinstance(model, Model) and task.interface == "position" and not model.smoothed:
+                model = model.without_velocities()
         torch_parts = {key: part for key, part in torch_parts.items() if part is not None}
         self.learner = _learner(task, model, bool(torch_parts)) if learn else None
         self.model = self.learner.model if self.learner else model

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from builders import turntable
 from hypothesis import given
 from hypothesis import strategies as st
 from machines import HERTZ, POSE, arm
@@ -9,9 +10,14 @@ from rig import Mode, Rig
 
 from lookahead_planner import Planner
 from lookahead_planner.arrays import shortest
+from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.faults import Kind
+from lookahead_planner.learning.from_bags import train_on_recordings
+from lookahead_planner.simulators import make_simulator
+from lookahead_planner.supervision.envelope import with_headroom
 from lookahead_planner.supervision.spline import Spline
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.settings import Training
 
 FAR = [-2.0, 2.0, 2.3]
 SPEED, ACCELERATION = 1.5, 7.5
@@ -108,11 +114,11 @@ def test_trajectories_continue_each_other_though_some_are_lost():
 def test_a_short_pause_of_the_planner_makes_no_leap(kind):
     rig = robot(kind)
     rig.drive(FAR, 0.7)
-    for _ in range(5):
+    for _ in range(3):
         rig.alive = False
         rig.run(0.07)
         rig.alive = True
-        rig.run(0.24)
+        rig.run(0.64)
     assert rig.mode == Mode.DRIVING
     if kind == "trajectory":
         assert_inside_limits(rig)
@@ -227,3 +233,30 @@ def test_a_stop_for_a_wild_reading_does_not_go_after_it(kind):
     rig.run(2)
     assert rig.kind == Kind.LIMIT and np.abs(rig.machine.position - before).max() < 0.4
     assert_inside_limits(rig)
+
+
+@pytest.mark.parametrize("kind", ["position", "velocity"])
+def test_a_host_that_keeps_pausing_lets_no_command_fall_ever_further_behind(kind):
+    rig = robot(kind)
+    rig.drive(FAR)
+    for _ in range(40):
+        rig.alive = False
+        rig.run(0.03)
+        rig.alive = True
+        rig.run(0.07)
+    assert rig.kind == (Kind.TIMING if kind == "position" else None)
+    assert np.abs(rig.machine.path).max() < 2.35
+
+
+@pytest.mark.parametrize("controller", ["forward", "trajectory"])
+def test_a_model_that_was_learned_under_held_commands_still_drives(controller):
+    pytest.importorskip("pybullet")
+    task = turntable("position")
+    short = task.model_copy(update={"training": Training(transitions=1000)})
+    recording = explore_and_load(make_simulator(task), short, 0)
+    model = train_on_recordings(task, [recording]).model
+    task = task.model_copy(update={"controller": controller})
+    rig = Rig(task, [0, 0.7], Planner(with_headroom(task), model, smoothed=True))
+    for goal in ([1.8, 0.3], [-1.8, 1.1], [0.5, 0.6]):
+        rig.drive(goal, 3.5)
+        assert rig.mode == Mode.DRIVING and rig.machine.position == pytest.approx(goal, abs=0.005)

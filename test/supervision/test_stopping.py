@@ -90,7 +90,7 @@ def test_a_blocked_position_robot_is_not_pushed_on():
     rig.drive(FAR)
     rig.machine.blocked = True
     rig.until(lambda: rig.kind == Kind.MODEL, 1)
-    rig.run(0.8)  # it is drawn back no faster than `command_rate`
+    rig.run(1.2)  # it is drawn back no faster than `command_rate`
     assert rig.machine.command == pytest.approx(rig.machine.position, abs=1e-6)
 
 

@@ -34,8 +34,11 @@ class JointLink:
 
     states, actions, goals, holds = topics.STATES, topics.COMMANDS, topics.GOAL, True
 
-    def __init__(self, task: RobotTask, derived: Collection[str]) -> None:
-        self._task, self._reader = task, StateReader(task, derived)
+    def __init__(
+        self, task: RobotTask, derived: Collection[str], ignored: Collection[str] = ()
+    ) -> None:
+        """derived, ignored: as in `StateReader`."""
+        self._task, self._reader = task, StateReader(task, derived, ignored)
         self._command, self._state = Float64MultiArray(), JointState(name=list(task.joints))
 
     @property
@@ -171,9 +174,11 @@ class EnvironmentLink:
         return Float64MultiArray(data=array("d", np.ravel(action).tolist()))
 
 
-def link_for(task: Task, derived: Collection[str] = ()) -> JointLink | GridLink | EnvironmentLink:
+def link_for(
+    task: Task, derived: Collection[str] = (), ignored: Collection[str] = ()
+) -> JointLink | GridLink | EnvironmentLink:
     if isinstance(task, RobotTask):
-        return JointLink(task, derived)
+        return JointLink(task, derived, ignored)
     return EnvironmentLink(task) if isinstance(task, GymTask) else GridLink()
 
 

@@ -50,8 +50,9 @@ class PlannerNode(BaseNode):
         self._task = task = load_task(options.task)  # the planner's own has narrower limits
         self.planner = planner = make_planner(task, options)
         self._joints = list(task.joints) if isinstance(task, RobotTask) else []
-        derived = planner.model.derived if isinstance(planner.model, Model) else self._joints
-        self._link = link = link_for(task, derived)
+        model = planner.model if isinstance(planner.model, Model) else None
+        derived = ((), model.derived) if model else (self._joints, ())
+        self._link = link = link_for(task, *derived)
         plant = Plant.LOCKSTEP if options.lockstep else Plant.ROBOT
         plant = plant if link.holds and not options.simulated else Plant.SIMULATION
         self._paced = not (options.lockstep or options.simulated)

@@ -17,6 +17,8 @@ CLOSEST_SECONDS = 0.0015
 SPARSE_SECONDS, CEASED_SECONDS, STEP_EVERY = 0.012, 0.025, 0.004
 # After a pause it catches up at this many times the spline's speed, and does not leap.
 CATCH_UP = 1.1
+# Velocities are never further behind than this, as a robot would overrun its limits.
+MOST_BEHIND = 0.02
 # A trajectory takes up to this long to take effect. It is sent again, as any message may be lost.
 TRANSIT_SECONDS, REPEATS, REPEAT_EVERY = 0.02, 3, 0.007
 # It begins no longer ago than this, however old the last state is.
@@ -41,15 +43,17 @@ class Feeder(ABC):
         self._task, self.clock, self._local = task, clock, local
         self.spline, self.last = Spline(task, start, [command] * 2), command
         self._sent_at, self._shown = -math.inf, start
+        self._late = 0  # decisions that were, less the others
 
     def steer(self, now: float, time: float, wanted: Doubles, plan: Sequence[Doubles]) -> Doubles:
         """As `Spline.steer`. Raise if decisions keep coming too late to be used."""
         self._prepare(now)
         action = self.spline.steer(time, wanted, plan)
-        if self.spline.late >= max(PATIENCE_STEPS, PATIENCE_SECONDS * self._task.rate):
+        self._late = max(0, self._late + (1 if self.spline.late or self._behind else -1))
+        if self._late >= max(PATIENCE_STEPS, PATIENCE_SECONDS * self._task.rate):
             raise Fault(
                 Kind.TIMING,
-                "decisions keep coming too late for the controller; is the host too busy, or the "
+                "commands keep coming too late for the controller; is the host too busy, or the "
                 "robot a slow simulation that needs use_sim_time?",
             )
         return action
@@ -61,6 +65,10 @@ class Feeder(ABC):
 
     def at_rest(self, now: float) -> bool:
         return self.spline.at_rest(self._shown)
+
+    @property
+    def _behind(self) -> bool:
+        return False
 
     @abstractmethod
     def brake(self, now: float) -> Doubles:
@@ -79,6 +87,11 @@ class Steps(Feeder):
     """last: the command that went out last."""
 
     _aimed = -math.inf  # the time for which a step last went out, had it not been behind
+
+    @property
+    def _behind(self) -> bool:
+        """The model would be blamed for a robot that follows commands from a period ago."""
+        return self._aimed - self._shown > max(1 / self._task.rate, MOST_BEHIND)
 
     def brake(self, now: float) -> Doubles:
         task, waited = self._task, now - self._sent_at
@@ -103,6 +116,8 @@ class Steps(Feeder):
         if not soon:
             self._aimed = time
             self._shown = max(self._shown, min(time, self._shown + CATCH_UP * gap))
+            if self._task.interface == "velocity":
+                self._shown = max(self._shown, time - MOST_BEHIND)
         self.spline.fix(self._shown)
         self._sent_at, self.last = now, self.spline.at(self._shown)
         return self.last

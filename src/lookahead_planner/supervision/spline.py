@@ -35,7 +35,7 @@ class Spline:
     """Action `k` acts over the period from `start + k / rate`. Times are a `StateClock`'s.
 
     before: the two actions before the first.
-    late: decisions that came after their action was, less the others.
+    late: the last decision came after its action had been fixed.
     """
 
     def __init__(self, task: RobotTask, start: float, before: Sequence[Doubles]) -> None:
@@ -47,7 +47,7 @@ class Spline:
         self._actions, self._first = list(before), -2
         self._fixed = 0  # the first action that may still change
         self._news: list[tuple[float, Doubles]] = []
-        self.late = 0
+        self.late = False
         self.brake()
 
     def fix(self, time: float) -> None:
@@ -76,7 +76,7 @@ class Spline:
         """
         number = round((time - self._start) * self._rate) + self._lead
         self._hold_until(number + 1)
-        self.late = max(0, self.late + (1 if number < self._fixed else -1))
+        self.late = number < self._fixed
         # A continuous joint's reading may have wrapped since the spline began.
         turns = self._turns.near(wanted, self.end) - wanted if self._turns else 0.0
         if number < self._fixed:
