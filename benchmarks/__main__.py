@@ -30,6 +30,7 @@ from benchmarks import (
     robots,
     settling,
     speed,
+    spheres,
     stops,
     topics,
     tracking,
@@ -56,6 +57,7 @@ def main() -> None:
         "sag": disturbances.sag,
         "friction": disturbances.friction,
         "weights": weights.weights,
+        "spheres": lambda: spheres.spheres(given.robots, given.problems),
         "no_guidance": robots.no_guidance,
         "changes": changes.changes,
         "own_term": changes.own_term,
@@ -81,6 +83,8 @@ def main() -> None:
     parser.add_argument("--curves", type=Path, help="image of the learning curves to write")
     parser.add_argument("--trials", type=Path, help="JSON of learning trials, to add to or resume")
     parser.add_argument("--optimum", type=Path, help="JSON of best returns by seed, if not our own")
+    parser.add_argument("--robots", type=Path, help="the `robots` folder of example-robot-data")
+    parser.add_argument("--problems", type=Path, help="folder of MotionBenchMaker's problems")
     given = parser.parse_args()
     if unknown := set(given.parts) - everything.keys():
         parser.error(f"no part {', '.join(unknown)}")

@@ -15,7 +15,7 @@ from PIL import Image
 from processes import lookahead, started
 
 from lookahead_planner.ros import options
-from lookahead_planner.tasks import grid, joint, keys, robot, settings
+from lookahead_planner.tasks import grid, joint, keys, robot, settings, space
 from lookahead_planner.tasks.file import load_task
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +27,11 @@ SECTIONS = [
     joint.Cost,
     joint.Start,
     robot.Simulation,
+    space.Tool,
+    space.Pose,
+    space.ToolTolerance,
+    space.ToolCost,
+    space.Obstacle,
     grid.Grid,
     settings.Settings,
     settings.Training,

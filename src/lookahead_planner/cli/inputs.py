@@ -12,7 +12,7 @@ from lookahead_planner.urdf import locate
 
 
 def of_task(name: str, task: Task | None) -> dict[Path, str]:
-    """The task file and its URDF, as far as they are on this machine."""
+    """The task file and its URDF and SRDF, as far as they are on this machine."""
     inputs = {}
     with suppress(ValueError):
         if name and (path := task_path(name)):
@@ -20,6 +20,10 @@ def of_task(name: str, task: Task | None) -> dict[Path, str]:
     with suppress(ValueError):
         if isinstance(task, RobotTask) and task.simulation:
             inputs[locate(task.simulation.urdf)] = "the task's URDF"
+    if isinstance(task, RobotTask):
+        for kind, file in (("URDF", task.urdf), ("SRDF", task.srdf)):
+            with suppress(ValueError):
+                inputs |= {locate(file): f"the task's {kind}"} if file else {}
     return inputs
 
 

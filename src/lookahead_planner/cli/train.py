@@ -45,6 +45,7 @@ def train(
 
     A robot's model is then tried out. If it fails, it is still saved, and the exit code is 1.
     """
+    from lookahead_planner.kinematics.body import body_for
     from lookahead_planner.model_file.file import save_model, with_body
 
     wanted = load_task(task)
@@ -61,6 +62,8 @@ def train(
         wanted = wanted.model_copy(update={"training": training})
     if (states or commands) and not bags:
         raise LookaheadError("--states and --commands name topics of a bag, and no bag is given")
+    if isinstance(wanted, RobotTask) and wanted.spatial:
+        body_for(wanted)  # so that a fault in the robot's shape shows before the training does
     output = terminal.claim_stdout()
     # These networks are too small to gain from torch's threads, and one thread is repeatable.
     require("torch", "train").set_num_threads(1)

@@ -20,8 +20,9 @@ from lookahead_planner.tasks.robot import RobotTask
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """spheres: (n, 4), each a centre in its link's frame and a radius.
+    """tree: the URDF's links, and then copies of some, for spheres that are in fewer pairs.
 
+    spheres: (n, 4), each a centre in its link's frame and a radius.
     owners: (n,), the link of each, in rising order.
     pairs: (p, 2), links to check against each other.
     uncovered: links whose meshes are missing.
@@ -50,17 +51,13 @@ class Body:
 def body_for(task: RobotTask, stored: Body | None = None) -> Body:
     """A spatial task's body: the stored one, unless its URDF, SRDF or meshes have changed."""
     drawing = Drawing(task)
-    if (
-        stored
-        and stored.digest == drawing.digest
-        and drawing.meshes.items() <= stored.meshes.items()
-    ):
-        return stored
-    for name in drawing.missing if stored else ():
-        if stored and name in stored.meshes:
+    if stored:
+        if stored.digest == drawing.digest and drawing.meshes.items() <= stored.meshes.items():
+            return stored
+        if lost := [name for name in drawing.missing if name in stored.meshes]:
             raise LookaheadError(
-                f"the robot's shape has changed since the model was saved, and its spheres "
-                f"cannot be fitted again, as the mesh {name} is missing"
+                "the robot's shape has changed since the model was saved, and its spheres "
+                f"cannot be fitted again, as the mesh {lost[0]} is missing"
             )
     path = _cache_file(drawing)
     with suppress(OSError, ValueError, LookupError, TypeError):

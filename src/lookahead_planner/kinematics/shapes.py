@@ -7,7 +7,7 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.kinematics.elements import numbers, origin_of
 
-MAX_SHAPES = 4096
+MAX_SHAPES, MAX_LINKS = 4096, 128
 # For each kind, the attributes that give its size, with their defaults. 0 is no size.
 SIZES: dict[str, dict[str, tuple[float, ...]]] = {
     "box": {"size": (0, 0, 0)},
@@ -41,6 +41,10 @@ def read_shapes(robot: Element) -> dict[str, list[Shape]]:
     parts = {link.get("name", ""): shape_elements(link) for link in robot.findall("link")}
     if (count := sum(map(len, parts.values()))) > MAX_SHAPES:
         raise LookaheadError(f"the URDF has {count:,} shapes; it may have up to {MAX_SHAPES:,}")
+    if (count := sum(map(bool, parts.values()))) > MAX_LINKS:
+        raise LookaheadError(
+            f"the URDF has {count} links with shapes; it may have up to {MAX_LINKS}"
+        )
     shapes = {name: [_shape(part, f"link '{name}'") for part in parts[name]] for name in parts}
     return {name: [shape for shape in shapes[name] if any(shape.size)] for name in shapes}
 

@@ -8,11 +8,13 @@ from lookahead_planner.kinematics.drawing import Drawing
 from lookahead_planner.kinematics.gaps import hull_gaps, sphere_gaps
 from lookahead_planner.kinematics.hulls import Hull, depths_in, hulls_of, outermost
 from lookahead_planner.kinematics.spheres import fit_spheres
-from lookahead_planner.kinematics.surfaces import area_of, points_on, thinned
+from lookahead_planner.kinematics.surfaces import points_on, spacing_for, thinned
 from lookahead_planner.kinematics.tree import Frame, Tree
 
 # Spheres stand out by the least of these: metres, and shares of the arm's length and of the link's.
 MAX_TOLERANCE, ARM_SHARE, LINK_SHARE = 0.0148, 0.014, 0.08
+# An arm goes nearest to things with its tip, so the first two fall to this share towards there.
+TIP_SHARE = 0.5
 # A link that is smaller than this share of the arm's length is fitted as if it were that large.
 SMALLEST_SHARE = 0.04
 # Where they have to fit snugly, they stand out by this share of that.
@@ -22,25 +24,26 @@ POINTS, PATCH_POINTS = 1500, 20_000
 
 
 class Solid:
-    """A link's shape, in its own frame.
+    """A link's shape, in its own frame. length: of the arm from there on.
 
     own: (n, 4), the URDF's spheres. hulls: its other shapes. spheres: `own`, and the hulls' cover.
     points, normals: (m, 3), spread over the surface, if it has hulls.
     """
 
-    def __init__(self, own: Doubles, hulls: list[Hull], arm_length: float) -> None:
+    def __init__(self, own: Doubles, hulls: list[Hull], length: float, arm_length: float) -> None:
         self.own, self.hulls, self.spheres = own, hulls, own
         if not hulls:
             return
         corners = np.concatenate([hull.corners for hull in hulls])
         size = max(float(np.linalg.norm(np.ptp(corners, axis=0))), SMALLEST_SHARE * arm_length)
-        self._tolerance = min(MAX_TOLERANCE, ARM_SHARE * arm_length, LINK_SHARE * size)
+        share = np.interp(length, [0, arm_length], [TIP_SHARE, 1])
+        loosest = share * min(MAX_TOLERANCE, ARM_SHARE * arm_length)
+        self._tolerance = float(min(loosest, LINK_SHARE * size))
         self._planes = [hull.planes for hull in hulls]
         triangles = np.concatenate([hull.triangles for hull in hulls])
-        area = area_of(triangles)
-        self._spacing = float(np.sqrt(area / PATCH_POINTS))
+        self._spacing = spacing_for(triangles, PATCH_POINTS)
         self._dense = points_on(triangles, self._spacing)
-        self.points = thinned(self._dense, np.sqrt(area / POINTS))
+        self.points = thinned(self._dense, self._spacing * np.sqrt(PATCH_POINTS / POINTS))
         self.normals = depths_in(self._planes, self.points)[1]
         self.fit(np.zeros(len(self.points), bool))
 
@@ -69,7 +72,7 @@ class Solid:
         return np.asarray(np.min(gaps, 0))
 
     def gaps_from(self, points: Doubles, margin: float, frame: Frame) -> Doubles:
-        """The same from all within a margin of the hull of points (n, 3), with this in the frame."""
+        """The same from the hull of points (n, 3) with a margin. Here the frame is this one's."""
         gaps = [hull_gaps(points, hull.corners, frame) for hull in self.hulls]
         gaps += [hull_gaps(points, sphere[None, :3], frame) - sphere[3] for sphere in self.own]
         return np.asarray(np.min(gaps, 0) - margin)
@@ -99,15 +102,19 @@ def solids_of(drawing: Drawing) -> list[Solid]:
         others = [s for s in shapes if s.kind != "sphere" and s.file not in drawing.missing]
         owns.append(np.reshape(balls, (-1, 4)))
         hulls.append([hull for s in others for hull in hulls_of(s, drawing.files.get(s.file))])
-    length = _arm_length(drawing.tree, hulls)
-    return [Solid(own, parts, length) for own, parts in zip(owns, hulls, strict=True)]
+    lengths = _lengths(drawing.tree, hulls)
+    arm = float(lengths.max())
+    return [Solid(*link, arm) for link in zip(owns, hulls, lengths.tolist(), strict=True)]
 
 
-def _arm_length(tree: Tree, hulls: list[list[Hull]]) -> float:
-    """Of the longest chain of links, from the origin of the first that moves to the last's end."""
-    chains = np.zeros(len(tree.links))
-    for link in 1 + np.flatnonzero(tree.moved_by[tree.parents[1:]].any(1)):
-        chains[link] = chains[tree.parents[link]] + np.linalg.norm(tree.translations[link])
-    for link, parts in enumerate(hulls):
-        chains[link] += max((np.linalg.norm(h.corners, axis=1).max() for h in parts), default=0.0)
-    return float(chains.max())
+def _lengths(tree: Tree, hulls: list[list[Hull]]) -> Doubles:
+    """For each link, the longest chain from its origin to an end; the arm's if it is still."""
+    corners = [[np.linalg.norm(hull.corners, axis=1).max() for hull in parts] for parts in hulls]
+    lengths, moving = np.array([max(each, default=0.0) for each in corners]), tree.moved_by.any(1)
+    for link in range(len(lengths) - 1, 0, -1):
+        parent, through = (
+            tree.parents[link],
+            np.linalg.norm(tree.translations[link]) + lengths[link],
+        )
+        lengths[parent] = max(lengths[parent], through)
+    return np.where(moving, lengths, lengths[moving].max())

@@ -9,13 +9,12 @@ Radii are then set by the surface's triangles, so that all of it is covered and 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.kinematics.hulls import Hull, depths_in
-from lookahead_planner.kinematics.surfaces import area_of, halved, points_on, thinned
+from lookahead_planner.kinematics.surfaces import halved, points_on, spacing_for, thinned
 
 MAX_SPHERES = 256  # of one link
 MAX_POINTS = 6000
@@ -24,6 +23,8 @@ BLOCK = 2000  # triangles that are measured at once
 # These are shares of the tolerance: the distance between points on the surface, what the search
 # leaves over for the gaps between them, and what a radius gains beyond a point that makes it grow.
 SPACING, RESERVE, GROWTH = 0.8, 0.05, 0.03
+# So are the first and the last step with which a centre moves.
+FIRST_STEP, LAST_STEP = 0.25, 0.03
 # Steps with which the other spheres close a gap, and failures to do so that end the search.
 ITERATIONS, PATIENCE = 40, 2
 
@@ -34,7 +35,7 @@ def fit_spheres(hulls: Sequence[Hull], tolerance: float, barred: Doubles) -> Dou
     If that takes over `MAX_SPHERES`, nothing is barred, and the tolerance grows until it does not.
     """
     triangles = np.concatenate([hull.triangles for hull in hulls])
-    tolerance = max(tolerance, np.sqrt(area_of(triangles) / MAX_POINTS) / SPACING)
+    tolerance = max(tolerance, spacing_for(triangles, MAX_POINTS) / SPACING)
     while (spheres := _Cover(hulls, triangles, tolerance, barred).spheres()) is None:
         tolerance, barred = tolerance * (1 if len(barred) else 1.4), barred[:0]
     return spheres * tolerance
@@ -65,9 +66,8 @@ class _Cover:
             centres = self._greedy(self._settled(centres))
         return None
 
-    def _room(self, centres: Doubles) -> tuple[Doubles, Doubles]:
+    def _room(self, centres: Doubles, depths: Doubles, ways: Doubles) -> tuple[Doubles, Doubles]:
         """The largest radius for each centre (n, 3), and the direction in which that falls."""
-        depths, ways = depths_in(self._planes, centres)
         radii = depths + 1
         if self._barred:
             apart, nearest = self._barred.query(centres)
@@ -78,9 +78,12 @@ class _Cover:
             )
         return radii, ways
 
+    def _largest(self, centres: Doubles) -> Doubles:
+        return self._room(centres, *depths_in(self._planes, centres))[0]
+
     def _excess(self, centres: Doubles, points: Doubles) -> Doubles:
         """(points, centres): how far outside the largest sphere a point is."""
-        return np.asarray(cdist(points, centres) - self._room(centres)[0])
+        return np.asarray(cdist(points, centres) - self._largest(centres))
 
     def _greedy(self, centres: Doubles) -> Doubles:
         """These, and as many more as it takes to hold every point."""
@@ -105,8 +108,9 @@ class _Cover:
         lengths, step = np.zeros(len(points)), np.ptp(self._points, axis=0).max() / 2
         while step > RESERVE:
             further = points + (lengths + step)[:, None] * inwards
-            inside = depths_in(self._planes, further)[0] >= 0
-            lengths[inside & (lengths + step <= self._room(further)[0] - 2 * RESERVE)] += step
+            depths, normals = depths_in(self._planes, further)
+            radii = self._room(further, depths, normals)[0]
+            lengths[(depths >= 0) & (lengths + step <= radii - 2 * RESERVE)] += step
             step /= 2
         return np.asarray(points + lengths[:, None] * inwards)
 
@@ -129,28 +133,42 @@ class _Cover:
         return centres
 
     def _settled(self, centres: Doubles) -> Doubles:
-        """The centres moved to where they leave the least outside. They stay inside the hulls."""
-        options = {"maxfun": ITERATIONS}
-        result = minimize(self._loss, centres.ravel(), jac=True, method="L-BFGS-B", options=options)
-        found = result.x.reshape(-1, 3)
-        for _ in range(3):  # at a corner, three planes push a centre back in turn
-            depths, normals = depths_in(self._planes, found)
-            found += np.minimum(depths, 0)[:, None] * normals
-        return np.where(depths_in(self._planes, found)[0][:, None] > -1e-6, found, centres)
+        """The centres moved, by Adam, to where they leave the least outside.
 
-    def _loss(self, flat: Doubles) -> tuple[float, Doubles]:
-        """The sum of the points' squared distances from the spheres, and its gradient."""
-        centres = flat.reshape(-1, 3)
-        radii, ways = self._room(centres)
+        The best places are on ridges of the depth, where a line search would stall.
+        """
+        momentum, scale = np.zeros_like(centres), np.zeros((len(centres), 1))
+        best, least, inside = centres, np.inf, centres
+        for step in np.geomspace(FIRST_STEP, LAST_STEP, ITERATIONS):
+            depths, normals = depths_in(self._planes, centres)
+            if (outside := depths < -1e-6).any():
+                centres = np.where(outside[:, None], inside, centres)
+                depths, normals = depths_in(self._planes, centres)
+            inside, (worst, gradient) = centres, self._pull(centres, depths, normals)
+            if worst < least:
+                best, least = centres, worst
+            if least <= -RESERVE:
+                break
+            momentum = 0.7 * momentum + 0.3 * gradient
+            scale = 0.9 * scale + 0.1 * (gradient**2).sum(1, keepdims=True)
+            move = -step * momentum / (np.sqrt(scale) + 1e-9)
+            # A centre that would leave its hull slides along the face.
+            beyond = np.maximum((move * normals).sum(1) - depths, 0)
+            centres = centres + move - beyond[:, None] * normals
+        return best
+
+    def _pull(self, centres: Doubles, depths: Doubles, normals: Doubles) -> tuple[float, Doubles]:
+        """The largest `_excess` of any point, and the gradient of the sum of their squares."""
+        radii, ways = self._room(centres, depths, normals)
         outside = cdist(self._points, centres) - radii
         nearest = outside.argmin(1)
-        excess = outside[np.arange(len(outside)), nearest] + 2 * RESERVE
-        points, nearest, excess = (each[excess > 0] for each in (self._points, nearest, excess))
-        away = centres[nearest] - points
+        excess = outside[np.arange(len(outside)), nearest]
+        near = excess > -2 * RESERVE
+        away, nearest = centres[nearest[near]] - self._points[near], nearest[near]
         slopes = away / (np.linalg.norm(away, axis=1, keepdims=True) + 1e-12) + ways[nearest]
         gradient = np.zeros_like(centres)
-        np.add.at(gradient, nearest, 2 * excess[:, None] * slopes)
-        return float(excess @ excess), gradient.ravel()
+        np.add.at(gradient, nearest, (excess[near, None] + 2 * RESERVE) * slopes)
+        return float(excess.max()), gradient
 
     def _radii(self, centres: Doubles) -> tuple[Doubles, Doubles]:
         """Radii with which every triangle is covered, and points (n, 3) that none can reach.
@@ -158,7 +176,7 @@ class _Cover:
         A sphere is convex, so it holds a triangle if it holds the corners. Others are halved.
         Each corner is left some way inside a sphere, so halving comes to an end.
         """
-        largest, radii = self._room(centres)[0], np.zeros(len(centres))
+        largest, radii = self._largest(centres), np.zeros(len(centres))
         waiting, missed = self._triangles, np.empty((0, 3))
         while len(waiting):
             triangles, waiting = waiting[:BLOCK], waiting[BLOCK:]

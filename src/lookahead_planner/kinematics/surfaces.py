@@ -5,9 +5,11 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 
 
-def area_of(triangles: Doubles) -> float:
+def spacing_for(triangles: Doubles, count: int) -> float:
+    """The distance between about so many points on a surface, however thin its shape is."""
     sides = triangles[:, 1:] - triangles[:, :1]
-    return float(np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1).sum() / 2)
+    area = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1).sum() / 2
+    return float(max(np.sqrt(area / count), 20 * np.ptp(triangles, axis=(0, 1)).max() / count))
 
 
 def halved(triangles: Doubles) -> Doubles:
@@ -26,7 +28,8 @@ def points_on(triangles: Doubles, spacing: float) -> Doubles:
     starts, ends = triangles.reshape(-1, 3), np.roll(triangles, -1, 1).reshape(-1, 3)
     a, b, c = _longest_edge_first(triangles)
     # Rows lie along the longest edge, so a sliver has but one.
-    heights = np.linalg.norm(np.cross(b - a, c - a), axis=1) / np.linalg.norm(b - a, axis=1)
+    bases = np.linalg.norm(b - a, axis=1).clip(1e-12)
+    heights = np.linalg.norm(np.cross(b - a, c - a), axis=1) / bases
     left, right = (_along(start, c, np.ceil(heights / spacing)) for start in (a, b))
     lines = (starts, ends), (left, right)
     return np.concatenate([_along(*line, counts(*line)) for line in lines])

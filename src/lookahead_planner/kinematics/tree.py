@@ -63,7 +63,7 @@ class Tree:
         return self.links.index(link)
 
     def with_copies(self, links: Sequence[int]) -> "Tree":
-        """The tree with a copy of each of these links at its end, fixed to it and named as it is."""
+        """The tree with a copy of each of these links at its end, fixed to it and of its name."""
         rows = [(link, *FIXED) for link in links]
         arrays = (getattr(self, field.name) for field in fields(self)[2:])
         return Tree(

@@ -97,7 +97,8 @@ class Growing:
             misses = np.column_stack([misses, self.judge(new, recent)[-newest:, -1]])
         if _better(misses, old if self._knows else old + np.inf):
             same = _stage(new) == _stage(model)
-            model = replace(new, guidance=model.guidance if same else None, purpose=model.purpose)
+            guidance = model.guidance if same else None
+            model = replace(new, guidance=guidance, purpose=model.purpose, body=model.body)
             self._knows = True
         # A value network would see neither obstacles nor routes.
         valued = self._knows and not task.motors.spatial
