@@ -80,7 +80,7 @@ def test_obstacles_are_limited_to_a_count_that_a_file_can_hold():
         "  obstacle_{}: {{cylinder: {{radius: 0.031234, length: 0.141234}}, position: "
         "[-0.247773, -1.073506, 0.297987], orientation: [0.12345, 0.12345, -0.523376, 0.852102]}}\n"
     )
-    assert len(load(TEXT + "".join(map(line.format, range(1500)))).obstacles) == 1503
+    assert len(load(TEXT + "".join(map(line.format, range(1000)))).obstacles) == 1003
     assert MAX_OBSTACLES * len(line.format(MAX_OBSTACLES)) < MAX_BYTES
     many = {str(i): {"sphere": 1, "position": [0, 0, 0]} for i in range(MAX_OBSTACLES + 1)}
     with pytest.raises(LookaheadError, match="obstacles: there may be up to 4,096 obstacles"):

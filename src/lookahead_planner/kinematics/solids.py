@@ -17,6 +17,7 @@ MAX_TOLERANCE, ARM_SHARE, LINK_SHARE = 0.0148, 0.014, 0.08
 TIP_SHARE = 0.5
 # A link that is smaller than this share of the arm's length is fitted as if it were that large.
 SMALLEST_SHARE = 0.04
+SHORTEST_ARM = 0.25  # likewise, in metres
 # Where they have to fit snugly, they stand out by this share of that.
 SNUG_SHARE = 0.3
 # About so many points stand for a surface, and for its patches.
@@ -103,7 +104,7 @@ def solids_of(drawing: Drawing) -> list[Solid]:
         owns.append(np.reshape(balls, (-1, 4)))
         hulls.append([hull for s in others for hull in hulls_of(s, drawing.files.get(s.file))])
     lengths = _lengths(drawing.tree, hulls)
-    arm = float(lengths.max())
+    arm = max(float(lengths.max()), SHORTEST_ARM)
     return [Solid(*link, arm) for link in zip(owns, hulls, lengths.tolist(), strict=True)]
 
 

@@ -17,7 +17,7 @@ from lookahead_planner.kinematics.hulls import Hull, depths_in
 from lookahead_planner.kinematics.surfaces import halved, points_on, spacing_for, thinned
 
 MAX_SPHERES = 256  # of one link
-MAX_POINTS = 6000
+MAX_POINTS = 4000
 MAX_CANDIDATES = 600
 BLOCK = 2000  # triangles that are measured at once
 # These are shares of the tolerance: the distance between points on the surface, what the search
