@@ -13,8 +13,9 @@ from lookahead_planner import LookaheadError
 from lookahead_planner.kinematics.body import body_facts, body_for, read_body
 from lookahead_planner.model_file.file import load_model, save_model, with_body
 from lookahead_planner.tasks.file import load_task
+from pendulum_sim.bullet import connect
 
-BRICK = trimesh.creation.box([0.05, 0.02, 0.02])
+BRICK = trimesh.creation.box([0.03, 0.01, 0.01])
 
 
 @pytest.fixture(autouse=True)
@@ -181,7 +182,7 @@ def test_links_that_keep_a_small_gap_collide_only_where_they_can():
 
 
 def test_a_pandas_collisions_are_found_and_its_ready_pose_is_free():
-    bullet = pytest.importorskip("pybullet_utils.bullet_client").BulletClient()
+    bullet = pytest.importorskip("pybullet") and connect(gui=False)
     urdf = str(Path(pytest.importorskip("pybullet_data").getDataPath(), "franka_panda/panda.urdf"))
     joints = {f"panda_joint{i}": {"command": [-1, 1]} for i in range(1, 8)}
     body = body_for(load_task({"rate": 20, "urdf": urdf, "joints": joints}))
@@ -223,7 +224,7 @@ def test_a_bad_shape_is_refused_by_name(geometry, keys, message):
 
 
 def test_a_fit_is_repeatable_and_cached():
-    task = chain("", shape('box size="0.03 0.02 0.01"'))
+    task = chain("", shape('box size="0.02 0.01 0.01"'))
     facts = body_facts(body_for(task))
     (cached,) = Path("cache").rglob("*.json")
     cached.write_text(json.dumps(facts | {"uncovered": ["marked"]}))

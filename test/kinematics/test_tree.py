@@ -10,6 +10,7 @@ from lookahead_planner.kinematics.tree import read_tree
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tracing.symbols import Graph
 from lookahead_planner.urdf import RobotJoints
+from pendulum_sim.bullet import connect
 
 KINDS = ("revolute", "continuous", "prismatic", "fixed")
 MASS = (
@@ -56,12 +57,12 @@ def random_robot(rng, count=10):
 
 
 def test_frames_of_random_trees_are_pybullets():
-    bullet = pytest.importorskip("pybullet_utils.bullet_client").BulletClient()
+    bullet = pytest.importorskip("pybullet") and connect(gui=False)
     for seed in range(30):
         rng = np.random.default_rng(seed)
         text, plain, joints, rules = random_robot(rng)
-        Path("plain.urdf").write_text(plain)
-        tree, body = tree_of(text, joints), bullet.loadURDF("plain.urdf", useFixedBase=True)
+        Path(file := f"{seed}.urdf").write_text(plain)  # PyBullet remembers a file by its name
+        tree, body = tree_of(text, joints), bullet.loadURDF(file, useFixedBase=True)
         index = {int(bullet.getJointInfo(body, i)[1][1:]): i for i in range(len(tree.links) - 1)}
         positions = rng.uniform(-3, 3, (2, 2, len(joints)))
         frames = tree.frames(positions)

@@ -17,7 +17,7 @@ MAX_TOLERANCE, ARM_SHARE, LINK_SHARE = 0.0148, 0.014, 0.08
 TIP_SHARE = 0.5
 # A link that is smaller than this share of the arm's length is fitted as if it were that large.
 SMALLEST_SHARE = 0.04
-SHORTEST_ARM = 0.25  # likewise, in metres
+SHORTEST_ARM = 0.4  # likewise, in metres
 # Where they have to fit snugly, they stand out by this share of that.
 SNUG_SHARE = 0.3
 # About so many points stand for a surface, and for its patches.
