@@ -57,6 +57,8 @@ def _nearest(corners: Doubles) -> tuple[Doubles, Doubles]:
     weights = np.linalg.solve(system, FACES[None, :, :, None])[..., 0]
     weights /= weights.sum(2, keepdims=True)
     points, rows = weights @ corners, np.arange(len(corners))
-    best = np.where((weights >= 0).all(2), (points**2).sum(2), np.inf).argmin(1)
+    # Fewer corners win a tie, or a corner that is there twice could push out one that is needed.
+    squares = (points**2).sum(2) * (1 + 1e-6 * FACES.sum(1))
+    best = np.where((weights >= 0).all(2), squares, np.inf).argmin(1)
     needed = np.argsort(-weights[rows, best], axis=1, kind="stable")[:, :3]
     return points[rows, best], corners[rows[:, None], needed]
