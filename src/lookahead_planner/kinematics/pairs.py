@@ -52,7 +52,7 @@ class Pairs:
         ours, theirs = self._solids[a], self._solids[b]
         gaps = self._sphere_gaps(a, b)
         spared = np.zeros(len(gaps), bool)
-        for i in np.flatnonzero((gaps < NEAR).mean(1) >= OFTEN):
+        for i in np.flatnonzero((gaps < NEAR).mean(1) >= OFTEN).tolist():
             if i >= len(ours.own):
                 patch_gaps = partial(theirs.gaps_from, *ours.patch(i))
                 spared[i] = not self._trials.can_touch(a, b, patch_gaps, gaps[i])
@@ -84,7 +84,7 @@ class Pairs:
         holders, moving = self._drawing.holders, self._drawing.tree.moved_by.any(1)
         shaped = np.array([len(solid.spheres) > 0 for solid in self._solids])
         ends = shaped & moving & ~np.isin(np.arange(len(holders)), holders[shaped])
-        fingers = np.flatnonzero(ends & (holders == holders[link]))
+        fingers = np.flatnonzero(ends & (holders == holders[link])).tolist()
         return [other for other in fingers if other != link] if ends[link] else []
 
     def _needs_checking(self, a: int, b: int) -> bool:
