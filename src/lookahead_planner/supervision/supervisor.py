@@ -312,9 +312,11 @@ class Supervisor:
         return state
 
     def _limit_fault(self, state: list[float]) -> Fault | None:
-        crossing = self._robot.crossed(state, starting=self.mode != Mode.DRIVING)
-        if not crossing:
+        if not (crossing := self._robot.crossed(state, starting := self.mode != Mode.DRIVING)):
             return None
+        # A position that leaps is the cause of the velocity that is worked out from it.
+        at_rest = [*state[: len(state) // 2], *[0.0] * (len(state) // 2)]
+        crossing = self._robot.crossed(at_rest, starting) or crossing
         why_not = beyond_recovery(self._robot, state, self.pilot.monitor.judge is not None)
         if self._recover and not why_not:
             return None
