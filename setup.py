@@ -10,11 +10,14 @@ NAME = "lookahead_planner"
 ROS = [
     "ros-jazzy-rclpy[fastrtps]==7.1.6",
     "ros-jazzy-diagnostic-msgs==5.3.6",
+    "ros-jazzy-geometry-msgs==5.3.6",
+    "ros-jazzy-nav-msgs==5.3.6",
     "ros-jazzy-rosgraph-msgs==2.0.3",
     "ros-jazzy-sensor-msgs==5.3.6",
     "ros-jazzy-std-msgs==5.3.6",
     "ros-jazzy-std-srvs==5.3.6",
     "ros-jazzy-trajectory-msgs==5.3.6",
+    "ros-jazzy-visualization-msgs==5.3.6",
 ]
 TORCH = "torch>=2.4,<=2.13.0"  # up to the release that the shipped models are rebuilt with
 

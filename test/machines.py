@@ -77,7 +77,7 @@ class Machine:
     def __init__(self, task, start, joints=None, interface=None, delay=0.0):
         self.task, self.interface = task, interface or task.interface
         self.joints = list(joints or task.commanded)
-        if task.simulation or list(task.joints) == ["hinge"]:
+        if (task.simulation and not task.spatial) or list(task.joints) == ["hinge"]:
             keys = {"rate": HERTZ, "interface": self.interface, "controller": "forward"}
             self.simulator = make_simulator(task.model_copy(update=keys))
         else:

@@ -61,6 +61,7 @@ class Extras:
         self.figures: dict[str, str] = {}
         self.observations, self.reported, self._task = Arrays(bag, float), -np.inf, task
         self.dropped, self.drops, self.refused, self.status = 0, list[float](), 0, ""
+        self.clearances: list[tuple[float, str]] = []
         wanted: list[tuple[str, str, Taker]] = [
             (kinds.JOINT_STATE, "goal", self._take_goals),
             (kinds.TRAJECTORY, "plan", self._take_plans),
@@ -177,6 +178,8 @@ class Extras:
                     if fault and before != self._fault:
                         self.stops.append(Stop(time, _kind(figures, fault), status.message))
                     self.figures, self.status = figures, status.message
+                    if least := figures.get("least_clearance"):
+                        self.clearances.append((float(least), figures.get("nearest", "")))
 
 
 def _kind(figures: dict[str, str], words: str) -> Kind | None:

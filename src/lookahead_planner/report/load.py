@@ -88,6 +88,7 @@ def load_run(
     run.deadline = about.deadline if about else float(figures.get("deadline", 0)) or None
     run.counted = int(figures.get("missed_deadlines", 0)), int(figures.get("decisions", 0))
     run.status, run.unfinished = extras.status, "end" in bag.lost
+    run.figures, run.clearance = figures, min(extras.clearances, default=None)
     broken = sum(int(np.isnan(series.values).sum()) for series in run.commands.values())
     refused = extras.refused + int(figures.get("refused_goals", 0))
     weights = figures.get("weights")

@@ -8,6 +8,7 @@ from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.bags.samples import slopes
 from lookahead_planner.episodes import settled_steps
 from lookahead_planner.report.run import Run, Series
+from lookahead_planner.report.space import spatial_miss
 from lookahead_planner.supervision.speeds import WHOLE
 from lookahead_planner.tasks.grid import Grid
 from lookahead_planner.tasks.joint import Crossing, worst_crossing
@@ -22,6 +23,7 @@ class Outcome(NamedTuple):
     worst: the joint that then was furthest out of its tolerance. distance: how far from its goal.
     saturated: the share of steps with a command at a limit.
     crossing: the limit that the robot went furthest past under control, which fails a run.
+    miss: in words, how a spatial task's goal was missed.
     """
 
     costs: Doubles
@@ -31,6 +33,7 @@ class Outcome(NamedTuple):
     distance: float
     saturated: float | None
     crossing: Crossing | None
+    miss: str = ""
 
 
 def outcome_of(run: Run) -> Outcome:
@@ -38,8 +41,10 @@ def outcome_of(run: Run) -> Outcome:
     totals = np.add.reduceat(np.nan_to_num(costs), run.episodes) if len(costs) else costs
     totals = totals if np.isfinite(costs).any() else totals * np.nan
     (reached, worst, distance), crossing = _ending(run), _crossing(run)
+    if (miss := spatial_miss(run)) is not None:
+        reached = not miss
     reached = False if crossing else reached
-    return Outcome(costs, totals, reached, worst, distance, _saturated(run), crossing)
+    return Outcome(costs, totals, reached, worst, distance, _saturated(run), crossing, miss or "")
 
 
 def distances(run: Run, name: str, times: Doubles) -> Doubles:

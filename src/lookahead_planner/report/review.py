@@ -42,6 +42,8 @@ class Review:
             rows["cost"] = f"{outcome.episode_costs.mean():,.2f}{several}"
         if outcome.reached is not None:
             rows["ends at its goal"] = "yes" if outcome.reached else "no"
+        if run.clearance:
+            rows["least clearance"] = f"{run.clearance[0] * 1e3:.1f} mm, between {run.clearance[1]}"
         if outcome.saturated is not None:
             rows["steps with a command at a limit"] = f"{outcome.saturated:.0%}"
         if np.isfinite(run.decision_times).any():

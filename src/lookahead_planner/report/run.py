@@ -61,6 +61,7 @@ class Run:
     decision_times, missed, drifts, rewards: (steps,), NaN where they are not known.
     episodes: the first step of each. stale: (n, 2) spans with no news, on the run's clock.
     counted: missed deadlines and decisions, by the last diagnostics. status: their words.
+    figures: of those diagnostics. clearance: the least that any gave, and between what.
     recording: makes what a model is scored on. notes: what a reader should know of the bag.
     smoothed: its commands are the control points of a spline.
     """
@@ -88,6 +89,8 @@ class Run:
     dropped: int = 0
     status: str = ""
     smoothed: bool = False
+    figures: dict[str, str] = field(default_factory=dict)
+    clearance: tuple[float, str] | None = None
     unfinished: bool = False
     counted: tuple[int, int] = (0, 0)
     recording: Callable[[], Recording] | None = None

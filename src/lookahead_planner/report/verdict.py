@@ -161,6 +161,8 @@ def _plan(run: Run, outcome: Outcome, explained: bool) -> tuple[bool, str]:
         return False, ""
     if outcome.reached is None or outcome.reached:
         return False, "Control ended at its goal." if outcome.reached else ""
+    if outcome.miss:
+        return not explained, sentence(outcome.miss)
     words = f"Control ended with {outcome.distance:.0f} of the target's cells empty."
     if outcome.worst:
         words = f"At the end, '{outcome.worst}' was up to {outcome.distance:.3g} from its goal."

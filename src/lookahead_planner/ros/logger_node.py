@@ -23,7 +23,9 @@ from lookahead_planner.ros.losses import Losses
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import LoggerOptions
 from lookahead_planner.ros.transport import is_fast_dds
+from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.file import load_task, task_path
+from lookahead_planner.tasks.robot import RobotTask
 
 QUEUE = 5000
 DRAIN_SECONDS = 0.02
@@ -31,6 +33,8 @@ DRAIN_SECONDS = 0.02
 LINGER_SECONDS = 0.3
 # A delay is measured between the arrivals of these.
 TIMED = (topics.STATES[1], topics.COMMANDS[1])
+# The planner latches these.
+GOALS = ("goal", "tool_goal")
 
 
 class _Source(NamedTuple):
@@ -39,11 +43,11 @@ class _Source(NamedTuple):
     losses: Losses
 
 
-def _commands_of(task: str) -> topics.Topic:
+def _task_named(name: str) -> Task | None:
     """A task that cannot be read is for the planner to refuse."""
     with suppress(LookaheadError):
-        return topics.commands_for(task and task_path(task) and load_task(task))
-    return topics.COMMANDS
+        return load_task(name) if name and task_path(name) else None
+    return None
 
 
 class LoggerNode(BaseNode):
@@ -64,7 +68,10 @@ class LoggerNode(BaseNode):
         self._heard: list[Message] = []
         # Other middleware gives no time of arrival, or the time at which a message is taken.
         self._told_arrivals = is_fast_dds()
-        commands = topics.COMMANDS if self.simulated else _commands_of(options.task)
+        task, self._echoes = _task_named(options.task), dict(topics.ECHOES)
+        commands = topics.COMMANDS if self.simulated else topics.commands_for(task)
+        if isinstance(task, RobotTask) and task.spatial:
+            self._record_space()
         # A simulator starts once its states are heard, so those subscriptions come last.
         for topic in reversed(topics.RECORDED):
             self._subscribe(commands if topic == topics.COMMANDS else topic)
@@ -75,17 +82,24 @@ class LoggerNode(BaseNode):
         """Messages that the disk did not take, or that were lost on their way here."""
         return self._recorder.dropped + sum(each.losses.count for each in self._sources.values())
 
+    def _record_space(self) -> None:
+        from lookahead_planner.ros.space.topics import ECHOES
+
+        for topic in ECHOES.keys() - self._echoes:
+            self._echoes[topic] = ECHOES[topic]
+            self._subscribe(topic)
+
     def _subscribe(self, topic: topics.Topic) -> None:
         """In place of any subscription for that name."""
         if before := self._sources.get(topic[1]):
             self.destroy_subscription(before.subscription)
         quality = topics.subscribed(self._reliable or topic not in topics.SENSED, QUEUE)
         quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
-        quality = topics.latched(QUEUE) if topic == topics.GOAL else quality
+        quality = topics.latched(QUEUE) if topic[1] in GOALS else quality
         found = topic[1] == topics.COMMANDS[1] and self.commands_topic
         recorded = Topic(self.resolve_topic_name(found or topic[1]), topics.type_name(topic))
         if self._told_arrivals or topic[1] not in TIMED:
-            subscription = self.queue_for(topics.ECHOES.get(topic, topic), quality)
+            subscription = self.queue_for(self._echoes.get(topic, topic), quality)
         else:
             subscription = self.listen_to(topic, partial(self._hear, recorded), quality, raw=True)
         losses = Losses(partial(self.count_publishers, subscription.topic_name))
@@ -115,6 +129,8 @@ class LoggerNode(BaseNode):
 
     def _follow(self, about: Description) -> None:
         """Record the commands from where the planner has found its controller."""
+        if "obstacles" in about.topics:
+            self._record_space()
         recorded = self._sources[topics.COMMANDS[1]].topic
         trajectory = about.task.get("controller") == "trajectory"
         commands = topics.TRAJECTORY_COMMANDS if trajectory else topics.COMMANDS

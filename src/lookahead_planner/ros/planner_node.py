@@ -5,7 +5,7 @@ import os
 import sys
 from functools import partial
 from time import monotonic, sleep, time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
@@ -29,6 +29,9 @@ from lookahead_planner.supervision.feeders import STEP_EVERY
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
+
+if TYPE_CHECKING:
+    from lookahead_planner.ros.space.ties import SpaceTies
 
 PLANS_PER_SECOND = 25
 GOALS_KEPT = 20
@@ -63,6 +66,8 @@ class PlannerNode(BaseNode):
         self._states: Any = None
         self._early: Any = None  # a state that came before the first goal
         self._told_goal: list[float] | None = None
+        self._told_tool = ""
+        self._tool = task.tool.link if isinstance(task, RobotTask) and task.tool else ""
 
         self._actions: Any = None  # for a robot, not until its controller is found
         if plant != Plant.ROBOT:
@@ -82,6 +87,12 @@ class PlannerNode(BaseNode):
             # Not latched, so that a publisher's old trajectory is never played again.
             newest = topics.subscribed(True, 1)
             self.listen_to(topics.TRAJECTORY, self._on_trajectory, newest, quiet=False, raw=True)
+        self._space: SpaceTies | None = None
+        if isinstance(task, RobotTask) and task.spatial:
+            from lookahead_planner.ros.space import ties
+
+            self._space = ties.SpaceTies(self, planner, supervisor, self.reporter, self._now)
+            outputs += self._space.outputs
         side_by_side = {"callback_group": ReentrantCallbackGroup()}  # no answer holds up a disable
         self.create_service(SetBool, self.service("enable"), self._on_enable, **side_by_side)
         self._robot: RobotTies | None = None
@@ -159,14 +170,17 @@ class PlannerNode(BaseNode):
             arrival = supervisor.freshness.time(now) if self._sim_time else time()
             reading = link.read(message, arrival if self._paced else None)
         except LookaheadError as error:
+            reading = None
             supervisor.fail(now, error)
         else:
             if reading is None:
                 return
             self.reporter.heard = now
             supervisor.observe(now, reading, link.time if self._paced else None)
-        if self._send():
+        if decided := self._send():
             self._after_decision(message)
+        if self._space and reading:
+            self._space.see(reading.state, decided)
         fault = supervisor.fault
         if self.simulated and fault and fault.kind != Kind.SENSOR:
             raise fault  # the simulator would wait for ever
@@ -174,9 +188,15 @@ class PlannerNode(BaseNode):
     def _send(self) -> bool:
         """Publish what the supervisor has to send. Return whether that was a new plan's action."""
         planned, pilot = False, self.supervisor.pilot
-        if pilot.goal is not self._told_goal and isinstance(self._link, JointLink):
-            self._told_goal = pilot.goal
-            self._goals.publish(self._link.write_goal(pilot.goal, pilot.velocity))
+        tool = self._tool if pilot.tool_goal else ""
+        news = pilot.goal is not self._told_goal or tool != self._told_tool
+        if news and pilot.goal and isinstance(self._link, JointLink):
+            self._told_goal, self._told_tool = pilot.goal, tool
+            goal = self._link.write_goal(pilot.goal, pilot.velocity)
+            goal.header.frame_id = tool
+            self._goals.publish(goal)
+        if self._space:
+            self._space.tell_goal()
         while command := self.supervisor.next_command(monotonic()):
             if command.purpose == Purpose.PLAN:
                 planned = True

@@ -5,6 +5,7 @@ import math
 from array import array
 from collections.abc import Callable
 from time import monotonic, time
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_msgs.msg import Float64MultiArray, MultiArrayDimension, String
@@ -27,6 +28,7 @@ class Reporter:
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
     heard: when the last whole state came. changed_weights: since the node began.
+    more: gives further warnings and figures.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Reporter:
         self._missed = self._ticks = self._stops = self._refusals = 0
         self._refusal, self._refusal_logged = "", -math.inf
         self.changed_weights: dict[str, float] = {}
+        self.more: Callable[[], tuple[list[str], dict[str, Any]]] = lambda: ([], {})
         self._diagnostics = Diagnostics(node, "planner")
         self._decisions = node.publish_on(topics.DECISIONS, 100)
         self._description = node.publish_on(topics.DESCRIPTION, topics.LATCHED)
@@ -71,7 +74,7 @@ class Reporter:
             self._rows[-1], self._model_error = check.drift, check.error
 
     def count_refusal(self, words: str) -> None:
-        """Of a goal or a trajectory. One that is repeated is logged once a second."""
+        """Of a goal, a trajectory or an obstacle. One that is repeated is logged once a second."""
         news = words != self._refusal
         self._refusals, self._refusal = self._refusals + 1, words
         if monotonic() - self._refusal_logged > (NEWS_SECONDS if news else 1.0):
@@ -116,11 +119,14 @@ class Reporter:
         level = DiagnosticStatus.ERROR if fault else DiagnosticStatus.OK
         watchdogs = locks and sum(each.ready for each in locks.watchdogs(monotonic()).values())
         settled = monotonic() - self._started > SILENCE_SECONDS  # discovery takes its time
-        if cause := settled and self._explain(monotonic() - self.heard > SILENCE_SECONDS):
+        warnings, more = self.more()
+        if settled and (silence := self._explain(monotonic() - self.heard > SILENCE_SECONDS)):
+            warnings = [silence, *warnings]
+        if cause := "; ".join(warnings):
             level, message = max(level, DiagnosticStatus.WARN), f"{message}; {cause}"
             if cause != self._logged:
                 self._node.get_logger().warning(cause)
-        self._logged = cause or ""
+        self._logged = cause
         figures = {
             "mode": supervisor.mode.value,
             "fault": fault and fault.kind.value,
@@ -141,5 +147,5 @@ class Reporter:
         if learner := planner.learner:
             counts = ("swaps", "dropped", "failures")
             figures |= {name: getattr(learner, name) for name in counts}
-        self._diagnostics.publish(level, message, figures)
+        self._diagnostics.publish(level, message, figures | more)
         self._slowest = 0.0

@@ -3,7 +3,7 @@
 import socket
 from math import ceil
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 from zlib import crc32
 
@@ -14,7 +14,7 @@ from std_msgs.msg import Float64, Int32, String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-from lookahead_planner.episodes import JointEpisode, from_rest, start_episode
+from lookahead_planner.episodes import JointEpisode, SpatialEpisode, from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.links import EnvironmentLink, GridLink, link_for
@@ -25,6 +25,9 @@ from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.trajectory_controller import Point, Trajectory, TrajectoryController
 from lookahead_planner.urdf import locate, read_urdf
+
+if TYPE_CHECKING:
+    from lookahead_planner.ros.space.stage import Stage
 
 REPEAT_SECONDS = 2.0
 # A robot that is further behind the wall clock than this lets its own clock slip.
@@ -59,6 +62,11 @@ class SimulatorNode(BaseNode):
         self._published = self._began = 0.0
         self._started = self._reset_wanted = False
         self._aim: tuple[list[float], list[float]] | None = None
+        self._stage: Stage | None = None
+        if robot and robot.spatial:
+            from lookahead_planner.ros.space import stage
+
+            self._stage = stage.Stage(self, options.simulated)
         self._restart()
         self._aims = None
         if robot and options.simulated:
@@ -132,7 +140,8 @@ class SimulatorNode(BaseNode):
 
     def _restart(self) -> None:
         seed = self.options.seed + self._number
-        self.episode = start_episode(self._simulator, self.task, seed, self.options.steps)
+        sent = self._stage.obstacles if self._stage else None
+        self.episode = start_episode(self._simulator, self.task, seed, self.options.steps, sent)
         self._active = True
         self._action: Any = self._robot.idle_command(self.episode.state) if self._robot else None
         self._controller = None
@@ -215,6 +224,10 @@ class SimulatorNode(BaseNode):
         """The episode is judged by what the planner was asked for, as that will be after a step."""
         for message, _ in self.taken(self._aims) if self._aims else ():
             self._aim = list(message.position), list(message.velocity)
+            if self._stage:
+                self._stage.for_tool = bool(message.header.frame_id)
+        if self._stage and isinstance(self.episode, SpatialEpisode):
+            self._stage.update(self.episode)
         if self._aim and isinstance(self.episode, JointEpisode):
             self.episode.aim(*self._aim)
 

@@ -12,9 +12,9 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.ros.cdr import LITTLE_ENDIAN_CDR, PREAMBLE, read_count, read_text
 from lookahead_planner.supervision.trajectory import Waypoints
 
-LITTLE_ENDIAN_CDR, PREAMBLE = b"\0\1", 4
 # A point is this many sequences of doubles, the positions first, and then its time.
 SEQUENCES = 4
 
@@ -105,23 +105,12 @@ def _read_uniform(data: bytes) -> Contents | None:
 
 def _head(body: memoryview) -> tuple[list[str], int, int]:
     """The joints' names, the number of points, and where the first of those begins."""
-    count, at = _count(body, _text(body, 8)[1])
+    count, at = read_count(body, read_text(body, 8)[1])
     names = []
     for _ in range(count):
-        name, at = _text(body, at)
+        name, at = read_text(body, at)
         names.append(name)
-    return names, *_count(body, at)
-
-
-def _count(body: memoryview, at: int) -> tuple[int, int]:
-    """A sequence's length, and where that ends. CDR aligns each number to its own size."""
-    at += -at % 4
-    return struct.unpack_from("<I", body, at)[0], at + 4
-
-
-def _text(body: memoryview, at: int) -> tuple[str, int]:
-    length, at = _count(body, at)
-    return bytes(body[at : at + length]).rstrip(b"\0").decode(), at + length
+    return names, *read_count(body, at)
 
 
 def _point(body: memoryview, start: int) -> Any:
@@ -129,7 +118,7 @@ def _point(body: memoryview, start: int) -> Any:
     fields: Any = {}  # by name, each one's type and offset
     at = start
     for i in range(SEQUENCES):
-        count, at = _count(body, at)
+        count, at = read_count(body, at)
         fields[f"count{i}"] = "<u4", at - 4 - start
         if count:
             at += -at % 8

@@ -15,9 +15,15 @@ from lookahead_planner.supervision.monitor import Monitor
 from lookahead_planner.supervision.probe import misfit
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.supervision.states import Reading
-from lookahead_planner.supervision.trajectory import Trajectory, Waypoints
+from lookahead_planner.supervision.trajectory import (
+    ToolTrajectory,
+    ToolWaypoints,
+    Trajectory,
+    Waypoints,
+)
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
+from lookahead_planner.tasks.space import Pose
 
 # Longer than any check takes to find a fault that shows in every step.
 QUARANTINE_SECONDS = BLOCKED_SECONDS + 0.25
@@ -32,7 +38,8 @@ class Pilot:
     goals: None for a planner that explores, or has no joints.
     goal: the positions that the planner aims for now, as a new list at each change.
     velocity: that of `goal` along a trajectory, or else empty.
-    on_trial: the controller has yet to prove good.
+    tool_goal: the pose that it aims for now, if any; `goal` is then where that takes the joints.
+    state: that of the last decision. on_trial: the controller has yet to prove good.
     """
 
     def __init__(self, task: Task, planner: Planner, robot: bool, gentle: bool) -> None:
@@ -41,7 +48,10 @@ class Pilot:
         self._gentle = gentle and not self._explores  # exploring begins small by itself
         self.goals: Goals | None = None
         if isinstance(task, RobotTask) and not self._explores:
-            self.goals = Goals(task, robot and not swings_up(task, planner.model))
+            self.goals = Goals(task, (robot or task.spatial) and not swings_up(task, planner.model))
+            # A route begins gently by itself, and a ramp would keep the arm behind it.
+            if task.spatial and not task.swings and task.interface != "effort":
+                self._gentle = False
         self.monitor = Monitor(task, planner, robot)
         careful = self.monitor.judge is not None
         self._feed = Feed(planner, QUARANTINE_SECONDS * careful) if planner.learner else None
@@ -49,6 +59,8 @@ class Pilot:
         self._step: tuple[Reading, float | None, Any] | None = None
         self.goal: list[float] | None = None
         self.velocity: list[float] = []
+        self.tool_goal: Pose | None = None
+        self.state: Any = None
         self._following = False  # the planner has a trajectory, and no fixed goal
         self._robot = robot
         self._trial_steps, self._start = 0, list[float]()
@@ -96,6 +108,12 @@ class Pilot:
         if self._ramp:
             self._ramp.again()
 
+    def send_tool_goal(self, pose: Pose) -> None:
+        self._goals_to_change().send_tool_goal(pose)
+
+    def send_tool_path(self, waypoints: ToolWaypoints, start: float | None) -> None:
+        self._goals_to_change().send_tool_path(waypoints, start)
+
     def _goals_to_change(self) -> Goals:
         if not self.goals:
             raise LookaheadError("a planner that explores, or plays an environment, takes no goal")
@@ -111,11 +129,21 @@ class Pilot:
 
     def steer(self) -> None:
         """Aim for the goals as they now are."""
-        if self.goals and ((goal := self.goals.positions) != self.goal or self._following):
+        if not self.goals:
+            return
+        if pose := self.goals.tool:
+            if pose == self.tool_goal and not self._following:
+                return
+            self._planner.set_tool_goal(pose.position, pose.orientation)
+        else:
+            goal = self.goals.positions
+            if goal == self.goal and not (self._following or self.tool_goal):
+                return
             self._planner.set_goal(goal)
-            self.goal, self.velocity, self._following = goal, [], False
-            if self._ramp:
-                self._ramp.again()
+            self.goal = goal
+        self.tool_goal, self.velocity, self._following = pose, [], False
+        if self._ramp:
+            self._ramp.again()
 
     def decide(self, now: float, reading: Reading, time: float | None) -> Any:
         """The action to send. time: of the state, or None if it is a period after the last."""
@@ -125,7 +153,7 @@ class Pilot:
             # Our own simulator's stamps count its steps, so they show one that got no decision.
             stamp = time if time is not None or self._robot else reading.stamp
             self._follow(self.goals.trajectory, now, stamp, reading.state)
-        action = self._planner.act(reading.state)
+        action, self.state = self._planner.act(reading.state), reading.state
         if self._ramp and (allowed := self._ramp.limit(action)) is not action:
             self._planner.overrule(action := allowed)
         self._step = reading, time, action
@@ -137,19 +165,42 @@ class Pilot:
             self._planner.overrule(action)
             self._step = *self._step[:2], action
 
-    def _follow(self, trajectory: Trajectory, now: float, time: float | None, state: Any) -> None:
-        if rest := trajectory.advance(now, time, state):
-            self._planner.follow(*rest)
-        self.goal, self.velocity = trajectory.wanted.tolist(), trajectory.velocity.tolist()
-        self._following = not trajectory.over
-        if trajectory.over:  # the planner holds the last point by itself
+    def _follow(
+        self, timeline: Trajectory | ToolTrajectory, now: float, time: float | None, state: Any
+    ) -> None:
+        if isinstance(timeline, ToolTrajectory):
+            if rest := timeline.advance(now, time):
+                times, positions, turns = rest[0], rest[1][:, :3], rest[1][:, 3:]
+                self._planner.follow_tool(times, positions, turns if turns.size else None)
+            self.tool_goal, self.velocity = timeline.pose, []
+        else:
+            if not timeline.begun:
+                timeline.lead_in(now, state)
+            if rest := timeline.advance(now, time):
+                self._planner.follow(*rest)
+            self.goal, self.velocity = timeline.wanted.tolist(), timeline.velocity.tolist()
+            self.tool_goal = None
+        # In space, even a goal at its end is news: that gets a route, and a trajectory does not.
+        self._following = not timeline.over or self._planner.checker is not None
+        if timeline.over:  # the planner holds the last point by itself
             self.end_trajectory()
+
+    def _note_joints(self, goals: Goals) -> None:
+        """Only the planner knows where the tool's goal takes them."""
+        goal, route = self._planner.reference.tolist(), self._planner.route
+        goals.pass_through(goal)
+        if len(route) and not goals.trajectory:
+            goal = route[-1].tolist()
+        if goal != self.goal:
+            self.goal = goal
 
     def review(self) -> None:
         """Once the action has gone out: raise for a fault in the step before, or learn from it."""
         if not self._step:
             return
         (reading, time, action), self._step = self._step, None
+        if self.goals and self.tool_goal:
+            self._note_joints(self.goals)
         if fault := self.monitor.fault(time, reading.state, action, self.goal, self.on_trial):
             raise fault
         if self.on_trial and isinstance(self._task, RobotTask):

@@ -23,10 +23,11 @@ from lookahead_planner.supervision.scales import Scales, first_command
 from lookahead_planner.supervision.speeds import Speeds
 from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.supervision.stop import Seen, Stop
-from lookahead_planner.supervision.trajectory import Waypoints
+from lookahead_planner.supervision.trajectory import ToolWaypoints, Waypoints
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import MAX_DELAY
+from lookahead_planner.tasks.space import Pose
 
 if TYPE_CHECKING:
     from lookahead_planner.supervision.clearance import Clearance
@@ -187,6 +188,20 @@ class Supervisor:
 
     def send_trajectory(self, now: float, waypoints: Waypoints) -> None:
         """Raise if it is refused. Unlike a goal, it is not kept for a robot that is stopped."""
+        self.pilot.send_trajectory(waypoints, self._start_of(now, waypoints))
+
+    def send_tool_goal(self, pose: Pose) -> None:
+        """As `send_goal`."""
+        self.pilot.send_tool_goal(pose)
+        if self.mode == Mode.DRIVING:
+            self.pilot.steer()
+
+    def send_tool_path(self, now: float, waypoints: ToolWaypoints) -> None:
+        """As `send_trajectory`."""
+        self.pilot.send_tool_path(waypoints, self._start_of(now, waypoints))
+
+    def _start_of(self, now: float, waypoints: Waypoints | ToolWaypoints) -> float | None:
+        """None for the next decision. Raise if it cannot be followed from then."""
         if not self.enabled or self._recover:
             raise LookaheadError("the planner is not enabled; enable it, and then send it again")
         time, lead = self.freshness.time(now), waypoints.lead
@@ -201,7 +216,7 @@ class Supervisor:
                     "by its stamp it began before the robot was driven, which would leap to its "
                     "middle; a stamp of zero means now"
                 )
-        self.pilot.send_trajectory(waypoints, None if lead is None else time + lead)
+        return None if lead is None else time + lead
 
     def hear_rival(self, now: float, stop: bool) -> None:
         """Something else has sent the robot a command, or a stop command."""

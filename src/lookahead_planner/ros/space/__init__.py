@@ -1,0 +1,1 @@
+"""The topics of a spatial task. No other task imports these, or their message types."""
