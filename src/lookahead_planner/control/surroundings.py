@@ -1,5 +1,6 @@
 """A robot's body among its obstacles, which may come, move and go."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,10 @@ from lookahead_planner.kinematics.poses import quaternion_of
 from lookahead_planner.tasks.file import validate
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.space import MAX_OBSTACLES, Obstacle, Space, Tool
+
+# Of obstacles that move at once, this many of those nearest the root get a velocity, which takes
+# 50 us each. The others count where they were last seen.
+MOST_MOVING = 64
 
 
 class Surroundings:
@@ -76,7 +81,13 @@ class Surroundings:
             )
         if given == self._given:
             return
-        before, self._given, self._sightings = self._sightings, given, {}
+        before, old = self._sightings, self._given
+        moved = [
+            name for name in old if name in given and given[name].position != old[name].position
+        ]
+        for name in sorted(moved, key=lambda name: math.hypot(*given[name].position))[MOST_MOVING:]:
+            del before[name]
+        self._given, self._sightings = given, {}
         for name, obstacle in given.items():
             seen = self._sightings[name] = before.get(name) or Sightings(
                 self._now, obstacle.position
