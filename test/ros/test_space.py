@@ -3,6 +3,7 @@
 import json
 import math
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -10,9 +11,16 @@ from crane import AHEAD, LEFT, RIGHT, crane, tip
 from graph import Graph, Plant, ros  # noqa: F401
 from processes import read_bag, reported, started, wait_until
 
+from lookahead_planner import Planner
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.ros.space.frames import Frames
 from lookahead_planner.ros.space.inbox import Inbox
+from lookahead_planner.ros.space.markers import write_array, write_marker
+from lookahead_planner.ros.space.obstacle_table import marker_of
+from lookahead_planner.ros.space.obstacles import ObstacleListener
+from lookahead_planner.tasks.base import MIN_TIMEOUT
+from lookahead_planner.tasks.space import Obstacle
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -59,9 +67,33 @@ def test_each_message_is_taken_once_from_any_kind_of_publisher_and_the_last_come
     assert heard == [2, 1, 2, 3, 4, 5, 6]
 
 
+def test_a_thousand_obstacles_that_all_move_never_hold_the_node_up_for_a_timeout():
+    graph, planner, longest = Graph(), Planner.explorer(crane()), []
+    graph.nodes.append(node := BaseNode("listener"))
+    frames = Frames(planner.checker.body.tree)
+    listener = ObstacleListener(node, planner, frames, time.monotonic, pytest.fail)
+    sender = graph.node.create_publisher(MarkerArray, "obstacles", 1)
+    wait_until(sender.get_subscription_count)
+
+    def work():
+        began = time.thread_time()
+        listener.work_a_slice()
+        longest.append(time.thread_time() - began)
+
+    for step in range(4):
+        shapes = [Obstacle(sphere=0.1, position=(i, 5, step / 100)) for i in range(1000)]
+        added = (marker_of(f"/{i}", shape, "") for i, shape in enumerate(shapes))
+        sender.publish(write_array(list(map(write_marker, added))))
+        wait_until(lambda last=shapes[-1]: planner.obstacles.get("/999") == last, work)
+        planner.act([*LEFT, 0, 0, 0])
+    assert planner.checker.scene.moving and max(longest) < MIN_TIMEOUT
+
+
 def test_a_robot_takes_its_tool_round_obstacles_and_says_what_it_cannot_do():
-    task = crane(tool=TOOL, obstacles={"roof": {"box": [1, 1, 0.1], "position": [0, 0, 3]}})
+    roof = {"box": [1, 1, 0.1], "position": [0, 0, 3]}
+    task = crane(tool=TOOL, obstacles={"roof": roof}, timeout=0.5)
     plant = Plant(task, LEFT)
+    plant.publish_clock()
     goals = plant.node.create_publisher(PoseStamped, "tool_goal", topics.LATCHED)
     paths = plant.node.create_publisher(Path, "tool_path", 1)
     kept = plant.node.create_publisher(MarkerArray, "obstacles", topics.LATCHED)
@@ -73,16 +105,17 @@ def test_a_robot_takes_its_tool_round_obstacles_and_says_what_it_cannot_do():
     long = serialize_message(path(times, tip(np.add(RIGHT, np.outer(times, [-0.2, 0, 0])))))
 
     def reaches(joints):
-        plant.until(lambda: math.dist(tip(plant.machine.position), tip(joints)) < 0.002, 120)
+        plant.until(lambda: math.dist(tip(plant.machine.position), tip(joints)) < 0.002)
 
-    with started("run", "crane.yaml", "--sim", "none", "--enable", "--bag", "b") as run:
+    words = ["--enable", "--bag", "b", "--ros-args", "-p", "use_sim_time:=true"]
+    with started("run", "crane.yaml", "--sim", "none", *words) as run:
         plant.until(lambda: plant.machine.strayed > 0.05, 120)
         others.publish(many)
         others.publish(array(marker(1, kind=Marker.MESH_RESOURCE), marker(2, lifetime=0.2)))
         goals.publish(pose(tip(LEFT), frame="map"))
         reaches(RIGHT)
         assert np.linalg.norm(tip(plant.machine.path) - tip(AHEAD), axis=1).min() > 0.14
-        assert "obstacle '/1' refused: its type is MESH_RESOURCE" in plant.status
+        plant.until(lambda: "obstacle '/1' refused: its type is MESH_RESOURCE" in plant.status)
         plant.until(lambda: plant.figures["obstacles"] == "1002")
         assert plant.figures["refused_goals"] == "2"
 

@@ -70,8 +70,8 @@ class ObstacleListener:
         self.echo = ObstacleFeed(node.publish_on(topics.OBSTACLES_TAKEN, DEPTH), frames.root)
         self.drawn: dict[str, bytes] = {}
         self._work, self._took = self._rounds(), 0.0
-        node.every(LOOK_EVERY, self._work_a_slice)
-        self._hurry = node.every(SLICE_EVERY, self._work_a_slice)
+        node.every(LOOK_EVERY, self.work_a_slice)
+        self._hurry = node.every(SLICE_EVERY, self.work_a_slice)
 
     @property
     def trouble(self) -> str:
@@ -83,7 +83,8 @@ class ObstacleListener:
             return "obstacles come faster than they can be taken in; send fewer, or less often"
         return ""
 
-    def _work_a_slice(self) -> None:
+    def work_a_slice(self) -> None:
+        """Its timers call this."""
         until = perf_counter() + SLICE
         while next(self._work):
             if perf_counter() > until:
