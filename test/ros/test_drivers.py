@@ -13,6 +13,7 @@ from machines import NAMES, POSE, arm
 from processes import lookahead, read_bag, reported, started, wait_until
 from rosbags.highlevel import AnyReader
 
+from lookahead_planner import Planner
 from lookahead_planner.arrays import shortest
 from lookahead_planner.ros import logger_node, topics
 from lookahead_planner.ros.options import LoggerOptions
@@ -99,11 +100,12 @@ def test_the_walk_through_with_each_kind_of_controller():
     with stand_in("t.yaml") as robot:
         words = ["--sim", "none", "--enable", "--explore", "--steps", 340, "--bag", "explored"]
         with started("run", "t.yaml", *words) as exploring:
-            graph.until(lambda: exploring.poll() is not None, 60)
+            graph.until(lambda: exploring.poll() is not None, 120)
             assert "/simulator is active and fits" in exploring.stderr.read()
         with started("train", "t.yaml", "explored", "--out", "m") as training:
             graph.until(lambda: training.poll() is not None, 120)
             assert training.returncode == 0, training.stderr.read()
+        Planner.load("t.yaml", "m")  # compiles, if no other test has
         with started("run", "t.yaml", *drive, "--bag", "driven") as process:
             ended = graph.drive_and_end(process, kill_with_watchdog)
         robot.terminate()

@@ -135,6 +135,9 @@ class SimulatorNode(BaseNode):
         rate = self.task.rate
         due = int((monotonic() - self._began) * rate) - self._ticks
         self._began += max(0, due - ceil(CATCH_UP_SECONDS * rate)) / rate
+        if due > 1 and self._follows:  # a real controller would have had it in time
+            for message, _ in self.taken(self._actions):
+                self._on_trajectory(message)
         for _ in range(min(due, 1 + ceil(BURST_SECONDS * rate))):
             self._tick()
 
