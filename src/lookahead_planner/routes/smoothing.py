@@ -37,6 +37,8 @@ FIRST_BARRIER, LAST_BARRIER, LOWERING = 2e-4, 2e-5, 0.6
 ATTEMPTS = ((10, (1.0,)), (4, (1.0, 1.05)), (4, (1.0, 1.1, 1.2)), (6, (1.0, 1.2, 1.5, 2.0, 3.0)))
 # The first guess speeds up for this share of its time, and is this much slower than it could be.
 RAMP, SLACK = 0.1, 1.1
+# It keeps this share of each joint's range from its ends.
+MARGIN = 1e-4
 # Samples of a route that are checked in one slice.
 CHUNK = 60
 
@@ -90,6 +92,9 @@ class Smoother:
         places = np.interp(gone[:-1] * (reached[-1] / gone[-1]), reached, np.arange(len(path)))
         first = places.astype(int)
         inner = path[first] + (places - first)[:, None] * (path[first + 1] - path[first])
+        # The method creeps away from a limit that it starts on.
+        low, high = self._system.limits[:VELOCITY]
+        inner = inner.clip(low + (high - low) * MARGIN, high - (high - low) * MARGIN)
         return np.concatenate([path[[0] * RESTING], inner, path[[-1] * RESTING]])
 
     def _optimise(self, points: Doubles) -> Slices[Route | None]:
