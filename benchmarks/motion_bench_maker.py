@@ -19,7 +19,7 @@ from lookahead_planner.kinematics.poses import quaternion_of
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.space import Obstacle
-from lookahead_planner.urdf import moving_joints, read_urdf
+from lookahead_planner.urdf import read_urdf
 
 URDF, SRDF, TOOL = "panda_spherized.urdf", "panda.srdf", "panda_hand"
 CLEARANCE, ACCELERATION, JERK = 0.002, 15.0, 500.0
@@ -42,17 +42,20 @@ class Problem(NamedTuple):
 
 
 def task_keys(folder: Path, rate: int = 100) -> dict:
-    """The Panda under position commands, with the URDF's ranges and speeds."""
-    joints = {
-        joint.name: {
-            "command": joint.limits["position"],
-            "position": joint.limits["position"],
-            "velocity": joint.limits["velocity"],
+    """The Panda under position commands, with the URDF's speeds and hard limits.
+
+    Four goals lie beyond the soft limit of joint 4.
+    """
+    joints = {}
+    for joint in read_urdf(folder / URDF).findall("joint[@type='revolute']"):
+        low, high, speed = (float(joint.find("limit").get(k)) for k in ("lower", "upper", "velocity"))
+        joints[joint.get("name")] = {
+            "command": (low, high),
+            "position": (low, high),
+            "velocity": (-speed, speed),
             "acceleration": ACCELERATION,
             "jerk": JERK,
         }
-        for joint in moving_joints(read_urdf(folder / URDF))
-    }
     space = {"urdf": str(folder / URDF), "srdf": str(folder / SRDF), "clearance": CLEARANCE}
     return {"rate": rate, "interface": "position", "joints": joints, "tool": {"link": TOOL}} | space
 

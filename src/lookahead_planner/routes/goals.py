@@ -14,8 +14,8 @@ from lookahead_planner.routes.timing import Limits
 
 # It gives a goal, or None for a slice that found none. In the end it says why there is no other.
 Source = Generator[Doubles | None, None, str]
-# Rounds of seeds: those that aim at the pose itself, and all.
-EXACT_ROUNDS, ROUNDS = 4, 100
+# Rounds of seeds: those that aim at the pose itself, those that have to reach it, and all.
+EXACT_ROUNDS, REACHING_ROUNDS, ROUNDS = 4, 25, 100
 # In each round: those that are drawn nearer to the start, and all.
 NEAR_SEEDS, SEEDS = 24, 96
 # Shares of the tolerance: for an exact solution, for moving the pose, and for missing that.
@@ -50,7 +50,12 @@ class PoseGoals(NamedTuple):
     def free(self, checker: Checker, limits: Limits, random: np.random.Generator) -> Source:
         used, best = self.start[None][:0], None
         for round_ in range(ROUNDS):
-            found = self._solutions(random, exact=round_ < EXACT_ROUNDS)
+            if round_ == REACHING_ROUNDS and best is None:
+                break
+            aim = self._aim(random, exact=round_ < EXACT_ROUNDS)
+            if round_ >= EXACT_ROUNDS:
+                yield None
+            found = self._solutions(random, *aim)
             yield None
             distances = np.empty((len(found), 1))
             gradients = np.empty((*distances.shape, len(self.start)))
@@ -70,24 +75,33 @@ class PoseGoals(NamedTuple):
             return _blocked(contact)
         return "the goal is out of reach"
 
-    def _solutions(self, random: np.random.Generator, exact: bool) -> Doubles:
+    def _aim(
+        self, random: np.random.Generator, exact: bool
+    ) -> tuple[Doubles, Doubles | None, Tolerance]:
+        """The pose, or one near it for each seed, and by how much that may be missed."""
+        (distance, angle), orientation = self.tolerance, self.orientation
+        if exact:
+            return self.position, orientation, (EXACT * distance, EXACT * angle)
+        moves = random.normal(size=(2, SEEDS, 3))
+        moves *= MOVED / np.linalg.norm(moves, axis=-1, keepdims=True)
+        if orientation is not None:
+            orientation = quaternion_of(rotation_about(angle * moves[1]) @ matrix_of(orientation))
+        return self.position + distance * moves[0], orientation, (MISSED * distance, MISSED * angle)
+
+    def _solutions(
+        self,
+        random: np.random.Generator,
+        position: Doubles,
+        orientation: Doubles | None,
+        tolerance: Tolerance,
+    ) -> Doubles:
         """From seeds that range from the start itself to anywhere."""
-        kinematics, start, (distance, angle) = self.kinematics, self.start, self.tolerance
+        kinematics, start = self.kinematics, self.start
         low = np.maximum(kinematics.low, start - math.tau)
         high = np.minimum(kinematics.high, start + math.tau)
-        spread = np.minimum(np.arange(SEEDS)[:, None] * (1 / NEAR_SEEDS), 1) * kinematics.moves
+        spread = np.minimum(np.arange(SEEDS)[:, None] / NEAR_SEEDS, 1) * kinematics.moves
         seeds = start + spread * (low + (high - low) * random.random(spread.shape) - start)
-        position, orientation, share = self.position, self.orientation, EXACT
-        if not exact:
-            moves = random.normal(size=(2, SEEDS, 3))
-            moves *= MOVED / np.linalg.norm(moves, axis=-1, keepdims=True)
-            position, share = position + distance * moves[0], MISSED
-            if orientation is not None:
-                turns = rotation_about(angle * moves[1])
-                orientation = quaternion_of(turns @ matrix_of(orientation))
-        found = kinematics.solutions(
-            position, orientation, seeds, (share * distance, share * angle)
-        )
+        found = kinematics.solutions(position, orientation, seeds, tolerance)
         return np.asarray(start + shortest(found - start, kinematics.wraps))
 
 

@@ -24,7 +24,7 @@ SWEEP = 1.0
 # Samples, or shortcuts, in one slice; and how many slices of samples pass before it gives up.
 SLICE, PATIENCE = 16, 10_000
 # Slices of samples between two looks for another goal, and shortcuts to try besides one a corner.
-GOAL_EVERY, SHORTCUTS = 8, 32
+GOAL_EVERY, SHORTCUTS = 8, 24
 
 
 class RouteSearch:

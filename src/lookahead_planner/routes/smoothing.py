@@ -1,6 +1,7 @@
 """Turn a free path into a quick, smooth route with room around it."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -33,14 +34,19 @@ SPANS, SPANS_PER_CORNER, MAX_SPANS = 24, 3, 128
 PROBES, CONTACTS = 3, 6
 # The barrier's first and last weight, and the share of it that a whole step takes away.
 FIRST_BARRIER, LAST_BARRIER, LOWERING = 2e-4, 2e-5, 0.6
-# Each attempt takes some more steps, and then tries the route this many times as slowly.
-ATTEMPTS = ((10, (1.0,)), (4, (1.0, 1.05)), (4, (1.0, 1.1, 1.2)), (6, (1.0, 1.2, 1.5, 2.0, 3.0)))
+# Each attempt takes at least some steps, and then tries the route this many times as slowly.
+ATTEMPTS = ((7, (1.0,)), (3, (1.0, 1.05)), (4, (1.0, 1.1, 1.2)), (6, (1.0, 1.2, 1.5, 2.0, 3.0)))
+# It takes more, up to this many, while each shortens the motion by this share.
+MAX_STEPS, PROGRESS = 30, 0.004
 # The first guess speeds up for this share of its time, and is this much slower than it could be.
 RAMP, SLACK = 0.1, 1.1
 # It keeps this share of each joint's range from its ends.
 MARGIN = 1e-4
+# A step that sinks this many metres further into something is halved, up to this many times.
+# Past the middle of a thin obstacle, contacts would push the route out on the wrong side.
+SINKING, RETREATS = 0.005, 4
 # Samples of a route that are checked in one slice.
-CHUNK = 60
+CHUNK = 45
 
 
 class Smoother:
@@ -98,6 +104,20 @@ class Smoother:
         return np.concatenate([path[[0] * RESTING], inner, path[[-1] * RESTING]])
 
     def _optimise(self, points: Doubles) -> Slices[Route | None]:
+        steps = self._steps(points)
+        for least, slowings in ATTEMPTS:
+            for count in range(1, MAX_STEPS + 1):
+                yield
+                if next(steps) < PROGRESS and count >= least:
+                    break
+            if not math.isfinite(points.sum()):
+                return None
+            if route := (yield from self._checked(points, slowings)):
+                return route
+        return None
+
+    def _steps(self, points: Doubles) -> Iterator[float]:
+        """Improve the points in place, and give the share of the duration that each step saves."""
         system, checker, scalars = self._system, self._checker, self._system.scalars
         scalars[SPAN], scalars[BARRIER] = SLACK * self._shortest_span(points), FIRST_BARRIER
         spans, joints = len(points) - RESTING, points.shape[1]
@@ -107,22 +127,24 @@ class Smoother:
         chosen = np.append(np.arange(len(places)), np.arange(len(places), 2 * len(places), 2))
         sizes = (ORDER,), (CONTACTS,), (CONTACTS, joints)
         probes = Probes(places[chosen % len(places)], *(np.empty((len(chosen), *s)) for s in sizes))
-        rooms, fresh = probes.rooms, True
-        for steps, slowings in ATTEMPTS:
-            for _ in range(steps):
-                yield
-                self._evaluate(points, scalars[SPAN], system.limits, places, states, weights)
-                poses = states[:2].reshape(-1, joints).take(chosen, 0)
-                weights.reshape(-1, ORDER).take(chosen, 0, probes.weights)
-                checker.contacts(poses, None, checker.clearance + ROOM, rooms, probes.gradients)
-                rooms -= checker.clearance
-                share, fresh = self._improve(system, points, probes, fresh), False
-                scalars[BARRIER] = max(scalars[BARRIER] * (1 - LOWERING * share), LAST_BARRIER)
-            if not math.isfinite(points.sum()):
-                return None
-            if route := (yield from self._checked(points, slowings)):
-                return route
-        return None
+        rooms, fresh, retreats = probes.rooms, True, 0
+        before, span, deepest = points, scalars[SPAN], math.inf
+        while True:
+            self._evaluate(points, scalars[SPAN], system.limits, places, states, weights)
+            poses = states[:2].reshape(-1, joints).take(chosen, 0)
+            checker.contacts(poses, None, checker.clearance + ROOM, rooms, probes.gradients)
+            rooms -= checker.clearance
+            depth = max(-rooms[: len(places), 0].min(), 0.0)
+            if depth > deepest + SINKING and retreats < RETREATS:
+                points[:], scalars[SPAN] = (points + before) / 2, (scalars[SPAN] + span) / 2
+                retreats += 1
+                yield math.inf
+                continue
+            before, span, deepest, retreats = points.copy(), scalars[SPAN], depth, 0
+            weights.reshape(-1, ORDER).take(chosen, 0, probes.weights)
+            share, fresh = self._improve(system, points, probes, fresh), False
+            scalars[BARRIER] = max(scalars[BARRIER] * (1 - LOWERING * share), LAST_BARRIER)
+            yield 1 - scalars[SPAN] / span
 
     def _checked(self, points: Doubles, slowings: tuple[float, ...]) -> Slices[Route | None]:
         """The quickest of these that is free, and from all of whose samples braking is free."""

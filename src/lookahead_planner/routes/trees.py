@@ -27,8 +27,13 @@ from lookahead_planner.rollout.lanes import (
 
 MAX_NODES = 8192  # in each tree
 STARTS, GOALS = range(2)
-# The longest line, in shares of the box's diagonal. Some are shorter, for tight places.
-STEP, SHORTER = 0.08, 0.25
+# The longest line, in shares of the box's diagonal.
+STEP = 0.08
+# The share of samples that are a random step from a random node. Uniform ones all pull on the same
+# few nodes of a tree that is in a corner, and it never gets out if those are hemmed in.
+LOCAL = 0.25
+# The larger tree gets one in this many.
+TURN = 16
 
 
 class Nodes(NamedTuple):
@@ -82,7 +87,7 @@ class Trees:
     def grow(self, layout: Layout, random: np.random.Generator, samples: int) -> Doubles | None:
         """A free path, (n, joints), once the trees meet."""
         nodes = self._nodes
-        if not self._grow(layout, nodes, random.random((samples, len(nodes.sample) + 1))):
+        if not self._grow(layout, nodes, random.random((samples, len(nodes.sample) + 2))):
             return None
         first, second = ([node] for node in nodes.met.tolist())
         for branch in (first, second):
@@ -133,18 +138,26 @@ def _extend(layout: Layout, nodes: Nodes, tree: int, parent: int, share: float) 
 
 @compiled
 def _grow(layout: Layout, nodes: Nodes, draws: Doubles) -> bool:
-    """Extend the smaller tree towards each sample, and then the other one towards its new node.
+    """Extend one tree towards each sample, and then the other one towards its new node.
 
-    draws: (n, joints + 1), uniform from 0 to 1.
+    draws: (n, joints + 2), uniform from 0 to 1.
     """
     ends, sample = nodes.ends, nodes.sample
     for i in range(len(draws)):
-        tree = STARTS if ends[STARTS] < ends[GOALS] - MAX_NODES else GOALS
+        # A tree that is stuck stays the smaller one, so the other has a turn now and then.
+        tree = GOALS if (ends[STARTS] < ends[GOALS] - MAX_NODES) == (i % TURN == 0) else STARTS
+        local, box = draws[i, -1] < LOCAL, nodes.box
+        parent = tree * MAX_NODES + int(draws[i, -2] * (ends[tree] - tree * MAX_NODES))
         for j in range(len(sample)):
-            sample[j] = nodes.box[0, j] + draws[i, j] * nodes.box[1, j]
-        parent, distance = _nearest(nodes, tree)
-        step = STEP * min(draws[i, -1] / SHORTER, 1.0)
-        if not _extend(layout, nodes, tree, parent, step / max(distance, step, 1e-12)):
+            place = draws[i, j]
+            if local:
+                here = (nodes.positions[parent, j] - box[0, j]) / box[1, j]
+                place = min(max(here + (place - 0.5) * 4 * STEP * draws[i, -1] / LOCAL, 0.0), 1.0)
+            sample[j] = box[0, j] + place * box[1, j]
+        distance = 0.0
+        if not local:
+            parent, distance = _nearest(nodes, tree)
+        if not _extend(layout, nodes, tree, parent, STEP / max(distance, STEP)):
             continue
         nodes.met[tree] = ends[tree] - 1
         for j in range(len(sample)):
