@@ -48,7 +48,9 @@ def task_keys(folder: Path, rate: int = 100) -> dict:
     """
     joints = {}
     for joint in read_urdf(folder / URDF).findall("joint[@type='revolute']"):
-        low, high, speed = (float(joint.find("limit").get(k)) for k in ("lower", "upper", "velocity"))
+        low, high, speed = (
+            float(joint.find("limit").get(k)) for k in ("lower", "upper", "velocity")
+        )
         joints[joint.get("name")] = {
             "command": (low, high),
             "position": (low, high),

@@ -71,7 +71,9 @@ class Panda:
         )
 
 
-def routes(folder: Path) -> Iterator[Row]:
+def routes(folder: Path | None) -> Iterator[Row]:
+    if folder is None:
+        return
     panda, given, judge = Panda(folder), problems(folder), Judge(folder)
     for name, pose, share in (("joint", False, 1.0), ("pose", True, 0.998)):
         found, seconds = zip(*(panda.route(problem, pose) for problem in given), strict=True)

@@ -172,3 +172,34 @@ def test_a_route_avoids_where_an_obstacle_is_about_to_be():
     search.to_joints(LEFT, RIGHT)
     for path, free in ((line, False), (search.advance().positions, True)):
         assert (checker.first_blocked(path, times=np.arange(len(path)) * PERIOD) < 0) == free
+
+
+def test_joints_that_are_held_unlimited_or_beyond_a_limit_do_not_spoil_a_route():
+    low, high = np.array([[-np.inf, -1, -2, 0, 0.301, -2], [np.inf, 1.1, 2, 0, 2, 2]])
+    limits = LIMITS._replace(low=low, high=high)
+    checker, search = searcher({"wall": WALL}, limits)
+    search.to_joints(LEFT, RIGHT)
+    route = search.advance()
+    assert_inside(limits._replace(low=np.minimum(low, LEFT)), route, LEFT)
+    assert_free(checker, limits, route)
+    assert route.duration < 1.6
+
+
+def test_the_tool_is_threaded_into_a_tube_with_millimetres_to_spare():
+    goal = np.array([0, 0.6, 1.2, 0, np.pi - 1.8, 0])
+    centre, (x, y, z) = ARM.centres(goal)[-2], np.eye(3)
+    sides = {
+        f"side{i}": Obstacle(box=0.002 * abs(a) + 0.09 * (abs(b) + z), position=centre + 0.045 * a)
+        for i, (a, b) in enumerate([(x, y), (-x, y), (y, x), (-y, x)])
+    }
+    checker, search = searcher(sides)
+    search.to_joints(LEFT, goal)
+    route = search.advance()
+    assert_inside(LIMITS, route, LEFT)
+    assert_free(checker, LIMITS, route)
+
+
+def test_a_route_that_would_take_days_is_refused():
+    _, search = searcher({}, LIMITS._replace(velocity=np.full(6, 1e-6)))
+    search.to_joints(LEFT, RIGHT)
+    assert search.advance() is None and search.failure == "the route would take over 1000 s"

@@ -61,7 +61,7 @@ class Checker:
         """What compiled queries take, for the scene as it is now."""
         if self._version != self.scene.version:
             self._version, names, links = self.scene.version, self.scene.names, self._layout.links
-            self._layout.status[0] = len(names), self.scene.speed, self.clearance, 0
+            self._layout.status[0] = len(names), self.scene.speed, self.clearance
             # An obstacle keeps its excuse under its name, wherever the scene now lists it.
             places = {name: len(links) + i for i, name in enumerate(names)} if self._excused else {}
             self._excuse(

@@ -25,8 +25,8 @@ GAP = np.dtype([("link", "i8"), ("other", "i8"), ("chord", "f4"), ("sagitta", "f
 FOUND = np.dtype(
     [("distance", "f8"), ("link", "i8"), ("other", "i8"), ("sphere", "i8"), ("partner", "i8")]
 )
-# The scene's count of obstacles and top speed, the distance to keep, and the work done so far.
-STATUS = np.dtype([("obstacles", "i8"), ("speed", "f8"), ("clearance", "f8"), ("surveys", "i8")])
+# The scene's count of obstacles and top speed, and the distance to keep.
+STATUS = np.dtype([("obstacles", "i8"), ("speed", "f8"), ("clearance", "f8")])
 LEVER, TURN, SLIDE = range(3)
 TIMES, CUTOFFS, CENTRES = range(3)
 
@@ -76,7 +76,7 @@ def layout_of(body: Body, skeleton: Skeleton, scene: Scene, clearance: float) ->
         scene.shapes,
         scene.bounds,
         np.full((count, count + CAPACITY), clearance, np.float32),
-        np.array([(0, 0, clearance, 0)], STATUS),
+        np.array([(0, 0, clearance)], STATUS),
         memory(CENTRES + 3 * len(spheres), (LANES,)),
         np.zeros((LANES, MAX_CONTACTS), FOUND),
         np.zeros(LANES, np.int64),

@@ -1,7 +1,5 @@
 """Whether straight lines between joint positions are free, at every point along them."""
 
-import math
-
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.layout import CUTOFFS, LEVER, SLIDE, TIMES, TURN, Layout
 from lookahead_planner.collision.skeleton import fill_lanes
@@ -11,7 +9,6 @@ from lookahead_planner.rollout.compiler import compiled, part, routine
 from lookahead_planner.rollout.functions import Pointer
 from lookahead_planner.rollout.lanes import (
     LANES,
-    lane,
     lane_numbers,
     lowest_bit,
     numbers_of,
@@ -20,7 +17,6 @@ from lookahead_planner.rollout.lanes import (
     zeros,
 )
 
-FREE = math.inf
 STEPS = LANES - 1
 EVERY_LANE = (1 << LANES) - 1
 # Doubtful steps are looked at again in runs of up to this many, so at least three times as finely.
@@ -30,7 +26,7 @@ FINEST = 1e-7
 
 
 @routine
-def judge(layout: Layout, needed: float, seconds: float) -> int:
+def _survey_steps(layout: Layout, needed: float, seconds: float) -> int:
     """`survey`'s verdict on lanes that are up to `layout.motion` and these seconds apart."""
     for i in range(len(layout.gaps)):
         gap, travel, turn, extension = layout.gaps[i], 0.0, 0.0, 0.0
@@ -54,10 +50,10 @@ def _doubtful_steps(verdict: int) -> int:
 
 
 @routine
-def blocked_at(
+def _blocked(
     layout: Layout, start: Pointer, end: Pointer, needed: float, times: tuple[float, float]
-) -> float:
-    """A share of the line at which it is blocked, or `FREE`."""
+) -> bool:
+    """Look at the whole line, and then ever more finely at the steps that are in doubt."""
     scratch, joints, spans = vectors(layout.scratch), vectors(layout.skeleton.joints), layout.spans
     spans[0, 0], spans[0, 1], count = 0.0, 1.0, 1
     while count:
@@ -69,19 +65,32 @@ def blocked_at(
             joints[j] = start[j] + (end[j] - start[j]) * shares
             layout.motion[0, j] = abs(end[j] - start[j]) * step
             layout.motion[1, j] = max(abs(start[j]), abs(end[j]))
-        verdict = judge(layout, needed, seconds * step)
-        if verdict & EVERY_LANE:
-            return lane(shares, lowest_bit(verdict))  # type: ignore[no-any-return]
+        verdict = _survey_steps(layout, needed, seconds * step)
         doubtful = _doubtful_steps(verdict)
-        if doubtful and step < FINEST:
-            return first  # type: ignore[no-any-return]
+        if verdict & EVERY_LANE or (doubtful and step < FINEST):
+            return True
         while doubtful:
             low = lowest_bit(doubtful)
             high = low + min(RUN, lowest_bit(~(doubtful >> low)))
             doubtful = doubtful >> high << high
             spans[count, 0], spans[count, 1] = first + low * step, first + high * step
             count += 1
-    return FREE
+    return False
+
+
+@part
+def is_free(layout: Layout, start: Pointer, end: Pointer) -> bool:
+    """Whether a line keeps the clearance from obstacles where they were put."""
+    return not _blocked(layout, start, end, layout.status[0].clearance, (0.0, 0.0))
+
+
+@compiled
+def lines_free(layout: Layout, starts: Doubles, ends: Doubles) -> bool:
+    """Whether the line from each of (n, joints) to its end `is_free`."""
+    i = 0
+    while i < len(starts) and is_free(layout, row(starts, i), row(ends, i)):
+        i += 1
+    return i == len(starts)
 
 
 @part
@@ -116,11 +125,13 @@ def first_blocked(layout: Layout, path: Doubles, times: Doubles, needed: float) 
                     seconds = max(seconds, abs(_time(times, i + 1) - _time(times, i)))
             fill_lanes(layout.skeleton, path, first)
             set_times(layout, times, first)
-            doubtful = _doubtful_steps(judge(layout, needed, seconds)) & (1 << end - first) - 1
+            doubtful = (
+                _doubtful_steps(_survey_steps(layout, needed, seconds)) & (1 << end - first) - 1
+            )
         while doubtful:
             i = first + lowest_bit(doubtful)
             doubtful &= doubtful - 1
             after, span = row(path, min(i + 1, last)), (_time(times, i), _time(times, i + 1))
-            if blocked_at(layout, row(path, i), after, needed, span) != FREE:
+            if _blocked(layout, row(path, i), after, needed, span):
                 return i  # type: ignore[no-any-return]
     return -1

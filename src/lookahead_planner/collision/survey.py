@@ -221,7 +221,6 @@ def survey(layout: Layout, needed: float, listing: Listing) -> int:
     The caller sets the joints, times and cutoffs, and each gap's chord and sagitta.
     """
     place_links(layout.skeleton)
-    layout.status[0].surveys += 1
     spheres, scratch = numbers_of(layout.spheres), vectors(layout.scratch)
     for i in range(len(layout.links)):
         layout.links[i].placed = 0

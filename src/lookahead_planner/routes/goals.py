@@ -111,7 +111,7 @@ Goals = JointGoals | PoseGoals
 def _nearest_first(goals: Doubles, start: Doubles, limits: Limits) -> Doubles:
     """By about the time that the slowest joint needs, but every joint counts for something."""
     squares = np.square((goals - start) / limits.velocity)
-    return goals.take((squares * squares).sum(1).argsort(), 0)
+    return np.asarray(goals[(squares * squares).sum(1).argsort()])
 
 
 def _blocked(contact: Contact) -> str:

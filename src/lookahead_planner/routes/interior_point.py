@@ -133,6 +133,11 @@ def _add_contacts(system: System, probes: Probes) -> None:
             missing = 1 - probes.rooms[i, c] / ROOM
             if missing < 1e-6:
                 break
+            steepest = 0.0
+            for j in range(joints):
+                steepest = max(steepest, abs(probes.gradients[i, c, j]))
+            if steepest < 1e-6:  # a gap that no joint changes
+                continue
             force, curvature = missing * missing / ROOM, 2 * missing / ROOM**2
             if probes.rooms[i, c] < TIGHT:
                 force += STIFFNESS * (TIGHT - probes.rooms[i, c])
@@ -211,6 +216,7 @@ def improve(system: System, points: Doubles, probes: Probes, fresh: bool) -> flo
         numbers_of(system.band)[i] = 0.0
     for i in range(system.sides.size):
         numbers_of(system.sides)[i] = 0.0
+    # The cost is the span's logarithm. The curvature is not that one's, but damping.
     scalars[DOWNHILL], scalars[COUPLING] = -1 / scalars[SPAN], 0.5 / scalars[SPAN] ** 2
     for i in range(points.size):
         way = system.limits[VELOCITY, i % joints] * scalars[SPAN] * count

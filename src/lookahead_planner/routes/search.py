@@ -25,6 +25,7 @@ SWEEP = 1.0
 SLICE, PATIENCE = 16, 10_000
 # Slices of samples between two looks for another goal, and shortcuts to try besides one a corner.
 GOAL_EVERY, SHORTCUTS = 8, 24
+MAX_PERIODS = 100_000
 
 
 class RouteSearch:
@@ -116,6 +117,10 @@ class RouteSearch:
         if (path := (yield from self._find_path(goals, random))) is None:
             return None
         path = yield from self._shortened(path, random)
+        seconds = (abs(path[1:] - path[:-1]) / self._limits.velocity).max(1).sum()
+        if seconds > MAX_PERIODS * self._period:
+            self.failure = f"the route would take over {MAX_PERIODS * self._period:g} s"
+            return None
         route = yield from self._smoother.smooth(path, *self._box(path))
         return route or straight_route(path, self._limits, self._period)
 
@@ -141,11 +146,13 @@ class RouteSearch:
                     return line
                 given.append(goal)
             if count == 1 or trees.full:
-                trees.plant(start, *self._box(np.array([start, *given])), given)
+                box = self._box(np.array([start, *given]))
+                trees.plant(start, *box, given)
             elif goal is not None:
                 trees.add_goal(goal)
             yield
             if (path := trees.grow(checker.layout, random, SLICE)) is not None:
+                path[1:-1] = path[1:-1].clip(*box)  # for rounding
                 return path
             yield
             goal = None if count % GOAL_EVERY else next(source, None)

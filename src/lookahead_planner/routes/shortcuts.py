@@ -4,14 +4,13 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.layout import Layout
-from lookahead_planner.collision.lines import FREE, blocked_at, row
+from lookahead_planner.collision.lines import is_free, row
 from lookahead_planner.rollout.compiler import compiled, part
 
 
 @part
 def _free(layout: Layout, path: Doubles, start: int, end: int) -> bool:
-    needed = layout.status[0].clearance
-    return bool(blocked_at(layout, row(path, start), row(path, end), needed, (0.0, 0.0)) == FREE)
+    return bool(is_free(layout, row(path, start), row(path, end)))
 
 
 @part

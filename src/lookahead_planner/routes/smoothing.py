@@ -7,6 +7,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.checker import Checker
+from lookahead_planner.collision.lines import lines_free
 from lookahead_planner.rollout.compiler import bind
 from lookahead_planner.routes.interior_point import (
     BARRIER,
@@ -17,15 +18,7 @@ from lookahead_planner.routes.interior_point import (
     improve,
     system_for,
 )
-from lookahead_planner.routes.spline import (
-    HIGH,
-    LOW,
-    ORDER,
-    RESTING,
-    VELOCITY,
-    evaluate,
-    lines_free,
-)
+from lookahead_planner.routes.spline import HIGH, LOW, ORDER, RESTING, VELOCITY, evaluate
 from lookahead_planner.routes.timing import Limits, Route, Slices
 
 # A spline has this many spans, or some for each corner of its path, and twice that if it fails.

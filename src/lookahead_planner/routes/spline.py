@@ -5,8 +5,6 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.collision.layout import Layout
-from lookahead_planner.collision.lines import FREE, blocked_at, row
 from lookahead_planner.rollout.compiler import compiled, part
 
 # This many control points shape each span. One fewer at each end are the same, which is rest.
@@ -74,13 +72,3 @@ def evaluate(
             states[1, i, j] = states[0, i, j] + seconds * states[2, i, j]
         for k in range(ORDER):
             weights[0, i, k], weights[1, i, k] = shares[k], shares[k] + seconds / span * slopes[k]
-
-
-@compiled
-def lines_free(layout: Layout, starts: Doubles, ends: Doubles) -> bool:
-    """Whether the line from each of (n, joints) to its end keeps the clearance."""
-    needed = layout.status[0].clearance
-    for i in range(len(starts)):
-        if blocked_at(layout, row(starts, i), row(ends, i), needed, (0.0, 0.0)) != FREE:
-            return False
-    return True

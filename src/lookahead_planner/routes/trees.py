@@ -6,7 +6,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats, Indices
 from lookahead_planner.collision.layout import Layout
-from lookahead_planner.collision.lines import FREE, blocked_at, row
+from lookahead_planner.collision.lines import is_free, row
 from lookahead_planner.kinematics.tree import NONE
 from lookahead_planner.rollout.compiler import bind, compiled, part, routine
 from lookahead_planner.rollout.lanes import (
@@ -128,8 +128,7 @@ def _extend(layout: Layout, nodes: Nodes, tree: int, parent: int, share: float) 
     for j in range(len(nodes.sample)):
         positions[node, j] = positions[parent, j] + share * (nodes.sample[j] - positions[parent, j])
         nodes.scaled[j, node] = positions[node, j] / nodes.box[1, j]
-    needed = layout.status[0].clearance
-    if blocked_at(layout, row(positions, parent), row(positions, node), needed, (0.0, 0.0)) != FREE:
+    if not is_free(layout, row(positions, parent), row(positions, node)):
         return False
     nodes.parents[node] = parent
     nodes.ends[tree] += 1
@@ -152,7 +151,8 @@ def _grow(layout: Layout, nodes: Nodes, draws: Doubles) -> bool:
             place = draws[i, j]
             if local:
                 here = (nodes.positions[parent, j] - box[0, j]) / box[1, j]
-                place = min(max(here + (place - 0.5) * 4 * STEP * draws[i, -1] / LOCAL, 0.0), 1.0)
+                reach = 2 * STEP * draws[i, -1] / LOCAL
+                place = min(max(here + (2 * place - 1) * reach, 0.0), 1.0)
             sample[j] = box[0, j] + place * box[1, j]
         distance = 0.0
         if not local:
