@@ -81,6 +81,7 @@ setup(
         "lint": ["import-linter", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
         "bench": [
             "matplotlib",
+            "mink",
             "ompl",
             "psutil",
             "python-fcl",

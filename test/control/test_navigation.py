@@ -17,7 +17,7 @@ from servo_arm import (
     arm_task,
 )
 
-from lookahead_planner import LookaheadError
+from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.kinematics.poses import angle_between
 
 
@@ -213,7 +213,9 @@ def test_a_ball_that_is_thrown_at_the_arm_misses_it(goal):
 
 @pytest.mark.parametrize("optimizer", ["gradient", "mppi", "cem"])
 def test_every_optimizer_keeps_clear_on_its_way(optimizer):
-    planner, robot = setting("velocity", planner={"optimizer": optimizer, "horizon": 10})
+    planner, robot = setting(
+        "velocity", planner={"optimizer": optimizer, "horizon": 10, "samples": 16}
+    )
     planner.set_goal(RIGHT)
     robot.run(planner, 1)
     assert robot.least_distance(planner.checker) > CLEARANCE / 3
@@ -251,3 +253,16 @@ def test_bad_input_is_refused_by_name_and_changes_nothing():
             call(*given)
     assert list(planner.obstacles) == ["floor", "wall"]
     assert_rests_at(robot.run(planner, 2.5), RIGHT)
+
+
+def test_a_planner_that_learns_from_nothing_stays_clear_meanwhile():
+    task = arm_task("velocity")
+    planner, robot = Planner.load(task, learn=True), ServoArm(task, LEFT * [0.4, 1, 1, 1, 1, 1])
+    planner.set_obstacles({"wall": WALL})
+    planner.set_goal(RIGHT)
+    for _ in range(RATE):
+        state = robot.state
+        robot.step(action := planner.act(state))
+        planner.observe(state, action, robot.state)
+    assert np.ptp(robot.positions, axis=0).max() > 0.01
+    assert robot.least_distance(planner.checker) > 0

@@ -45,6 +45,11 @@ class SpatialController(Controller):
     """
 
     surroundings: Surroundings
+    # Of the present decision: whether it is an episode's first, the time that a search has to end
+    # by, and the state that its plan starts from.
+    _starting: bool
+    _search_until: float
+    _start: Doubles
 
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
         body = body_for(task, model.body if model else None)
@@ -60,6 +65,7 @@ class SpatialController(Controller):
         self._guard: Guard | None = None
         self._navigator: Navigator | None = None
         self._following: Following | None = None
+        self._own_goal = True  # the joints' goals as the task states them are still in force
         if not task.swings:
             self._guard = Guard(task, self.surroundings.checker, lag + self.delay * self._servos)
         if not (task.swings or "cost" in parts.torch):
@@ -67,9 +73,8 @@ class SpatialController(Controller):
             if task.tool:
                 self._kinematics = InverseKinematics(body.tree, task.tool.link, *limits[:2])
             self._navigator = Navigator(task, self._forecast, limits, self._kinematics, self.delay)
-        if self._navigator and task.tool and task.tool.goal:
+        if task.tool and task.tool.goal and "cost" not in parts.torch:
             self.set_tool_goal(task.tool.goal.position, task.tool.goal.orientation)
-        self._own_goal = not (task.tool and task.tool.goal)
         self._prepare()
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:

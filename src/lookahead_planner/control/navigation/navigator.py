@@ -12,6 +12,7 @@ from lookahead_planner.control.navigation.forecast import Forecast
 from lookahead_planner.control.navigation.glide import Glide
 from lookahead_planner.control.navigation.goals import Goal
 from lookahead_planner.control.navigation.router import Router
+from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.reference import Trajectory
 from lookahead_planner.routes.inverse_kinematics import InverseKinematics
 from lookahead_planner.routes.timing import Limits
@@ -50,7 +51,8 @@ class Navigator:
         self._task, self._forecast, self._wraps = task, forecast, task.wraps[: len(task.joints)]
         self._course, self._glide = Course(task, delay, limits), Glide(limits, 1 / task.rate)
         self._evasion = Evasion(task, forecast, self._course, limits, self._glide)
-        self._router = Router(task, forecast, limits, kinematics)
+        self._strength = Strength(task, forecast.checker.body.tree)
+        self._router = Router(task, forecast, limits, kinematics, self._strength)
         tolerances = [joint.tolerance for joint in task.joints.values()]
         self.strays = np.maximum(STRAY_SECONDS * limits.velocity, tolerances)
         self.goal: Goal | None = None
@@ -126,16 +128,21 @@ class Navigator:
         """Towards a goal that the course does not lead to."""
         goal, course, router = self.goal, self._course, self._router
         assert goal
-        moving, target = len(course.ahead) > 1, goal.joints_from(course.end)
-        path = None if target is None else self._glide(course.around, target)
-        quick = path is not None and (moving or len(path) <= GLIDE_SECONDS * self._task.rate)
-        if path is not None and quick and self._clear(path, len(path)):
+        moving = len(course.ahead) > 1
+        if (path := self._glide_to(goal, moving)) is not None:
             self._take(path, goal)
         elif not ((moving or router.busy) and goal.near(self._heading)):
             if moving and self._heading and not (router.busy or router.failure):
                 self._stop(position, stopping())
             self._heading = goal
             router.begin(goal, course.end, 1 + self._strayed)
+
+    def _glide_to(self, goal: Goal, moving: bool) -> Doubles | None:
+        target = goal.joints_from(self._course.end)
+        path = None if target is None else self._glide(self._course.around, target)
+        if path is None or not (moving or len(path) <= GLIDE_SECONDS * self._task.rate):
+            return None
+        return path if self._strength.stretch(path) == 1 and self._clear(path, len(path)) else None
 
     def _depart(self, route: Doubles) -> None:
         for path, unchecked in self._course.joins(route):

@@ -30,11 +30,12 @@ class Router:
         forecast: Forecast,
         limits: Limits,
         kinematics: InverseKinematics | None,
+        strength: Strength,
     ) -> None:
         self._forecast, self._period, self._scene = forecast, 1 / task.rate, Scene(task.obstacles)
         checker = Checker(forecast.checker.body, self._scene, task.clearance)
         self._search = RouteSearch(checker, limits, self._period, kinematics, task.planner.seed)
-        self._strength, self._still = Strength(task, checker.body.tree), forecast.still
+        self._strength, self._still = strength, forecast.still
         self.cancel()
 
     @property
