@@ -37,7 +37,7 @@ class Rig:
         self.locks.expect_watchdog("dog")
         keys = {"planner": "p", "states": "s", "joints": task.commanded.keys(), "nodes": ()}
         self.deadman = Deadman(
-            Contract(task=stopping_task(task), delay=self.supervisor.delay, **keys)
+            Contract(task=stopping_task(task), delay=self.supervisor.outlet.delay, **keys)
         )
         self.sent, self.spoil, self.loss = [], lambda state: state, loss
         self.alive = self.guarded = self.linked = True
@@ -104,7 +104,7 @@ class Rig:
             self._beat()
         if self.guarded:
             if self.now >= self.deadman.due:
-                self.deadman.fire(self.now)
+                self.deadman.fire(self.now), self._answer()
             self._deliver(self.deadman.command(self.now))
 
     def _send(self):
@@ -119,17 +119,20 @@ class Rig:
     def _beat(self):
         if self.guarded and (beat := self.supervisor.beat()) and self.arrives():
             self._deliver(self.deadman.hear(self.now, beat))
-            counts = {"armed": self.deadman.armed, "fired": self.deadman.fired}
-            if self.arrives():
-                answer = Answer(watchdog="dog", planner="p", ready=True, **counts)
-                self.locks.hear_watchdog(self.now, answer)
+            self._answer()
+
+    def _answer(self):
+        counts = {"armed": self.deadman.armed, "fired": self.deadman.fired}
+        if self.arrives():
+            answer = Answer(watchdog="dog", planner="p", ready=True, **counts)
+            self.locks.hear_watchdog(self.now, answer)
 
     def _deliver(self, action):
         if action is None or not self.linked or not self.arrives():
             return
         names = list(self.task.commanded)
         if isinstance(action, Knots):
-            start = self.supervisor.clock.origin + action.times[0]
+            start = self.supervisor.outlet.clock.origin + action.times[0]
             points = list(map(Point, action.times - action.times[0], *action[1:]))
             self.machine.follow(Trajectory(names, points, start), self.now + self.ahead)
         else:

@@ -14,8 +14,10 @@ from lookahead_planner.bags.exploration import explore_and_load
 from lookahead_planner.faults import Kind
 from lookahead_planner.learning.from_bags import train_on_recordings
 from lookahead_planner.simulators import make_simulator
+from lookahead_planner.supervision.controller import Listener
 from lookahead_planner.supervision.envelope import with_headroom
 from lookahead_planner.supervision.spline import Spline
+from lookahead_planner.supervision.states import Pace, Reading
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.settings import Training
 
@@ -72,7 +74,7 @@ def test_a_stop_brakes_inside_the_limits_and_does_not_turn_back(kind, hundredths
     assert rig.until(lambda: rig.machine.speed < 0.01) < 0.46
     rig.run(1)
     path = np.array(rig.machine.path) * np.sign(np.subtract(FAR, POSE))
-    assert (np.maximum.accumulate(path) - path).max() < 1e-3 and not rig.supervisor.stop
+    assert (np.maximum.accumulate(path) - path).max() < 1e-3 and not rig.supervisor.outlet.stop
     assert_inside_limits(rig)
 
 
@@ -260,3 +262,95 @@ def test_a_model_that_was_learned_under_held_commands_still_drives(controller):
     for goal in ([1.8, 0.3], [-1.8, 1.1], [0.5, 0.6]):
         rig.drive(goal, 3.5)
         assert rig.mode == Mode.DRIVING and rig.machine.position == pytest.approx(goal, abs=0.005)
+
+
+@pytest.mark.parametrize("kind", ["position", "velocity"])
+def test_simulated_time_that_starts_again_does_not_pause_control(kind):
+    rig = robot(kind)
+    rig.drive(FAR)
+    for step in range(450):
+        rig.ahead = back = -50 * (step > 20)
+        rig.supervisor.freshness.simulate(rig.now, rig.now + 1 / HERTZ + back)
+        rig.step()
+    assert rig.machine.position == pytest.approx(FAR, abs=0.005)
+
+
+def test_the_watchdog_brakes_for_as_long_as_it_takes():
+    rig = Rig(arm(acceleration=0.4, position=None), POSE)
+    rig.drive([90, 0, 0], 6)
+    rig.alive = False
+    assert rig.until(lambda: rig.machine.speed == 0) > 4
+
+
+@pytest.mark.parametrize("pause", [0.15, 0.3, 0.5])
+def test_a_planner_that_wakes_leaves_a_stated_stop_to_its_watchdog(pause):
+    rig = robot("position", {"stop": 2.0})
+    rig.drive()
+    rig.alive = False
+    rig.run(pause)
+    rig.alive, since = True, rig.now
+    rig.run(3)
+    assert rig.sent[-1][0] < since and rig.machine.position == pytest.approx([2] * 3, abs=1e-3)
+
+
+def test_a_state_that_comes_late_is_not_taken_for_a_clock_that_was_set():
+    rig = robot("trajectory")
+    rig.drive(FAR)
+    late, stamp = Reading(rig.machine.state.tolist()), rig.now + 0.005
+    rig.spoil = lambda state: None
+    rig.run(0.13)
+    rig.supervisor.observe(rig.now, late, stamp)
+    rig.spoil = lambda state: state
+    rig.run(1)
+    assert_inside_limits(rig)
+
+
+def test_braking_ends_when_the_controller_is_replaced():
+    rig = robot("velocity")
+    rig.drive(FAR)
+    rig.disable(), rig.run(0.03)
+    rig.listeners = [Listener("/other", True, endpoint=b"other")]
+    rig.run(0.1)
+    assert not rig.supervisor.outlet.braking(rig.now)
+
+
+@pytest.mark.parametrize("kind", ["trajectory", "position"])
+def test_a_start_long_after_a_stop_goes_on_from_its_command_unless_the_arm_was_moved(kind):
+    rig = robot(kind)
+    rig.drive(seconds=0.1)
+    rig.machine.offset = -0.02  # it sags
+    rig.run(2), rig.disable(), rig.run(2)
+    rig.drive(seconds=0.2), rig.disable(), rig.run(2)
+    assert_inside_limits(rig)
+    rig.machine.offset, rig.machine.blocked = 0, True
+    rig.machine.place(moved := rig.machine.position + 0.045), rig.drive(seconds=0.05)
+    assert rig.machine.command == pytest.approx(moved, abs=0.001)
+
+
+def test_a_start_after_a_rival_waits_for_the_last_trajectory():
+    rig = Rig(arm("position", controller="trajectory", acceleration=1), POSE)
+    rig.drive(FAR, 1.7)
+    rig.supervisor.hear_rival(rig.now, stop=False), rig.run(0.6)
+    rig.drive()
+    assert_inside_limits(rig, 1)
+
+
+def test_decisions_that_take_their_time_do_not_put_the_steps_ever_further_behind():
+    rig = robot("position")
+    rig.drive(FAR)
+    for _ in range(80):
+        count = rig.planner.decisions
+        rig.until(lambda count=count: rig.planner.decisions > count)
+        rig.alive = False
+        rig.step()
+        rig.alive = True
+    assert rig.mode == Mode.DRIVING
+
+
+@pytest.mark.parametrize("hertz", [19.9, 20.1, 30])
+def test_states_that_drift_against_the_spline_are_never_picked_late(hertz):
+    pace, lateness = Pace(20, 0.0), []
+    for time in np.arange(2000) / hertz:
+        if pace.due(time):
+            lateness.append(time - pace.slot)
+    assert max(lateness) < 0.011 and len(lateness) > 0.99 * 20 * 2000 / max(hertz, 20)

@@ -32,7 +32,7 @@ def test_commands_ramp_up_from_rest(interface, later):
     rig.drive(FAR, 4)
     sent = rig.commands(Purpose.PLAN, since + 1e-6)
     speeds = np.abs(np.diff([POSE, *sent], axis=0) * 20 if interface == "position" else sent).max(1)
-    assert (speeds[:9] <= 0.2 * np.arange(1, 10) + 0.01).all() and speeds.max() > 1.4
+    assert (speeds[:9] <= 0.2 * np.arange(1, 10) + 0.01).all() and speeds.max() > 1.3
     assert rig.machine.position == pytest.approx(FAR, abs=0.02)
 
 

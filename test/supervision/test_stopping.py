@@ -66,7 +66,7 @@ def test_the_stop_is_repeated_until_the_states_show_it_obeyed(how, blind):
     rig.linked, rig.spoil = True, lambda state: state
     assert rig.until(lambda: rig.machine.speed == 0) < 0.12
     rig.run(0.6)
-    assert not rig.supervisor.stop and rig.deadman.idle
+    assert not rig.supervisor.outlet.stop and rig.deadman.idle
 
 
 @pytest.mark.parametrize("how", ENDS)

@@ -328,17 +328,17 @@ class PlannerNode(BaseNode):
         supervisor, until = self.supervisor, monotonic() + CLOSING_SECONDS + self.planner.delay
         supervisor.disable(monotonic())
         self._send()
-        while supervisor.stop and monotonic() < until:
+        while supervisor.outlet.stop and monotonic() < until:
             sleep(0.001)
             self._watch(catch_up=True)
-            braking = supervisor.stop and supervisor.stop.braking
+            braking = supervisor.outlet.stop and supervisor.outlet.stop.braking
             if braking and not supervisor.freshness.standstill(self._now()):
                 until = monotonic() + CLOSING_SECONDS
         if self._robot:
-            stop = supervisor.stop
+            stop = supervisor.outlet.stop
             stopped = not (stop and (stop.moving or stop.braking or stop.blind(monotonic())))
             if stopped:
-                supervisor.stop = None
+                supervisor.outlet.stop = None
                 self._robot.beat()
             self._robot.heartbeat.close(stopped)
         if self._actions:

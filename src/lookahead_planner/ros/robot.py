@@ -73,7 +73,7 @@ class RobotTies:
     def see(self, state: Any) -> None:
         """Take in a message, for the joints that the controller has and the task does not."""
         writer, supervisor = self._writer, self._supervisor
-        idle = not (supervisor.feeder or supervisor.stop)
+        idle = not (supervisor.outlet.feeder or supervisor.outlet.stop)
         if isinstance(writer, TrajectoryWriter) and writer.others and idle:
             writer.see(dict(zip(state.name, state.position, strict=False)))
             self._interlocks.unseen = [n for n, at in writer.others.items() if math.isnan(at)]
@@ -85,7 +85,7 @@ class RobotTies:
         stop, supervisor = command.purpose == Purpose.STOP, self._supervisor
         if isinstance(self._writer, TrajectoryWriter):
             if not self._interlocks.unseen:
-                origin = supervisor.clock.origin
+                origin = supervisor.outlet.clock.origin
                 self.publisher.publish(self._writer.write(command.action, stop, origin))
         else:
             if command.trusted or not self.heartbeat.own:
@@ -93,8 +93,10 @@ class RobotTies:
             # A watchdog passes on the commands of a trial, and brakes from the very last one.
             if not command.trusted or self._task.smoothing:
                 self.beat()
-        for time, action in supervisor.fixed_actions():
-            self._actions.publish(write_action(self._task, supervisor.clock.origin, time, action))
+        for time, action in supervisor.outlet.fixed_actions():
+            self._actions.publish(
+                write_action(self._task, supervisor.outlet.clock.origin, time, action)
+            )
 
     def _address(self, controller: Controller) -> None:
         self._controller, task = controller, self._task
@@ -109,7 +111,7 @@ class RobotTies:
             planner=self._sender,
             states=self._node.resolve_topic_name(topics.STATES[1]),
             task=stopping_task(task),
-            delay=self._supervisor.delay,
+            delay=self._supervisor.outlet.delay,
             joints=controller.joints,
             nodes=controller.nodes,
         )

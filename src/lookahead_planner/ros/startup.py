@@ -16,6 +16,7 @@ from lookahead_planner.model_file.file import file_hash
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.options import PlannerOptions
 from lookahead_planner.supervision.envelope import with_headroom
+from lookahead_planner.supervision.feeders import DECIDING
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.keys import AnyTask
@@ -61,6 +62,8 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
             "learning from nothing would drive this robot past its position limits; "
             "explore and train first, and learn on from that model"
         )
+    if smoothed and planner.task.interface == "position" and planner.task.controller == "forward":
+        planner.deadline = task.planner.deadline or min(planner.deadline, DECIDING)
     if options.lockstep:
         planner.deadline = math.inf
     if planner.learner:

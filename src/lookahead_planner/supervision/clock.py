@@ -3,6 +3,8 @@
 import math
 from collections import deque
 
+from lookahead_planner.supervision.states import OTHER_CLOCK
+
 
 class StateClock:
     """Each `now` is the host's time, or simulated time. Until it hears a stamp, it shows that.
@@ -13,19 +15,21 @@ class StateClock:
 
     def __init__(self, timeout: float) -> None:
         self._timeout, self._heard = timeout, False
-        self.last = self.origin = self._came = 0.0
+        self.last = self.origin = self._came = self._now = self._setbacks = 0.0
         self.interval = math.inf
         self._leads = deque[tuple[float, float]]()  # (when, time - now), each less than the last
 
     def hear(self, now: float, stamp: float) -> float:
         """Take in a state's stamp, and return its time."""
-        time, expected = stamp - self.origin, self.time(now)
-        if not self._heard or time < self.last or time > self.latest(now) + self._timeout:
-            time, self.origin = expected, stamp - expected
+        time, expected, latest = stamp - self.origin, self.time(now), self.latest(now)
+        if not self._heard or not self.last <= time <= latest + max(OTHER_CLOCK, self._timeout):
+            time = max(expected, self.last)
+            self.origin = stamp - time
         if self._heard:
             gap = time - self.last
             self.interval = gap + 0.9 * (min(self.interval, 4 * gap) - gap)
-        self._heard, self.last, self._came, leads = True, time, now, self._leads
+        now, leads = self._steady(now), self._leads
+        self._heard, self.last, self._came = True, time, now
         while leads and leads[-1][1] <= time - now:
             leads.pop()
         leads.append((now, time - now))
@@ -35,8 +39,15 @@ class StateClock:
 
     def time(self, now: float) -> float:
         """As the last state shows it."""
-        return self.last + now - self._came
+        return self.last + self._steady(now) - self._came
 
     def latest(self, now: float) -> float:
         """As the quickest of the recent states showed it: the last may have lain in a queue."""
-        return now + self._leads[0][1] if self._leads else now
+        return self._steady(now) + (self._leads[0][1] if self._leads else 0.0)
+
+    def _steady(self, now: float) -> float:
+        """Simulated time can start again."""
+        if now < self._now - self._timeout:
+            self._setbacks += self._now - now
+        self._now = now
+        return now + self._setbacks

@@ -36,8 +36,8 @@ class Deadman:
     def hear(self, now: float, beat: Beat) -> Doubles | None:
         """Take in a beat. Return a command that the planner wants to have passed on, if any."""
         self.heard, driving = now, beat.phase in (Phase.ARMING, Phase.DRIVING)
-        if driving and beat.start == self.fired:
-            return None  # it has yet to hear that it was stopped
+        if (driving and beat.start == self.fired) or (self.stop and self.stop.braking):
+            return None  # it has yet to hear that it was stopped, or that stop has yet to end
         if beat.trusted:
             self._misfit = None
         elif driving and beat.start != self.armed and self.seen:
@@ -75,7 +75,7 @@ class Deadman:
     def command(self, now: float) -> Doubles | None:
         """The stop command, if it is time to send it."""
         if stop := self.stop:
-            if stop.moving or stop.blind(now):
+            if stop.braking or stop.moving or stop.blind(now):
                 self._unsure_since = now
             given_up = now > min(self._unsure_since + UNSURE_SECONDS, stop.began + LONGEST_SECONDS)
             if stop.over(now) or given_up:

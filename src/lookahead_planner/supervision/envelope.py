@@ -44,6 +44,7 @@ class Envelope:
         self._positions, self._straight = task.interface == "position", task.spatial
         if self._positions:
             speeds = np.transpose([joint.velocity or (-math.inf, math.inf) for joint in joints])
+            speeds = speeds * (VELOCITY_SHARE if task.controller == "forward" else 1)
             self._steps = speeds.clip(-scales.changes, scales.changes) * period
             self._gain, self._places = gain * period, scales.places
         else:

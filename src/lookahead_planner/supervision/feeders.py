@@ -17,6 +17,8 @@ CLOSEST_SECONDS = 0.0015
 SPARSE_SECONDS, CEASED_SECONDS, STEP_EVERY = 0.012, 0.025, 0.004
 # After a pause it catches up at this many times the spline's speed, and does not leap.
 CATCH_UP = 1.1
+# The most seconds that a decision between steps of position is given.
+DECIDING = 0.01
 # Velocities are never further behind than this, as a robot would overrun its limits.
 MOST_BEHIND = 0.02
 # A trajectory takes up to this long to take effect. It is sent again, as any message may be lost.
@@ -110,7 +112,9 @@ class Steps(Feeder):
         clock, time = self.clock, self.clock.time(self._local(now))
         dense = clock.interval <= SPARSE_SECONDS and time - clock.last < CEASED_SECONDS
         time = clock.last if dense else time
-        gap = min(time - self._aimed, clock.interval + CLOSEST_SECONDS if dense else SPARSE_SECONDS)
+        usual = clock.interval + CLOSEST_SECONDS if dense else SPARSE_SECONDS
+        # No step goes out during a decision. If it is behind already, it makes up for that at once.
+        gap = min(time - self._aimed, usual + min(max(self._aimed - self._shown, 0), DECIDING))
         # States that have queued up come in a burst, and their steps would add up to a leap.
         soon = gap < (CLOSEST_SECONDS if dense else STEP_EVERY) or now - self._sent_at < gap / 3
         if soon and not insist:

@@ -129,6 +129,9 @@ class Interlocks:
     def armed(self, now: float, start: int) -> bool:
         return all(answer.armed == start for answer in self.watchdogs(now).values())
 
+    def fired(self, now: float, start: int) -> bool:
+        return any(answer.fired == start for answer in self.watchdogs(now).values())
+
     def fault(self, now: float, start: int) -> Fault | None:
         """Why a robot must not be driven on."""
         if refusal := self.refusal(now):
@@ -138,10 +141,9 @@ class Interlocks:
         assert self.controller and self._begun_with
         if not self._still_there or self.controller.joints != self._begun_with.joints:
             return Fault(Kind.CONTROLLER, "the controller has gone, or is another one now")
-        answers = self.watchdogs(now)
-        if any(answer.fired == start for answer in answers.values()):
+        if self.fired(now, start):
             return Fault(Kind.TIMING, MISSED)
-        if self.own and self.own not in answers:
+        if self.own and self.own not in self.watchdogs(now):
             return Fault(Kind.WATCHDOG, "the watchdog does not answer")
         return None
 

@@ -13,6 +13,8 @@ from lookahead_planner.tasks.robot import RobotTask
 
 # Stamps that are this many seconds apart, and come side by side, are from two clocks.
 OTHER_CLOCK = 1.0
+# A spline cannot wait for a late state, so one that is early by this share of their gap will do.
+EARLY_SHARE = 0.8
 # A velocity is worked out over this share of a refresh interval or more, so from the last reading.
 REFRESH_SHARE = 0.75
 
@@ -146,12 +148,13 @@ class Pace:
     def due(self, time: float) -> bool:
         """Whether the state from this time is the one nearest to the next decision."""
         gap, self._last = time - self._last, time
-        if time + min(gap, self._period) / 2 < self._next:
+        if time + min(gap, self._period) * (EARLY_SHARE if self._steady else 0.5) < self._next:
             return False
         self.slot = self._next
-        if time >= self._next + self._period / 2:
+        late = (time - self._next) / self._period
+        if self._steady:
+            self.slot += max(math.ceil(late + EARLY_SHARE - 1), 0) * self._period
+        elif late >= 0.5:
             self.slot = time
-            if self._steady:
-                self.slot -= math.remainder(time - self._next, self._period)
         self._next = self.slot + self._period
         return True

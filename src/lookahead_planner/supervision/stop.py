@@ -85,6 +85,12 @@ class Stop:
     def _positions(self) -> bool:
         return self._misfit.positions if self._misfit else self._task.interface == "position"
 
+    @property
+    def travels(self) -> bool:
+        """Whether it is about to set off for a stated position, after a pause."""
+        stated = any(joint.stop is not None for joint in self._task.joints.values())
+        return stated and self._smooth and self._waits
+
     def over(self, now: float) -> bool:
         """Whether there is no more need to send it, or to watch how it is taken."""
         if self._expired(now) and not self._misfit:

@@ -5,24 +5,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.beats import Beat, Phase
 from lookahead_planner.supervision.checks import Stuck
-from lookahead_planner.supervision.clock import StateClock
-from lookahead_planner.supervision.feeders import FEEDERS, Feeder
 from lookahead_planner.supervision.freshness import Freshness
 from lookahead_planner.supervision.interlocks import Interlocks
 from lookahead_planner.supervision.misfit import Misfit
+from lookahead_planner.supervision.outlet import Outlet
 from lookahead_planner.supervision.pilot import Pilot
 from lookahead_planner.supervision.probe import Probe
 from lookahead_planner.supervision.recovery import Recovery, beyond_recovery
-from lookahead_planner.supervision.scales import Scales, first_command
+from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.speeds import Speeds
-from lookahead_planner.supervision.states import Pace, Reading
-from lookahead_planner.supervision.stop import Seen, Stop
+from lookahead_planner.supervision.states import Reading
+from lookahead_planner.supervision.stop import Seen
 from lookahead_planner.supervision.trajectory import ToolWaypoints, Waypoints
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
@@ -31,9 +29,6 @@ from lookahead_planner.tasks.space import Pose
 
 if TYPE_CHECKING:
     from lookahead_planner.supervision.clearance import Clearance
-
-# After a pause, the states that come first may be from before it.
-CATCH_UP_SECONDS = 0.05
 
 
 class Plant(Enum):
@@ -83,8 +78,7 @@ class Supervisor:
     `next_command` gives, until that is None. Every `now` is in seconds on one steady clock.
 
     fault: why it last stopped, until it is enabled or drives again. stops: faults so far.
-    stop: one that is still being repeated. last_decision: if set, it plans no more after that one.
-    feeder: of a robot's commands, from a start to a stop, if they follow a spline.
+    last_decision: if set, it plans no more after that one.
     """
 
     last_decision: int | None = None
@@ -102,19 +96,16 @@ class Supervisor:
             from lookahead_planner.supervision import clearance
 
             self._clearance = clearance.Clearance(self._robot, planner.checker)
-        self._pace = Pace(task.rate) if paced else None
-        self.clock = StateClock(task.stale_after)
-        self.feeder: Feeder | None = None
+        self._paced = paced
+        self.outlet = Outlet(task, planner.delay - planner.spline_delay, self.freshness.time)
         self._planned: Any = ()  # the actions after the one that is ready
         self.mode, self.stops = Mode.DISABLED, 0
         self.fault: Fault | None = None
-        self.stop: Stop | None = None
         self._newest: Seen | None = None
         self._believed: Seen | None = None
         self._manoeuvre: Probe | Recovery | None = None
         self._misfit: Misfit | None = None
         self._ready: Command | None = None
-        self._last: Any = None  # the last command of this start
         self._starts = self._sent = 0
         self._recover = False
         self._driving_since = 0.0
@@ -122,11 +113,6 @@ class Supervisor:
     @property
     def enabled(self) -> bool:
         return self.mode not in (Mode.DISABLED, Mode.STOPPED)
-
-    @property
-    def delay(self) -> float:
-        """Seconds from a command that goes out to its effect."""
-        return self._planner.delay - self._planner.spline_delay
 
     @property
     def informed(self) -> bool:
@@ -222,14 +208,14 @@ class Supervisor:
         """Something else has sent the robot a command, or a stop command."""
         assert self.interlocks
         until = self.interlocks.hear_rival(now, stop)
-        if self.stop and not stop:
-            self.stop.give_way(until)
+        if not stop:
+            self.outlet.give_way(until)
 
     def observe(self, now: float, reading: Reading, time: float | None = None) -> None:
         """Take in a state. time: by which decisions are paced."""
         self.freshness.hear(now)
         if time is not None:
-            self.clock.hear(self.freshness.time(now), time)
+            self.outlet.clock.hear(self.freshness.time(now), time)
         try:
             if self.plant != Plant.SIMULATION:
                 reading = reading._replace(state=self._inspect(now, reading.state))
@@ -239,8 +225,8 @@ class Supervisor:
                 self._manoeuvre.watch(now, reading.state)
                 if self._manoeuvre.done:
                     self._go_on(now, reading.state)
-            pace = None if time is None else self._pace
-            if self.mode in MOVING and (not pace or pace.due(self.clock.last)):
+            unpaced = time is None or not self._paced
+            if self.mode in MOVING and (unpaced or self.outlet.decision_due()):
                 self._decide(now, reading, time)
         except LookaheadError as error:
             self.fail(now, error)
@@ -259,7 +245,7 @@ class Supervisor:
 
     def next_command(self, now: float) -> Command | None:
         """What is to be sent now, if anything."""
-        if (self._ready or self.feeder) and (fault := self._interrupted(now)):
+        if (self._ready or self.outlet.feeder) and (fault := self._interrupted(now)):
             self.fail(now, fault)
         try:
             if command := self._ready:
@@ -267,35 +253,28 @@ class Supervisor:
             self._review()
         except LookaheadError as error:  # no model can predict a reading that is stuck
             self.fail(now, (self._stuck and self._stuck.suspicion) or error)
-        if self.feeder and self._last is not None and (step := self.feeder.due(now)) is not None:
-            self._last = self.feeder.last
+        if (step := self.outlet.between(now)) is not None:
             return Command(step, Purpose.BETWEEN)
-        if self.stop and self.stop.over(now):
-            self.stop = None
-        action = self.stop.due(now) if self.stop and not self._replaced else None
+        if not self.outlet.stop:
+            return None
+        fired = bool(self.interlocks and self.interlocks.fired(now, self._starts))
+        action = self.outlet.stopping(now, self._newest, self._replaced, fired)
         if self.plant != Plant.ROBOT:
-            self.stop = None
+            self.outlet.stop = None
         return None if action is None else Command(action, Purpose.STOP)
-
-    def fixed_actions(self) -> list[tuple[float, Doubles]]:
-        """The spline's control points that have gone out since the last call, with their times."""
-        feeder = self.feeder or (self.stop and self.stop.feeder)
-        return feeder.spline.take_news() if feeder and feeder.clock is self.clock else []
 
     def beat(self) -> Beat | None:
         """For the watchdogs. None while the stop is best left to them."""
         phase, command = Phase.RESTING, np.zeros(len(self._robot.commanded))
         if self.mode in ARMED:
             assert self._believed
-            phase, command = Phase.DRIVING, self._last
+            phase, command = Phase.DRIVING, self.outlet.last
             if command is None:
                 phase, command = Phase.ARMING, first_command(self._robot, self._believed.state)
-        elif self.stop and self.stop.feeder and self.stop.braking and not self._replaced:
-            phase, command = Phase.DRIVING, self.stop.feeder.last
-        elif self.stop and not self._replaced:
-            if self.stop.command is None:
+        elif self.outlet.stop and not self._replaced:
+            if not (stopping := self.outlet.stop_phase()):
                 return None
-            phase, command = Phase.STOPPING, self.stop.command
+            phase, command = stopping
         return Beat(phase, self._starts, self._sent, not self._misfit, command.tolist())
 
     @property
@@ -312,10 +291,10 @@ class Supervisor:
     def _inspect(self, now: float, read: list[float]) -> list[float]:
         """Return the state, less any spike of speed. Raise if it is not one to drive from."""
         assert self._stuck
-        state = self._speeds.judge(self.clock.last, read) if self._speeds else read
+        state = self._speeds.judge(self.outlet.clock.last, read) if self._speeds else read
         self._newest = seen = Seen(now, state)
-        if self.stop:
-            self.stop.see(seen)
+        if self.outlet.stop:
+            self.outlet.stop.see(seen)
         elif self._misfit:
             self._misfit.follow(now, np.array(state)[self._robot.driven])
         stuck = self._stuck.fault(self.freshness.time(now), read)
@@ -351,7 +330,7 @@ class Supervisor:
 
     def _start(self, now: float, state: Any) -> bool:
         """Come nearer to moving the robot. Return whether it may now be moved."""
-        if not self.enabled or self.freshness.standstill(now) or (self.stop and self.stop.braking):
+        if not self.enabled or self.freshness.standstill(now) or self.outlet.braking(now):
             return False
         if locks := self.interlocks:
             if self.mode == Mode.WAITING:
@@ -369,7 +348,7 @@ class Supervisor:
         if self._clearance:
             self._clearance.restart(state)
         if self._misfit and self._robot.interface != "effort":
-            delay = self.delay if self._planner.model else MAX_DELAY
+            delay = self.outlet.delay if self._planner.model else MAX_DELAY
             self.mode, self._manoeuvre = Mode.PROBING, Probe(self._robot, now, state, delay)
         else:
             self._go_on(now, state)
@@ -379,8 +358,8 @@ class Supervisor:
         """To the next thing to do: drive back inside the limits if asked to, or else plan."""
         if self.mode == Mode.PROBING:
             self._trust()
-        if self.interlocks and self._robot.smoothing and not self.feeder:
-            self._begin_spline(state)
+        if self.interlocks and self._robot.smoothing and not self.outlet.feeder:
+            self.outlet.begin_spline(self._robot, state)
         if self._recover and self.mode != Mode.RECOVERING:
             model = self.pilot.monitor.judge, self._planner.delay
             self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._robot, now, state, *model)
@@ -394,18 +373,6 @@ class Supervisor:
         self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
         self._driving_since = self.freshness.time(now)
         self.pilot.begin(self._driving_since, state, trial=self._misfit is not None)
-
-    def _begin_spline(self, state: Any) -> None:
-        """From the command in force, where that is known: a joint may lag or sag behind it."""
-        robot, start, scales = self._robot, self.clock.last, Scales(self._robot)
-        first = first_command(robot, state)
-        known = self.stop.command if self._last is None and self.stop else self._last
-        if known is not None and (np.abs(scales.moved(known, first)) <= scales.harmless).all():
-            first = known
-        self.feeder = FEEDERS[robot.controller](
-            robot, first, start, self.clock, self.freshness.time
-        )
-        self._pace = Pace(robot.rate, start)
 
     def _trust(self) -> None:
         assert self.interlocks
@@ -421,24 +388,20 @@ class Supervisor:
         elif self._planner.decisions != self.last_decision:
             action = self.pilot.decide(self.freshness.time(now), reading, time)
             self._ready = Command(action, Purpose.PLAN, not self._misfit)
-            if self.feeder and not self._clearance and (plan := self._planner.plan):
+            if self.outlet.feeder and not self._clearance and (plan := self._planner.plan):
                 self._planned = plan.actions[1:] if (plan.actions[0] == action).all() else ()
 
     def _release(self, now: float, command: Command) -> Command:
         """The decision that is ready, as it goes out."""
-        last, planned, self._planned = command.action, self._planned, ()
-        if feeder := self.feeder:
-            assert self._pace
-            allows = self._clearance.allows if self._clearance else None
-            action = feeder.steer(now, self._pace.slot, last, planned, allows)
-            if action is not last:
-                self.pilot.overrule(action)
-            command, last = command._replace(action=feeder.due(now, insist=True)), feeder.last
-        self._ready = self.stop = None
-        self._last, self._sent = last, self._sent + 1
+        planned, self._planned = self._planned, ()
+        allows = self._clearance.allows if self._clearance else None
+        message, action = self.outlet.release(now, command.action, planned, allows)
+        if action is not command.action:
+            self.pilot.overrule(action)
+        self._ready, self._sent = None, self._sent + 1
         if self._misfit:
-            self._misfit.note(last)
-        return command
+            self._misfit.note(action)
+        return command._replace(action=message)
 
     def _review(self) -> None:
         self.pilot.review()
@@ -447,18 +410,7 @@ class Supervisor:
 
     def _halt(self, now: float, cause: Kind | None = None) -> None:
         """Begin a stop, if any command has gone out since the last one."""
-        last, self._last, self._ready, self._manoeuvre = self._last, None, None, None
-        feeder, self.feeder, self._pace = self.feeder, None, self._pace and Pace(self._task.rate)
+        self._ready = self._manoeuvre = None
         self.pilot.end()
         self.pilot.end_trajectory()
-        if last is None or not isinstance(self._task, RobotTask):
-            return
-        # After a pause, the robot may no longer be where the last command left it.
-        unsure = cause == Kind.TIMING and self._robot.interface == "position"
-        if feeder and self._robot.controller == "trajectory":
-            if cause == Kind.RIVAL or (unsure and feeder.at_rest(now)):
-                return
-            unsure = False
-        wait, feeder = (CATCH_UP_SECONDS, None) if unsure else (0.0, feeder)
-        seen = self._believed
-        self.stop = Stop(self._robot, now, last, seen, self.delay, wait, self._misfit, feeder)
+        self.outlet.halt(now, cause, self._believed, self._misfit)
