@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from machines import NAMES, arm
 
+from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.tasks.file import load_task
 
 LENGTH = 0.4
@@ -41,6 +42,11 @@ def crane(controller="forward", **keys):
     (urdf := Path("crane.urdf").resolve()).write_text(f'<robot name="c">{"".join(parts)}</robot>')
     plain = arm("position", controller=controller, acceleration=8).model_dump(exclude_unset=True)
     task = load_task(plain | {"urdf": str(urdf), "tool": {"link": "tip"}} | keys)
+    # Along a spline, a servo's speed at the end of a step is its mean over that step.
+    model = load_model(task.model, task)
+    weights = model.dynamics.network.weights[0]
+    weights[3:] = task.rate * weights[:3] - np.eye(3, 9, 3)
+    save_model(model, task.model, overwrite=True)
     Path("crane.yaml").write_text(task.model_dump_json(exclude_unset=True))
     return task
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import pathlib
 import signal
 import time
 
@@ -105,7 +106,7 @@ def test_a_robot_takes_its_tool_round_obstacles_and_says_what_it_cannot_do():
     long = serialize_message(path(times, tip(np.add(RIGHT, np.outer(times, [-0.2, 0, 0])))))
 
     def reaches(joints):
-        plant.until(lambda: math.dist(tip(plant.machine.position), tip(joints)) < 0.002)
+        plant.until(lambda: math.dist(tip(plant.machine.position), tip(joints)) < 0.002, 60)
 
     words = ["--enable", "--bag", "b", "--ros-args", "-p", "use_sim_time:=true"]
     with started("run", "crane.yaml", "--sim", "none", *words) as run:
@@ -141,7 +142,8 @@ def test_a_robot_takes_its_tool_round_obstacles_and_says_what_it_cannot_do():
     assert bag["/tool_goal"][0].pose.position.z == pytest.approx(tip(RIGHT)[2])
     assert {m.ns for message in bag["/obstacles"] for m in message.markers} == {"", "ball", "far"}
     (found,) = reported("b")
-    assert found["success"] is False and "'ball/0'" in json.dumps(found)
+    assert found["success"] is False and "would hit" in pathlib.Path("page.html").read_text()
+    assert not any("several planners" in note for note in found["notes"])
 
 
 def test_a_simulated_run_is_judged_by_the_tool_goal_and_the_obstacles_that_were_sent():

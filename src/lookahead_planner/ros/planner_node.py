@@ -75,7 +75,7 @@ class PlannerNode(BaseNode):
             self._actions = self.publish_on(link.actions, queue, quiet=False)
         self._plans = self.publish_on(topics.PLAN, topics.PUBLISHED)
         self._goals = self.publish_on(topics.GOAL_IN_FORCE, topics.latched(GOALS_KEPT))
-        names = {name: self.resolve_topic_name(name) for _, name in topics.RECORDED}
+        names = {name: self.resolve_topic_name(name) for _, name in topics.recorded(task)}
         WeightParameters(self, planner, self._on_weights)
         about = describe(task, planner, options, self.get_fully_qualified_name(), names)
         self.reporter = Reporter(self, planner, supervisor, self._silence, about)

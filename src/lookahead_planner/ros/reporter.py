@@ -28,7 +28,7 @@ class Reporter:
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
     heard: when the last whole state came. changed_weights: since the node began.
-    more: gives further warnings and figures.
+    more: gives further warnings, which it does not log, and figures.
     """
 
     def __init__(
@@ -119,14 +119,14 @@ class Reporter:
         level = DiagnosticStatus.ERROR if fault else DiagnosticStatus.OK
         watchdogs = locks and sum(each.ready for each in locks.watchdogs(monotonic()).values())
         settled = monotonic() - self._started > SILENCE_SECONDS  # discovery takes its time
-        warnings, more = self.more()
-        if settled and (silence := self._explain(monotonic() - self.heard > SILENCE_SECONDS)):
-            warnings = [silence, *warnings]
-        if cause := "; ".join(warnings):
+        if cause := settled and self._explain(monotonic() - self.heard > SILENCE_SECONDS):
             level, message = max(level, DiagnosticStatus.WARN), f"{message}; {cause}"
             if cause != self._logged:
                 self._node.get_logger().warning(cause)
-        self._logged = cause
+        self._logged = cause or ""
+        warnings, more = self.more()
+        if warnings:
+            level, message = max(level, DiagnosticStatus.WARN), "; ".join([message, *warnings])
         figures = {
             "mode": supervisor.mode.value,
             "fault": fault and fault.kind.value,

@@ -67,6 +67,15 @@ def commands_for(task: object) -> Topic:
     return TRAJECTORY_COMMANDS if trajectory else COMMANDS
 
 
+def recorded(task: object) -> tuple[Topic, ...]:
+    """`RECORDED`, and a spatial task's own, whose types are loaded only for one."""
+    if not (isinstance(task, RobotTask) and task.spatial):
+        return RECORDED
+    from lookahead_planner.ros.space.topics import ECHOES
+
+    return *RECORDED, *ECHOES
+
+
 def type_name(topic: Topic) -> str:
     """Such as std_msgs/msg/Int32."""
     return f"{topic[0].__module__.split('.')[0]}/msg/{topic[0].__name__}"

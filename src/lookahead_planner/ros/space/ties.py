@@ -56,7 +56,6 @@ class SpaceTies:
         self._display = Display(node, planner, self._checker.body)
         node.every(SHOW_EVERY, self._show)
         reporter.more = self._news
-        reporter.describe({name: node.resolve_topic_name(name) for _, name in topics.ECHOES})
 
     def see(self, state: Any, decided: bool) -> None:
         """Take in a state, once any command for it has gone out."""
@@ -123,4 +122,4 @@ class SpaceTies:
     def _show(self) -> None:
         goals, driving = self._supervisor.pilot.goals, self._supervisor.mode == Mode.DRIVING
         positions = None if self._state is None else np.array(self._state[: self._joints])
-        self._display.show(positions, goals and goals.tool, driving, self._obstacles.drawn)
+        self._display.show(positions, goals.tool if goals else None, driving, self._obstacles.drawn)
