@@ -1,5 +1,6 @@
 """Contacts in the simulator, and episodes of spatial tasks."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import pytest
 from builders import urdf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from processes import lookahead
 
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.collision.scene import Scene
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.kinematics.body import body_for
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.space import Obstacle, Pose
@@ -159,3 +162,19 @@ def test_a_tool_goal_is_judged_by_its_tolerance_in_place_of_the_joints_goals(yaw
     assert held(episode, [yaw, 0.7], 1)["tool_position_error"] == pytest.approx(1)
     episode.aim_tool(None)
     assert held(episode, [1, 0.232])["success"]
+
+
+def test_a_blocked_goal_fails_an_evaluation_by_name_and_not_the_model():
+    tool, ball = {"link": "tool", "goal": {"position": AHEAD}}, {"sphere": 0.1, "position": AHEAD}
+    starts = {"start": {"position": [-0.1, 0.1]}}
+    task = turntable(yaw=starts, tool=tool, obstacles={"ball": ball})
+    keys = task.model_dump(mode="json", exclude_unset=True)
+    keys["joints"]["lift"]["start"] = {"position": [0.7, 0.7]}
+    Path("t.yaml").write_text(json.dumps(keys))
+    assert "verdict: passed" in lookahead("train", "t.yaml", "--steps", "1200", "--out", "m").stdout
+    model = load_model(Path("m"), task)
+    assert model.guidance is None and len(model.body.spheres) == 1
+    printed = lookahead("eval", "t.yaml", "--model", "m", "--seeds", "0").stdout
+    assert printed.startswith("0 of 1") and "largest final error of the tool" in printed
+    assert "failed by a contact\n  seed 0: link 'tool' touched 'ball' at 0.00 s" in printed
+    assert "'ball'" in printed.split("ended obstructed")[1]

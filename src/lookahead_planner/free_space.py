@@ -1,14 +1,18 @@
 """Where the planner's own spheres have room, so that an episode asks nothing impossible of it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.collision.scene import Scene
-from lookahead_planner.kinematics.body import body_for
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.kinematics.body import Body, body_for
 from lookahead_planner.kinematics.poses import quaternion_of
+from lookahead_planner.model import Model
+from lookahead_planner.model_file.file import load_model
 from lookahead_planner.simulators import Geometry, Touch
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.space import Obstacle
@@ -21,7 +25,7 @@ class FreeSpace:
     """It is also the `Geometry` of a simulator that has none of its own."""
 
     def __init__(self, task: RobotTask) -> None:
-        self._checker = Checker(body_for(task), Scene(task.obstacles), task.clearance)
+        self._checker = Checker(_body(task), Scene(task.obstacles), task.clearance)
 
     def first_free(self, poses: Doubles, geometry: Geometry) -> int:
         """The first of (n, joints) that keeps the clearance or, if none does, has the most room."""
@@ -42,3 +46,11 @@ class FreeSpace:
         tree = self._checker.body.tree
         rotation, translation = tree.frames(positions)[tree.index(link)]
         return translation, quaternion_of(rotation)
+
+
+def _body(task: RobotTask) -> Body:
+    """That of the task's own model if it has one, since a fit takes seconds."""
+    with suppress(LookaheadError):  # it may be yet to be trained
+        if task.model and isinstance(model := load_model(task.model, task), Model):
+            return body_for(task, model.body)
+    return body_for(task)
