@@ -29,6 +29,7 @@ from benchmarks import (
     interfaces,
     logger,
     reaching,
+    reaching_meshes,
     reports,
     robots,
     routes,
@@ -70,6 +71,9 @@ def main() -> None:
             reaching.reaching(given.problems, "velocity") if given.problems else ()
         ),
         "tool_circle": lambda: tool_circle.tool_circle(given.problems) if given.problems else (),
+        "reaching_meshes": lambda: (
+            reaching_meshes.reaching_meshes(given.problems) if given.problems else ()
+        ),
         "dodging": lambda: dodging.dodging(given.problems) if given.problems else (),
         "no_guidance": robots.no_guidance,
         "changes": changes.changes,
