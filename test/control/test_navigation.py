@@ -143,6 +143,15 @@ def test_an_arm_that_is_held_back_says_so_and_goes_on_when_it_is_let_go():
     assert planner.obstruction == ""
 
 
+def test_an_arm_that_stalls_near_its_goal_says_so_though_the_goal_keeps_coming():
+    planner, robot = setting()
+    for _ in range(round(1.5 * RATE)):
+        planner.set_goal(LEFT + 0.05)
+        robot.step(planner.act(robot.state))
+        robot.states[-1] = robot.states[0]
+    assert "stalled" in planner.obstruction
+
+
 def test_the_arm_waits_while_a_search_keeps_to_its_deadline():
     planner, robot = setting()
     planner.deadline = 1e-9
@@ -164,13 +173,15 @@ def test_a_continuous_joint_goes_the_short_way_across_its_wrap():
     assert_rests_at(robot.run(planner, 2.5), start)
 
 
-def test_a_trajectory_into_a_wall_stops_short_of_it_and_says_so():
-    planner, robot = setting()
+@pytest.mark.parametrize("interface", ["position", "effort"])
+def test_a_trajectory_into_a_wall_stops_short_of_it_and_says_so(interface):
+    planner, robot = setting(interface)
     planner.follow([0, 1], [LEFT, LEFT * [0, 1, 1, 1, 1, 1]])
     robot.run(planner, 2)
     assert "wall" in planner.obstruction
     assert CLEARANCE / 3 < robot.least_distance(planner.checker) < 2 * CLEARANCE
-    robot.check_limits("position")
+    if interface != "effort":
+        robot.check_limits(interface)
     planner.set_goal(RIGHT)
     assert_rests_at(robot.run(planner, 3), RIGHT)
 
@@ -189,6 +200,16 @@ def test_the_tool_follows_a_path_until_that_leaves_its_reach():
     robot.run(planner, 3)
     assert "cannot follow its path" in planner.obstruction
     assert np.abs(robot.state[JOINTS:]).max() < 0.01
+    planner.follow_tool([0], [[3, 0, 0]])
+    robot.run(planner, 0.1)
+    assert "cannot follow its path" in planner.obstruction
+
+
+@pytest.mark.parametrize("interface", ["velocity", "effort"])
+def test_the_guard_stops_a_plan_that_is_too_short_to_see_the_wall(interface):
+    planner, robot = setting(interface, planner={"horizon": 3})
+    planner.follow([0, 1], [LEFT, RIGHT])
+    assert robot.run(planner, 1.5).least_distance(planner.checker) > 0
 
 
 @pytest.mark.parametrize("goal", [LEFT, RIGHT], ids=["holding", "under way"])

@@ -88,11 +88,8 @@ class SpatialController(Controller):
         if self._guard and self._starting:
             self._guard.restart(measured)
         action, in_time = super().decide(given, started, deadline)
-        if (
-            self._guard
-            and (instead := self._guarded(self._guard, measured, action.ravel())) is not None
-        ):
-            action = instead.reshape(action.shape)
+        if self._guard:
+            action = self._guarded(self._guard, measured, action.ravel()).reshape(action.shape)
         self.surroundings.advance()
         return action, in_time and perf_counter() <= started + deadline
 
@@ -249,15 +246,14 @@ class SpatialController(Controller):
         moved = self._unroll_guard((commands - turns)[None])[0]
         return np.asarray(self._start[: self._joints] + moved[0, :, : self._joints])
 
-    def _guarded(self, guard: Guard, state: Doubles, action: Doubles) -> Doubles | None:
-        """The action that has to go out in place of this one, if any."""
+    def _guarded(self, guard: Guard, state: Doubles, action: Doubles) -> Doubles:
+        """This action, or the one that has to go out in its place."""
         plan, batch = self._optimizer.best.plans[0], self._optimizer.batch
         if self._servos:
-            instead = guard.limit(
-                state, action, self._forecast.age + self.delay, self._motion(guard)
-            )
-            if instead is action:
-                return None
+            age = self._forecast.age + self.delay
+            instead = guard.limit(state, action, age, self._motion(guard))
+            if not guard.braking:
+                return action
             super().overrule(instead)
             steps = np.arange(len(plan)).clip(max=len(guard.commands) - 1)
             plan[:] = guard.commands[steps] - (instead - self._commands.last[0])
@@ -265,7 +261,7 @@ class SpatialController(Controller):
         position, velocity = np.split(self._start, 2)
         gained = self._unroll_guard(action[None, None])[0][0, 1, self._joints : 2 * self._joints]
         if guard.can_brake(position, velocity + gained, LONG_AFTER):
-            return None
+            return action
         instead = braking_efforts(self._task, self._optimizer.rollout, batch, action)
         super().overrule(instead)
         return instead

@@ -50,7 +50,7 @@ class Following:
 
     def done(self, state: Doubles, end: Doubles) -> bool:
         """Whether it is over, and the arm will stay at its end with nothing in the way."""
-        if self._left > 0 or self.obstruction:
+        if self._left > 0 or self.obstruction or (self.path and self.path.failure):
             return False
         position, velocity = np.split(state, 2)
         return self._on(position, end) and self._on(position + velocity, end)

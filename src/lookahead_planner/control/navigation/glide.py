@@ -18,7 +18,8 @@ class Glide:
     def __init__(self, limits: Limits, period: float) -> None:
         self._limits, self._period = np.array(limits, float), period
         self._path = np.zeros((math.ceil(LONGEST_SECONDS / period) + 2, len(limits.low)))
-        self._quickest = bind(_quickest, self._limits, period, self._path, limits.low, self._path)
+        example = self._path, self._path[0], self._path
+        self._quickest = bind(_quickest, self._limits, period, *example)
 
     def __call__(self, around: Doubles, target: Doubles) -> Doubles | None:
         """Positions a period apart, or None if it would take too long.

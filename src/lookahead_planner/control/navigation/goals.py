@@ -20,10 +20,12 @@ TOLERANCE_SHARE = 0.5
 
 
 class JointGoal:
+    """key: equal for equal goals."""
+
     pose = None
 
     def __init__(self, task: RobotTask, positions: Doubles) -> None:
-        self._task, self.positions = task, positions
+        self._task, self.positions, self.key = task, positions, positions.tolist()
         self._wraps = task.wraps[: len(positions)]
 
     def near(self, other: "Goal | None") -> bool:
@@ -54,6 +56,7 @@ class ToolGoal:
 
     def __init__(self, around: Surroundings, kinematics: InverseKinematics, pose: Pose) -> None:
         self._around, self._kinematics, self.pose = around, kinematics, pose
+        self.key = pose
         orientation = None if pose.orientation is None else np.array(pose.orientation)
         self._wanted = np.array(pose.position), orientation
 

@@ -34,7 +34,7 @@ Stopping = Callable[[], Doubles]
 
 
 class Navigator:
-    """goal: None until it is first aimed. strays: (joints,), how far off a course is too far.
+    """goal: None until it is first aimed.
 
     The course ends at `_heading`, unless the router is still at work on that. With no heading, it
     merely comes to rest.
@@ -54,7 +54,7 @@ class Navigator:
         self._strength = Strength(task, forecast.checker.body.tree)
         self._router = Router(task, forecast, limits, kinematics, self._strength)
         tolerances = [joint.tolerance for joint in task.joints.values()]
-        self.strays = np.maximum(STRAY_SECONDS * limits.velocity, tolerances)
+        self._strays = np.maximum(STRAY_SECONDS * limits.velocity, tolerances)
         self.goal: Goal | None = None
         self._heading: Goal | None = None
         self._still = forecast.still
@@ -69,6 +69,9 @@ class Navigator:
         self._lost, self._strayed, self._trouble, self._delay = True, 0, "", ""
 
     def aim(self, goal: Goal) -> None:
+        """The same goal again changes nothing."""
+        if self.goal and goal.key == self.goal.key:
+            return
         if (self._trouble or self._strayed) and not goal.near(self.goal):
             self._strayed, self._trouble = 0, ""
         self.goal = goal
@@ -105,11 +108,11 @@ class Navigator:
 
     def _has_strayed(self, position: Doubles) -> bool:
         off = np.abs(shortest(position - self._course.present, self._wraps))
-        if (off <= self.strays).all():
+        if (off <= self._strays).all():
             return False
         self._strayed = min(self._strayed + 1, MOST_STRAYS)
         if self._strayed == MOST_STRAYS:
-            name = list(self._task.joints)[(off / self.strays).argmax()]
+            name = list(self._task.joints)[(off / self._strays).argmax()]
             self._report(f"joint '{name}' does not keep to its route; something may be holding it")
         return True
 
