@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import thread_time
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
-from benchmarks.motion_bench_maker import Judge, Problem, problems, task_keys
+from benchmarks.motion_bench_maker import URDF, Judge, Problem, problems, task_keys
 from benchmarks.runs import trained
 from benchmarks.timing import Row, duration
 from lookahead_planner import Planner
@@ -30,6 +32,7 @@ HOLD_SECONDS, MOST_SECONDS = 0.2, 10.0
 JUDGED_RATE = 200
 # A command moves if it changes by this many radians, or radians a second.
 MOVES = 1e-5
+SCRATCH = TemporaryDirectory()
 
 # From a problem's obstacles and positions, (n, joints), to the least distance to anything.
 Distance = Callable[[dict, np.ndarray], float]
@@ -62,7 +65,12 @@ def lagging_panda(
     keys = task_keys(folder, rate) | {"interface": interface}
     for joint in keys["joints"].values():
         joint["command"] = joint[interface]
-    return load_task(keys | {"simulation": {"lag": lag, "payload": PAYLOAD}})
+    # The problems use the joints' whole ranges, and the simulator would stop at the soft limits.
+    robot = ElementTree.parse(folder / URDF)
+    for joint in robot.findall("joint"):
+        joint[:] = [part for part in joint if part.tag != "safety_controller"]
+    robot.write(urdf := f"{SCRATCH.name}/{URDF}")
+    return load_task(keys | {"simulation": {"urdf": urdf, "lag": lag, "payload": PAYLOAD}})
 
 
 def pose(planner: Planner, problem: Problem, by_tool: bool) -> float:

@@ -78,8 +78,8 @@ class Objective:
                 *(tool(tree, task.tool.link) if task.tool and not aimless else ()),
             ]
         self.width, self.tables = self.actions + self.size, dict[str, int]()
-        for table in (term.table for term in own if term.table):
-            self.tables[table.name], self.width = self.width, self.width + table.columns
+        for name, count in (term.table for term in own if term.table):
+            self.tables[name], self.width = self.width, self.width + count
         named = task.weights if self.jointed else task.terms
         self.names = [*named, FAR]
         places = {name: place for place, name in enumerate(self.names)}

@@ -89,7 +89,8 @@ class Course:
         if not changed:
             return None
         positions = self._positions[step:]
-        return np.arange(len(positions)) * self._period if len(positions) > 1 else NOW, positions
+        times = np.arange(len(positions), dtype=float) * self._period
+        return times if len(positions) > 1 else NOW, positions
 
     def _rows(self, first: int, last: int) -> Doubles:
         steps = np.arange(self._step + first, self._step + last)

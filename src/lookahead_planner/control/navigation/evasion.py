@@ -83,7 +83,7 @@ class Evasion:
         short = np.maximum(self._needed - self._swept.distances(poses), 0)
         chosen = np.argsort(short, kind="stable")
         # The way to the nearest may lead through the obstacle, so some further ones are tried too.
-        spread = np.geomspace(1, max(np.count_nonzero(short == 0), TRIED), TRIED).astype(int) - 1
+        spread = np.geomspace(1, max(int((short == 0).sum()), TRIED), TRIED).astype(int) - 1
         return np.asarray(poses[chosen[np.maximum(spread, np.arange(TRIED))]])
 
     @property

@@ -46,8 +46,10 @@ def route_limits(task: RobotTask, lag: float) -> Limits:
     if task.interface == "position":
         low, high = task.command_limits.clip(low, high)
         commands = np.array([joint.command_rate or np.inf for joint in joints])
+    elif task.interface == "velocity":
+        commands = np.abs(task.command_limits).min(0)
     else:
-        commands = np.abs(task.command_limits).min(0) if task.interface == "velocity" else np.inf
+        commands = np.full(len(joints), np.inf)
     # Just before top speed, the command is faster than the joint by this much.
     speed = np.clip(commands - lag**2 * jerk / 2, speed / 2, speed)
     return Limits(low, high, np.maximum(speed, 1e-6), acceleration, jerk)

@@ -93,5 +93,5 @@ def _stretched(route: Route, stretch: float) -> Doubles:
     count = len(route.positions)
     if stretch == 1 or count == 1:
         return route.positions
-    spline = Spline(np.arange(count) * route.period, route.positions, route.velocities)
+    spline = Spline(np.linspace(0, route.duration, count), route.positions, route.velocities)
     return spline.at(np.linspace(0, route.duration, math.ceil((count - 1) * stretch) + 1))[:, 0]

@@ -118,4 +118,4 @@ class ToolPath:
             self._count = self._solved + len(found)
         self._solved += len(found)
         self._joints = np.vstack([self._joints, found])[-max(self._solved - step, 1) :]
-        return np.arange(len(self._joints)) * self._period, self._joints
+        return np.arange(len(self._joints), dtype=float) * self._period, self._joints
