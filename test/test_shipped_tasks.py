@@ -17,7 +17,7 @@ RETURNS = {
     "balance": -0.4295,
     "blockworld": 29.559,
     "cartpole": -126.83,
-    "panda": -232.15,
+    "panda": -218.70,
     "swingup": -127.19,
     "two_link": -92.67,
 }
