@@ -102,7 +102,9 @@ class Model:
         """With no velocity ever far off. A servo that learned under held commands has slowed down
         by each step's end, which it does not do along a spline.
         """
-        return replace(self, far=self.far * np.float32([1, IGNORED]).repeat(len(self.far) // 2))
+        return replace(
+            self, far=self.far * np.array([1, IGNORED], np.float32).repeat(len(self.far) // 2)
+        )
 
     def guidance_for(self, task: RobotTask | GymTask) -> Guidance | None:
         """The guidance, unless it was fitted for another cost, goal or limits."""

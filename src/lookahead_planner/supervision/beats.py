@@ -90,6 +90,10 @@ def stopping_task(task: RobotTask) -> RobotTask:
         name: task.joints[name].model_dump(include=STOP_KEYS, exclude_defaults=True)
         for name in task.commanded
     }
-    keys = {"rate": task.rate, "interface": task.interface, "timeout": task.stale_after}
+    keys: dict[str, object] = {
+        "rate": task.rate,
+        "interface": task.interface,
+        "timeout": task.stale_after,
+    }
     keys |= {"urdf": task.urdf} if task.spatial else {}  # which only says how to brake
     return RobotTask.model_validate(keys | {"controller": task.controller, "joints": joints})
