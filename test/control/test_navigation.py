@@ -287,3 +287,27 @@ def test_a_planner_that_learns_from_nothing_stays_clear_meanwhile():
         planner.observe(state, action, robot.state)
     assert np.ptp(robot.positions, axis=0).max() > 0.01
     assert robot.least_distance(planner.checker) > 0
+
+
+def test_an_arm_that_overlaps_a_wall_moves_out_before_it_moves_along_it():
+    start = LEFT * [0, 1, 1, 1, 1, 1]
+    planner, robot = setting(start=start)
+    planner.set_obstacles({"wall": {"box": [0.6, 0.02, 0.8], "position": [0.5, 0.035, 0.4]}})
+    planner.set_goal(goal := start + np.array([-0.2, -0.5, 0, 0, 0, 0]))
+    robot.run(planner, 3)
+    inside = planner.checker.distances(robot.positions) < 0
+    assert inside[0] and np.abs(robot.positions[inside] - start)[:, 1:].max() < 0.05
+    assert_rests_at(robot, goal)
+
+
+def test_an_arm_that_is_deep_inside_an_obstacle_rests_and_says_so_until_that_goes():
+    planner, robot = setting()
+    planner.set_obstacles({"crate": {"box": [3, 3, 0.3], "position": [0, 0, 0.3]}})
+    planner.set_goal(RIGHT)
+    robot.run(planner, 0.5)
+    assert "is inside 'crate'" in planner.obstruction
+    assert_rests_at(robot, LEFT)
+    planner.set_obstacles({})
+    robot.run(planner, 2.5)
+    assert_rests_at(robot, RIGHT)
+    assert planner.obstruction == "" and np.isnan(planner.checker.distances([[np.nan] * JOINTS]))

@@ -74,12 +74,15 @@ class Checker:
         return self._layout
 
     def distances(self, positions: ArrayLike, times: ArrayLike | None = None) -> Doubles:
-        """(n, joints) to (n,): the least signed distance, or infinity if nothing can be hit."""
+        """(n, joints) to (n,): the least signed distance, or infinity if nothing can be hit.
+
+        It is NaN for positions that are not finite.
+        """
         positions = rows(positions, self._joints)
         found = np.empty((len(positions), 1))
         times = _times(times, positions)
         self._contacts(self.layout, positions, times, math.inf, NEAREST, found, NO_GRADIENTS)
-        return found[:, 0]
+        return np.where(np.isfinite(positions).all(1), found[:, 0], np.nan)
 
     def nearest(self, position: ArrayLike, time: float = 0.0) -> Contact:
         """Infinitely far, and with no names, if nothing can be hit."""

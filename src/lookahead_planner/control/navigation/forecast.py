@@ -21,6 +21,7 @@ GIVEN_UP = (1 + SHARE) / 2
 class Forecast:
     """checker: of everything. movers: of the obstacles that move, and nothing else.
 
+    crowded: the arm has been found inside the clearance of something, and still is.
     still: the obstacles that were set and are at rest; a new dict at each change.
     """
 
@@ -29,7 +30,7 @@ class Forecast:
         self.checker = Checker(body, Scene(task.obstacles), task.clearance)
         self.movers = Checker(replace(body, pairs=body.pairs[:0]), Scene({}), task.clearance)
         self.still: dict[str, Obstacle] = {}
-        self._version, self._excused = surroundings.checker.scene.version, False
+        self._version, self.crowded = surroundings.checker.scene.version, False
 
     @property
     def age(self) -> float:
@@ -49,9 +50,9 @@ class Forecast:
             if still != self.still:
                 self.still = still
                 fresh = fresh or checker.obstruction(position, SHARE, LONG_AFTER) is not None
-        if fresh or self._excused:
-            self._excused = checker.nearest(position).distance < checker.clearance
-            if fresh or not self._excused:
+        if fresh or self.crowded:
+            self.crowded = checker.nearest(position).distance < checker.clearance
+            if fresh or not self.crowded:
                 checker.start_from(position)
 
     def blocks(self, path: Doubles, share: float = GIVEN_UP) -> bool:

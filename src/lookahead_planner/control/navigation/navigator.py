@@ -11,6 +11,7 @@ from lookahead_planner.control.navigation.evasion import Evasion
 from lookahead_planner.control.navigation.forecast import Forecast
 from lookahead_planner.control.navigation.glide import Glide
 from lookahead_planner.control.navigation.goals import Goal
+from lookahead_planner.control.navigation.retreat import DEEP, Retreat
 from lookahead_planner.control.navigation.router import Router
 from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.reference import Trajectory
@@ -51,6 +52,7 @@ class Navigator:
         self._task, self._forecast, self._wraps = task, forecast, task.wraps[: len(task.joints)]
         self._course, self._glide = Course(task, delay, limits), Glide(limits, 1 / task.rate)
         self._evasion = Evasion(task, forecast, self._course, limits, self._glide)
+        self._retreat = Retreat(forecast.checker, limits)
         self._strength = Strength(task, forecast.checker.body.tree)
         self._router = Router(task, forecast, limits, kinematics, self._strength)
         tolerances = [joint.tolerance for joint in task.joints.values()]
@@ -67,6 +69,7 @@ class Navigator:
     def restart(self) -> None:
         """The arm is no longer on the course."""
         self._lost, self._strayed, self._trouble, self._delay = True, 0, "", ""
+        self._tried: Goal | None = None  # the last for which a retreat was sought
 
     def aim(self, goal: Goal) -> None:
         """The same goal again changes nothing."""
@@ -93,6 +96,8 @@ class Navigator:
         if threat := self._evasion.threat(course.ahead):
             self._evade(position, stopping)
             self._delay = f"the arm is getting out of the way of '{threat}'"
+        if forecast.crowded and self._is_stuck(still is not forecast.still):
+            return course.advance()
         if self._heading is not self.goal:
             self._turn(position, stopping)
         self._router.advance(until)
@@ -105,6 +110,24 @@ class Navigator:
         elif self._heading is self.goal and not self._router.busy:
             self._check_arrival(position)
         return course.advance()
+
+    def _is_stuck(self, changed: bool) -> bool:
+        """If the course ends inside an obstacle, lead it out before any goal, or say why not."""
+        goal, end, retreat = self.goal, self._course.end, self._retreat
+        if not (goal and (depth := retreat.depth(end))):
+            return False
+        if goal.miss(end) and (changed or self._tried is not goal):
+            self._tried, out = goal, retreat.end(end)
+            path = None if out is None else self._glide(self._course.around, out)
+            if path is not None and not self._forecast.blocks(path):
+                self._take(path, goal)
+                self._router.begin(goal, self._course.end, 1 + self._strayed)
+                return False
+        if depth > DEEP:
+            contact, self._heading = retreat.contact(end), None
+            self._router.cancel()
+            self._report(f"link '{contact.link}' is inside '{contact.other}'")
+        return depth > DEEP
 
     def _has_strayed(self, position: Doubles) -> bool:
         off = np.abs(shortest(position - self._course.present, self._wraps))

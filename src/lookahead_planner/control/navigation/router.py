@@ -19,6 +19,8 @@ from lookahead_planner.tasks.robot import RobotTask
 # A route goes round what is at rest, and waits for what moves. After so many seconds of waiting,
 # one is sought round the paths of those too.
 PATIENCE = 1.0
+# A search is left alone for this long, so that an obstacle that flickers cannot starve it.
+RESTART_SECONDS = 0.2
 
 
 class Router:
@@ -69,6 +71,12 @@ class Router:
             if self.route is None or self._forecast.blocks(self.route):
                 self.route = None
                 self._start(False)
+        elif (
+            self._searching
+            and self._seconds > RESTART_SECONDS
+            and self._still.keys() - self._forecast.still.keys()
+        ):
+            self._start(False)  # what it is working round has gone
         elif not self._searching and self.route is not None and self._seconds > PATIENCE:
             self._start(True)
         if not self._searching:
