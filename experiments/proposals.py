@@ -12,6 +12,7 @@ from benchmarks import pendulum
 from experiments.variants import Controller, Weighted
 from lookahead_planner.control.prediction import predict
 from lookahead_planner.costs.objective import Objective
+from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.optimizers import CrossEntropy, Gradient, PathIntegral
 from lookahead_planner.rollout.numba_backend import KernelRollout
@@ -81,10 +82,12 @@ def growing_horizon(rollout, rows):
     unused = plain(rollout.guidance)
     long = Controller(unused, rows, horizon=2 * short.optimizer.horizon)
 
+    turns = Turns(load_task("swingup"))
+
     def act(states):
         unused.steps = 0
         near, far = short(states), long(states)
-        ends = predict(rollout, states, short.optimizer.best.plans)[:, -1, 0]
+        ends = predict(rollout, turns, states, short.optimizer.best.plans)[:, -1, 0]
         away = np.cos(ends) < math.cos(0.2)
         rollout.steps += unused.steps * away.mean()
         return np.where(away[:, None], far, near)

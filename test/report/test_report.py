@@ -240,4 +240,5 @@ def test_the_viewers_files_name_what_a_bag_holds(good):
     assert len(curves) > 8 and curves <= series
     view = yaml.safe_load((SHIPPED / "lookahead.rviz").read_text())["Visualization Manager"]
     topics = {display["Topic"]["Value"] for display in view["Displays"] if "Topic" in display}
-    assert topics and topics <= read_bag(good("blockworld")[0]).keys()
+    live = {"/markers"}  # drawn only for a viewer that listens, and so in no bag
+    assert topics > live and topics - live <= read_bag(good("blockworld")[0]).keys()

@@ -80,6 +80,15 @@ class JointLink:
         self._command.data = array("d", action.tolist())
         return self._command
 
+    def write_step(self, action: Any) -> JointTrajectory:
+        """For a trajectory controller in lockstep: to be there a period from now."""
+        seconds, nanoseconds = divmod(round(1e9 / self._task.rate), 10**9)
+        point = JointTrajectoryPoint(
+            positions=array("d", action.tolist()),
+            time_from_start=Duration(sec=seconds, nanosec=nanoseconds),
+        )
+        return JointTrajectory(joint_names=list(self._task.commanded), points=[point])
+
     def write_goal(self, goal: Any, velocity: Sequence[float] = ()) -> JointState:
         names = list(self._task.joints)
         return JointState(name=names, position=array("d", goal), velocity=array("d", velocity))

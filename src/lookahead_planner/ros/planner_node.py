@@ -72,7 +72,9 @@ class PlannerNode(BaseNode):
         self._actions: Any = None  # for a robot, not until its controller is found
         if plant != Plant.ROBOT:
             queue = topics.PUBLISHED if options.simulated else 1
-            self._actions = self.publish_on(link.actions, queue, quiet=False)
+            self._whole = topics.commands_for(task) != topics.COMMANDS and not options.simulated
+            kind = topics.TRAJECTORY_COMMANDS if self._whole else link.actions
+            self._actions = self.publish_on(kind, queue, quiet=False)
         self._plans = self.publish_on(topics.PLAN, topics.PUBLISHED)
         self._goals = self.publish_on(topics.GOAL_IN_FORCE, topics.latched(GOALS_KEPT))
         names = {name: self.resolve_topic_name(name) for _, name in topics.recorded(task)}
@@ -203,6 +205,8 @@ class PlannerNode(BaseNode):
                 self.reporter.count_decision()
             if self._robot:
                 self._robot.send(command)
+            elif isinstance(self._link, JointLink) and self._whole:
+                self._actions.publish(self._link.write_step(command.action))
             else:
                 self._actions.publish(self._link.write_action(command.action))
             if command.purpose == Purpose.STOP:

@@ -38,10 +38,6 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
     robot = not (options.simulated or options.lockstep)
     smoothed = False
     if isinstance(task, RobotTask) and task.smoothing and not options.simulated:
-        if task.controller == "trajectory" and options.lockstep:
-            raise LookaheadError(
-                "a run in lockstep sends no trajectories; write 'controller: forward'"
-            )
         task, smoothed = with_headroom(task) if robot else task, robot
     if options.explore:
         planner = Planner.explorer(task, options.seed)
