@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import signal
 import time
 from pathlib import Path
@@ -229,6 +230,8 @@ def test_a_log_line_that_nobody_reads_does_not_hold_up_control(kind):
         if kind == "paused terminal":
             os.write(other_end, b"\x13")  # Ctrl-S
         else:
+            while select.select([other_end], [], [], 0)[0]:  # or filling it would block
+                os.read(other_end, 1 << 20)
             os.write(log, bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ)))
         try:
             robot.run(0.1), robot.aim([9.0, 0.0, 0.0]), robot.run(0.3)

@@ -136,7 +136,7 @@ class PlannerNode(BaseNode):
 
     def _tie(self, task: RobotTask) -> None:
         self._robot = RobotTies(self, self.supervisor, task, self.options, self._log.fileno())
-        self._actions = self._robot.publisher
+        self._actions, self.reporter.started = self._robot.publisher, monotonic()
         if task.smoothing and task.controller == "forward":  # states may be too sparse to go by
             self.every(1.25 * STEP_EVERY, self._step)
 

@@ -27,7 +27,8 @@ class Reporter:
     """Publishes diagnostics each second, and at each fault.
 
     explain: given whether states have stopped coming, why the robot is not being controlled.
-    heard: when the last whole state came. changed_weights: since the node began.
+    heard: when the last whole state came. started: from when on silence counts.
+    changed_weights: since the node began.
     more: gives further warnings, which it does not log, and figures.
     """
 
@@ -41,7 +42,7 @@ class Reporter:
     ) -> None:
         self._node, self._planner, self._explain = node, planner, explain
         self._supervisor = supervisor
-        self.heard, self._started = math.inf, monotonic()
+        self.heard, self.started = math.inf, monotonic()
         self._model_error: float | None = None
         self._logged, self._rows = "", array("d")
         self._slowest = self.total_time = 0.0
@@ -118,7 +119,7 @@ class Reporter:
         message = str(fault or ("enabled" if supervisor.enabled else "disabled"))
         level = DiagnosticStatus.ERROR if fault else DiagnosticStatus.OK
         watchdogs = locks and sum(each.ready for each in locks.watchdogs(monotonic()).values())
-        settled = monotonic() - self._started > SILENCE_SECONDS  # discovery takes its time
+        settled = monotonic() - self.started > SILENCE_SECONDS  # discovery takes its time
         if cause := settled and self._explain(monotonic() - self.heard > SILENCE_SECONDS):
             level, message = max(level, DiagnosticStatus.WARN), f"{message}; {cause}"
             if cause != self._logged:
