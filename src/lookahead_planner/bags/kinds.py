@@ -1,6 +1,6 @@
 """The message types that bags are read for, and what a bag says of a topic."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 IMAGE = "sensor_msgs/msg/Image"
@@ -36,3 +36,8 @@ class Topic(NamedTuple):
 
 # Nanoseconds when received and when sent, its topic, and its serialised bytes.
 Message = tuple[int, int, Topic, bytes]
+
+
+def seconds_of(time: Any, origin: int = 0) -> float:
+    """Of a message's stamp or duration. origin: nanoseconds, taken off before any rounding."""
+    return float((int(time.sec) * 10**9 + int(time.nanosec) - origin) / 10**9)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.bags.kinds import TRAJECTORY
+from lookahead_planner.bags.kinds import TRAJECTORY, seconds_of
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.sources import Scene, Source
 from lookahead_planner.bags.streams import tame
@@ -91,11 +91,11 @@ def _trajectory(received: float, message: Any) -> Trajectory | None:
         if {len(row) for row in rows} != {len(names)}:
             break
         filled.append(rows)
-    times = np.array([_seconds(point.time_from_start) for point in message.points])
+    times = np.array([seconds_of(point.time_from_start) for point in message.points])
     if not (names and filled and (np.diff(times) > 0).all()):
         return None
     return Trajectory(
-        received, _seconds(message.header.stamp), names, times, tame(np.array(filled))
+        received, seconds_of(message.header.stamp), names, times, tame(np.array(filled))
     )
 
 
@@ -107,7 +107,3 @@ def _arranged(trajectory: Trajectory, joints: Sequence[str], measured: Doubles) 
         if joint in trajectory.names:
             points[..., column] = trajectory.points[..., trajectory.names.index(joint)]
     return points
-
-
-def _seconds(time: Any) -> float:
-    return float(time.sec + time.nanosec / 1e9)

@@ -14,6 +14,7 @@ from lookahead_planner.bags import kinds
 from lookahead_planner.bags.clocks import Clock, stamps_or_arrivals
 from lookahead_planner.bags.commands import CommandFinder, Commands
 from lookahead_planner.bags.description import Description
+from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.bags.load import make_recording, read_descriptions
 from lookahead_planner.bags.reader import Bag, open_bag
 from lookahead_planner.bags.samples import mismatch, slopes
@@ -266,12 +267,12 @@ def _forecast(time: float, plan: Any, states: States, clock: Clock) -> Forecast 
     if {len(point.positions) for point in plan.points} != {len(plan.joint_names)}:
         return None
     end = int(np.searchsorted(states.received, time, "right"))
-    stamp = plan.header.stamp.sec + plan.header.stamp.nanosec / 1e9
+    stamp = seconds_of(plan.header.stamp)
     same = np.flatnonzero(
         np.abs(states.stamps[max(0, end - RECENT_STATES) : end] - stamp) < INSTANT
     )
     start = clock.times[max(0, end - RECENT_STATES) + same[-1] if len(same) else max(0, end - 1)]
-    ahead = [p.time_from_start.sec + p.time_from_start.nanosec / 1e9 for p in plan.points]
+    ahead = [seconds_of(p.time_from_start) for p in plan.points]
     positions = np.transpose([point.positions for point in plan.points])
     return Forecast(start + np.array(ahead), dict(zip(plan.joint_names, positions, strict=True)))
 

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from std_msgs.msg import String
 
+from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.ros import silence, topics
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.process import Process
@@ -53,10 +53,10 @@ class Inspector(BaseNode):
 
     def _take(self) -> None:
         for message, _ in self.taken(self._clocks):
-            self._clock_time = _seconds(message.clock)
+            self._clock_time = seconds_of(message.clock)
         for message, facts in self.taken(self._states):
             arrival = facts["received_timestamp"] / 1e9 or time.time()
-            times = arrival, _seconds(message.header.stamp), self._clock_time
+            times = arrival, seconds_of(message.header.stamp), self._clock_time
             self.sighting.states.append(
                 Heard(*times, message.name, message.position, message.velocity)
             )
@@ -99,7 +99,3 @@ class Inspector(BaseNode):
 
     def close(self) -> None:
         self._survey.close()
-
-
-def _seconds(stamp: Any) -> float:
-    return float(stamp.sec + stamp.nanosec / 1e9)

@@ -11,6 +11,7 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64MultiArray, Int32, MultiArrayDimension
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
 from lookahead_planner.supervision.states import Reading, StateReader
@@ -62,7 +63,7 @@ class JointLink:
 
     def read(self, message: JointState, now: float | None = None) -> Reading | None:
         """now: stands in for a missing stamp. If None, every message is news."""
-        stamp = _seconds(message.header.stamp)
+        stamp = seconds_of(message.header.stamp)
         time = None if now is None else stamp or now
         state = self._reader.read(message.name, message.position, message.velocity, time)
         return None if state is None else Reading(state, stamp)
@@ -82,10 +83,8 @@ class JointLink:
 
     def write_step(self, action: Any) -> JointTrajectory:
         """For a trajectory controller in lockstep: to be there a period from now."""
-        seconds, nanoseconds = divmod(round(1e9 / self._task.rate), 10**9)
         point = JointTrajectoryPoint(
-            positions=array("d", action.tolist()),
-            time_from_start=Duration(sec=seconds, nanosec=nanoseconds),
+            positions=array("d", action.tolist()), time_from_start=_duration(1 / self._task.rate)
         )
         return JointTrajectory(joint_names=list(self._task.commanded), points=[point])
 
@@ -97,11 +96,10 @@ class JointLink:
         message = JointTrajectory(joint_names=list(self._task.joints))
         joints = len(self._task.joints)
         for step, row in enumerate(states.tolist()):
-            seconds, nanoseconds = divmod(round((delay + step / self._task.rate) * 1e9), 10**9)
             point = JointTrajectoryPoint(
                 positions=array("d", row[:joints]),
                 velocities=array("d", row[joints:]),
-                time_from_start=Duration(sec=seconds, nanosec=nanoseconds),
+                time_from_start=_duration(delay + step / self._task.rate),
             )
             message.points.append(point)
         return message
@@ -115,7 +113,7 @@ class GridLink:
     time = -math.inf
 
     def read(self, message: Image, now: float | None = None) -> Reading | None:
-        stamp = _seconds(message.header.stamp)
+        stamp = seconds_of(message.header.stamp)
         if now is not None:
             repeated, self.time = (stamp or now) == self.time, stamp or now
             if repeated:
@@ -191,5 +189,6 @@ def link_for(
     return EnvironmentLink(task) if isinstance(task, GymTask) else GridLink()
 
 
-def _seconds(stamp: Any) -> float:
-    return float(stamp.sec + stamp.nanosec / 1e9)
+def _duration(seconds: float) -> Duration:
+    whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
+    return Duration(sec=whole, nanosec=nanoseconds)

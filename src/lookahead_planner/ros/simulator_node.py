@@ -14,6 +14,7 @@ from std_msgs.msg import Float64, Int32, String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.episodes import JointEpisode, SpatialEpisode, from_rest, start_episode
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
@@ -158,11 +159,13 @@ class SimulatorNode(BaseNode):
         if not (self._started and self._controller):
             return
         points = [
-            Point(_seconds(p.time_from_start), p.positions, p.velocities, p.accelerations, p.effort)
+            Point(
+                seconds_of(p.time_from_start), p.positions, p.velocities, p.accelerations, p.effort
+            )
             for p in message.points
         ]
         stamp = message.header.stamp
-        start = _seconds(stamp, self._origin) if stamp.sec or stamp.nanosec else None
+        start = seconds_of(stamp, self._origin) if stamp.sec or stamp.nanosec else None
         try:
             self._controller.take(
                 Trajectory(message.joint_names, points, start), self._ticks / self.task.rate
@@ -258,8 +261,3 @@ class SimulatorNode(BaseNode):
             publisher.wait_for_all_acked(DELIVERY_TIME)
         self._simulator.close()
         self._claim.close()
-
-
-def _seconds(time: Any, origin: int = 0) -> float:
-    """Since an origin in nanoseconds: a float is too coarse for the time since 1970."""
-    return float((time.sec * 10**9 + time.nanosec - origin) / 1e9)

@@ -11,6 +11,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros.cdr import LITTLE_ENDIAN_CDR, PREAMBLE, read_count, read_text
 from lookahead_planner.supervision.trajectory import Waypoints
@@ -75,9 +76,9 @@ def _read_any(data: bytes) -> Contents:
                 f"it has {len(names)} names, but point {number} has "
                 f"{len(point.positions)} positions"
             )
-    times = [p.time_from_start.sec + p.time_from_start.nanosec / 1e9 for p in points]
+    times = [seconds_of(p.time_from_start) for p in points]
     positions = np.array([point.positions for point in points], float)
-    return names, stamp.sec + stamp.nanosec / 1e9, np.array(times), positions
+    return names, seconds_of(stamp), np.array(times), positions
 
 
 def _read_uniform(data: bytes) -> Contents | None:
