@@ -37,8 +37,8 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
         check_destination(Path(os.path.expanduser(options.out)), False)
     robot = not (options.simulated or options.lockstep)
     smoothed = False
-    if isinstance(task, RobotTask) and task.smoothing and not options.simulated:
-        task, smoothed = with_headroom(task) if robot else task, robot
+    if robot and isinstance(task, RobotTask) and task.smoothing:
+        task, smoothed = with_headroom(task), True
     if options.explore:
         planner = Planner.explorer(task, options.seed)
         if isinstance(task, RobotTask) and planner.checker and not options.simulated:

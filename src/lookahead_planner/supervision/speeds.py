@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from lookahead_planner.arrays import shortest
-from lookahead_planner.supervision.states import MAX_HISTORY
+from lookahead_planner.supervision.sensors import MAX_HISTORY
 from lookahead_planner.tasks.robot import RobotTask
 
 # Stamps jitter, so this share of a period counts as a whole one.

@@ -138,18 +138,16 @@ class Spline:
 
     def at(self, time: float) -> Doubles:
         """The command at a time that has been fixed."""
-        place = max((time - self._start) * self._rate - self._first, self._degree)
-        last = min(int(place), len(self._actions) - 1)
-        return along(self._actions[last - self._degree : last + 1], place - last)
+        return along(*self._segment(time))
 
     def restarted(self, time: float) -> tuple[Doubles, Doubles]:
         """The `before` of a spline that goes on smoothly from this time, with knots of its own."""
+        actions, share = self._segment(time)
+        command = along(actions, share)
         if self._degree == 1:
-            return (self.at(time),) * 2
-        place = max((time - self._start) * self._rate - self._first, 2)
-        last = min(int(place), len(self._actions) - 1)
-        step = along(np.diff(self._actions[last - 2 : last + 1], axis=0), place - last)
-        return self.at(time) - step / 2, self.at(time) + step / 2
+            return command, command
+        step = along(np.diff(actions, axis=0), share)
+        return command - step / 2, command + step / 2
 
     def knots(self, since: float) -> Knots:
         """From the last one that is not after this time, to one after all that is decided."""
@@ -158,6 +156,12 @@ class Spline:
         actions = np.array([*self._actions[first - 2 - self._first :], self.end])
         times = self._time(first) + np.arange(len(actions) - 1) / self._rate
         return Knots(times, (actions[:-1] + actions[1:]) / 2, np.diff(actions, axis=0) * self._rate)
+
+    def _segment(self, time: float) -> tuple[list[Doubles], float]:
+        """The arguments of `along` for this time."""
+        place = max((time - self._start) * self._rate - self._first, self._degree)
+        last = min(int(place), len(self._actions) - 1)
+        return self._actions[last - self._degree : last + 1], place - last
 
     def _number(self, time: float) -> int:
         return math.floor((time - self._start) * self._rate)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.recording import DERIVING_SHARE
-from lookahead_planner.supervision.sensors import MAX_HISTORY as MAX_HISTORY
 from lookahead_planner.supervision.sensors import Repeats, Velocity
 from lookahead_planner.tasks.robot import RobotTask
 
