@@ -136,6 +136,11 @@ class RobotTask(Space, Task):
         return self.urdf is not None
 
     @property
+    def drawing(self) -> str | None:
+        """The URDF that gives the robot's structure: `urdf`, or else `simulation.urdf`."""
+        return self.urdf or (self.simulation.urdf if self.simulation else None)
+
+    @property
     def commanded(self) -> dict[str, tuple[float, float]]:
         """Command limits by joint name, in the order in which commands go out."""
         return {name: joint.command for name, joint in self.joints.items() if joint.command}
