@@ -80,7 +80,8 @@ def test_the_task_has_the_urdfs_joints_and_limits(flags, lift):
     task = init(urdf(), *flags)
     assert list(task.commanded) == ["yaw", "lift"] and task.commanded["lift"] == lift
     joint = task.joints["lift"]
-    assert (joint.position, joint.velocity, joint.goal) == ((0.2, 1.2), (-3, 3), None)
+    speed = 1.6 if task.interface == "effort" else 3
+    assert (joint.position, joint.velocity, joint.goal) == ((0.2, 1.2), (-speed, speed), None)
     assert joint.start.goal == joint.start.position == (0.4, 1.0)
     assert Path(task.simulation.urdf) == Path("r.urdf").resolve()
 

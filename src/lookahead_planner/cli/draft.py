@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import yaml
 
@@ -19,7 +20,7 @@ from lookahead_planner.urdf import Range, UrdfJoint
 log = logging.getLogger(__name__)
 
 # Nothing but the planner holds an effort-driven robot up, so it has to react sooner.
-RATES = {"effort": 50, "velocity": 20, "position": 20}
+RATES = {"effort": 100, "velocity": 20, "position": 20}
 UNITS = {"effort": ("N m", "N"), "velocity": ("rad/s", "m/s"), "position": ("rad", "m")}
 # Weights are for errors in units of half a joint's range, or of 1 rad or m if that is less.
 POSITION_COST, VELOCITY_COST = 1.0, 0.1
@@ -33,6 +34,10 @@ HALT_SECONDS = 0.2
 # Starts and goals are drawn from this share of a joint's range.
 DRAWN_SHARE = 0.6
 TURN = (-3.1416, 3.1416)
+# A goal is reached within so many rad or m, or this share of half the range if that is less.
+TOLERANCE, TOLERANCE_SHARE = 0.02, 0.05
+# Under efforts no servo sags, so an arm gets closer. What is balanced never stands quite still.
+EFFORT_TOLERANCE, SWING_TOLERANCE = 0.005, 0.09
 
 
 class Draft:
@@ -50,6 +55,13 @@ class Draft:
         self._steered = Role.PASSIVE not in roles.values()
         # To swing a passive joint takes all that the motors have.
         self._gentle = interface == "position" or (interface == "velocity" and self._steered)
+        self._tolerance = TOLERANCE if self._steered else SWING_TOLERANCE
+        motors = [joint for joint in joints if roles[joint.name] == Role.COMMANDED]
+        bounded = len(motors) > 1 and not all(joint.continuous for joint in motors)
+        # An effort bounds no speed, so the arm's own limits have to be moderate.
+        self._restrained = interface == "effort" and self._steered and bounded
+        if self._restrained:
+            self._tolerance = EFFORT_TOLERANCE
         for joint in joints:
             self._add(joint, roles[joint.name])
         task = load_task(yaml.load(self._around(_simulation("robot.urdf")), yaml.BaseLoader))
@@ -83,13 +95,20 @@ class Draft:
         if role == Role.COMMANDED:
             joint = as_commanded(joint, self._interface)
             lines, full = _command(joint, self._interface, self._gentle)
-            lines += _state(joint, {"command": FULL_COMMAND_COST / full**2}, self._steered)
-            if self._gentle:  # an episode is long enough to cross the whole range
+            if self._restrained:
+                speed = _speed(joint)
+                joint = replace(joint, limits={**joint.limits, "velocity": (-speed, speed)})
+                lines += [_acceleration(joint, speed)]
+            weights = {"command": FULL_COMMAND_COST / full**2}
+            lines += _state(joint, weights, self._steered, self._tolerance)
+            if (
+                self._gentle or self._restrained
+            ):  # an episode is long enough to cross the whole range
                 crossing = 2 * _half(joint) / _speed(joint)
                 self._seconds = max(self._seconds, min(crossing, LONGEST_SECONDS))
         elif role == Role.PASSIVE:
             lines = [f"# Passive: the URDF has no {self._interface} command or limit for it."]
-            lines += _state(joint, {}, self._steered)
+            lines += _state(joint, {}, self._steered, self._tolerance)
         else:
             self._joints += [f"  # {_text(joint.name)} is left out: {role.value}."]
             return
@@ -154,11 +173,17 @@ def _command(joint: UrdfJoint, interface: str, gentle: bool) -> tuple[list[str],
         low, high = (SPEED_SHARE * limit for limit in joint.limits["velocity"])
         limits = float(f"{max(low, -speed):.4g}"), float(f"{min(high, speed):.4g}")
         lines, full = [f"command: {_pair(limits)}  # {why}"], speed
-    rate = _number(speed / HALT_SECONDS, 5)
-    return [*lines, f"acceleration: {rate}  # {length}/s2: it halts in {HALT_SECONDS} s"], full
+    return [*lines, _acceleration(joint, speed)], full
 
 
-def _state(joint: UrdfJoint, weights: dict[str, float], steered: bool) -> list[str]:
+def _acceleration(joint: UrdfJoint, speed: float) -> str:
+    rate, length = _number(speed / HALT_SECONDS, 5), UNITS["position"][joint.sliding]
+    return f"acceleration: {rate}  # {length}/s2: it halts in {HALT_SECONDS} s"
+
+
+def _state(
+    joint: UrdfJoint, weights: dict[str, float], steered: bool, tolerance: float
+) -> list[str]:
     """weights: of the command. steered: no joint is passive, so any pose can be a goal."""
     limits, length, half = joint.limits, UNITS["position"][joint.sliding], _half(joint)
     unit, lines = min(1.0, half), []
@@ -174,7 +199,7 @@ def _state(joint: UrdfJoint, weights: dict[str, float], steered: bool) -> list[s
     start = f"position: {_pair(starts)}, goal: {_pair(goals)}"
     return [
         *lines,
-        f"tolerance: {_number(min(0.02, 0.05 * half))}  # from the goal, to count as there",
+        f"tolerance: {_number(min(tolerance, TOLERANCE_SHARE * half))}  # from the goal, to count as there",
         f"cost: {{{cost}}}  # weights of the squares",
         f"start: {{{start if steered else f'position: {_pair(goals)}'}}}  # in simulation",
     ]

@@ -11,7 +11,7 @@ import typer
 
 from lookahead_planner.cli import terminal
 from lookahead_planner.cli.draft import Draft
-from lookahead_planner.cli.roles import Role, arm_joints, roles, usual_interface
+from lookahead_planner.cli.roles import arm_joints, roles, usual_interface
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import write_under_free_name
 from lookahead_planner.ros.install import require_ros
@@ -20,7 +20,6 @@ from lookahead_planner.urdf import UrdfJoint, locate, moving_joints, parse_urdf,
 
 log = logging.getLogger(__name__)
 
-MOST_BY_EFFORT = 3
 SAVED_AS = "robot"
 
 
@@ -84,15 +83,7 @@ def _task(
     """interface, controller: empty for the usual ones. driven: as for `roles`."""
     interface = interface or usual_interface(joints)
     controller = controller or ("trajectory" if interface == "position" else "forward")
-    found = roles(joints, interface, driven)
-    task = Draft(joints, found, interface, controller)
-    count = list(found.values()).count(Role.COMMANDED)
-    if interface == "effort" and count > MOST_BY_EFFORT:
-        log.warning(
-            "efforts for %d joints are hard to learn, and the robot falls at a stop; "
-            "prefer velocity or position commands, if its driver takes them", count,
-        )  # fmt: skip
-    return task
+    return Draft(joints, roles(joints, interface, driven), interface, controller)
 
 
 def _from_the_graph(ros_arguments: Sequence[str], interface: str, controller: str) -> None:
