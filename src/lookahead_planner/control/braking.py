@@ -5,44 +5,14 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.control.deceleration import decelerations, jerks, top_speeds
 from lookahead_planner.costs.limits import command_changes
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.interface import Batch, Rollout
-from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
-# A joint that states no acceleration is taken to need this long to stop from its top speed.
-STOP_SECONDS = 0.2
 # The share of an effort's range over which a model's slope is taken.
 NUDGE = 0.01
-
-
-def top_speeds(task: RobotTask) -> Doubles:
-    """(joints,). One that nothing limits is taken to cross its range in a second."""
-    return np.array([_top_speed(joint, task.interface) for joint in task.joints.values()])
-
-
-def decelerations(task: RobotTask) -> Doubles:
-    """(joints,)"""
-    stated = np.array([joint.acceleration or math.inf for joint in task.joints.values()])
-    if task.interface == "velocity":
-        stated = stated.clip(max=[j.command_rate or math.inf for j in task.joints.values()])
-    return np.where(np.isfinite(stated), stated, top_speeds(task) / STOP_SECONDS)
-
-
-def jerks(task: RobotTask) -> Doubles:
-    """(joints,), infinite where none is stated."""
-    return np.array([joint.jerk or math.inf for joint in task.joints.values()])
-
-
-def _top_speed(joint: Joint, interface: str) -> float:
-    speed = max(map(abs, joint.velocity or [math.inf]))
-    if joint.command and interface == "velocity":
-        speed = min(speed, max(map(abs, joint.command)))
-    if joint.command_rate and interface == "position":
-        speed = min(speed, joint.command_rate)
-    low, high = joint.position or (0.0, math.tau)
-    return max(speed if speed < math.inf else high - low, 1e-6)
 
 
 def braking_efforts(task: RobotTask, rollout: Rollout, batch: Batch, near: Doubles) -> Doubles:

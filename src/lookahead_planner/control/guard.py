@@ -7,7 +7,8 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.collision.checker import Checker, Contact
-from lookahead_planner.control.braking import Brake, decelerations, jerks
+from lookahead_planner.control.braking import Brake
+from lookahead_planner.control.deceleration import decelerations, jerks
 from lookahead_planner.tasks.robot import RobotTask
 
 # Seconds from a command to its joint, for want of a model.

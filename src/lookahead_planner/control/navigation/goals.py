@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
-from lookahead_planner.control.braking import top_speeds
+from lookahead_planner.control.deceleration import top_speeds
 from lookahead_planner.control.surroundings import Surroundings
 from lookahead_planner.kinematics.poses import angle_between
 from lookahead_planner.routes.inverse_kinematics import InverseKinematics

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookahead_planner.control.braking import decelerations, jerks, top_speeds
+from lookahead_planner.control.deceleration import decelerations, jerks, top_speeds
 from lookahead_planner.costs.limits import MARGIN
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.dynamics import Dynamics
