@@ -25,6 +25,9 @@ SETTLED_STEPS = 20
 UNLIMITED_STEPS = 1000
 # A start or a goal that is not free is drawn up to this many times.
 DRAWS = 1000
+# An arm may sag as its brakes let go, so it is parked where it stays clear after so many
+# random moves, of this share of each joint's range.
+PARKING_MOVES, PARKING_ROOM = 12, 0.02
 # Within a step, contacts are looked for at poses this far apart, in rad or m, or at this many.
 SWEEP, MOST_POSES = 0.01, 64
 
@@ -94,7 +97,17 @@ class JointEpisode(Episode):
         self._command = [0.0] * len(task.commanded)
         self._crossing: Crossing | None = None
         self._judge(true)
-        self.state = self._sense(true)
+        self._first, self.state = true, self._sense(true)
+
+    @property
+    def braked(self) -> bool:
+        """Whether the robot stays where it is for as long as it gets no command."""
+        still = not self._first[len(self._targets) :].any()
+        return self._task.has_brakes and still and not self.steps
+
+    def wait(self) -> None:
+        """Read the sensors of a robot that is `braked` again."""
+        self.state = self._sense(self._first)
 
     def _start(self, seed: int) -> State:
         joints = list(self._task.joints.values())
@@ -149,7 +162,12 @@ class JointEpisode(Episode):
         if not (scene := self._task.simulation):
             return state
         noise = np.repeat([scene.position_noise, scene.velocity_noise], len(state) // 2)
-        return np.asarray(self._rng.normal(state, noise))
+        readings = np.asarray(self._rng.normal(state, noise))
+        steps = scene.position_step, scene.velocity_step
+        for part, step in zip(readings.reshape(2, -1), steps, strict=True):
+            if step:
+                part[:] = np.round(part / step) * step
+        return readings
 
     @property
     def success(self) -> bool:
@@ -210,8 +228,9 @@ class SpatialEpisode(JointEpisode):
     def _start(self, seed: int) -> State:
         state, task = super()._start(seed), self._task
         joints = list(task.joints.values())
-        # Under efforts, or with a passive joint, gravity decides where a robot rests.
-        if not (any(joint.start for joint in joints) or task.interface == "effort" or task.swings):
+        # Under efforts and with no brakes, or with a passive joint, gravity decides where it rests.
+        hangs = task.swings or (task.interface == "effort" and not task.has_brakes)
+        if not (any(joint.start for joint in joints) or hangs):
             state = self._rest_free(seed, state)
         held = zip(joints, task.aims, state, strict=False)
         self._task = task.with_goal([joint.target if aims else x for joint, aims, x in held])
@@ -223,7 +242,10 @@ class SpatialEpisode(JointEpisode):
         low, high = np.transpose([_inside(joint.position or whole, joint) for joint in joints])
         rest, anywhere = state[: len(joints)], self._rng.uniform(low, high, (DRAWS, len(joints)))
         poses = rest + np.linspace(0, 1, DRAWS)[:, None] * (anywhere - rest)
-        if first := self._space.first_free(poses, self._geometry):
+        ways = self._rng.choice([-1, 1], (PARKING_MOVES * self._task.has_brakes, len(joints)))
+        if first := self._space.first_free(
+            poses, self._geometry, PARKING_ROOM * (high - low) * ways
+        ):
             return self._simulator.reset(seed, np.pad(poses[first], (0, len(joints))))
         return state
 

@@ -1,6 +1,6 @@
 """Where the planner's own spheres have room, so that an episode asks nothing impossible of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -27,9 +27,14 @@ class FreeSpace:
     def __init__(self, task: RobotTask) -> None:
         self._checker = Checker(_body(task), Scene(task.obstacles), task.clearance)
 
-    def first_free(self, poses: Doubles, geometry: Geometry) -> int:
-        """The first of (n, joints) that keeps the clearance or, if none does, has the most room."""
+    def first_free(self, poses: Doubles, geometry: Geometry, moves: Iterable[Doubles] = ()) -> int:
+        """The first of (n, joints) that keeps the clearance or, if none does, has the most room.
+
+        moves: each (joints,). A pose has only as much room as is left after any one of them.
+        """
         distances, clearance = self._checker.distances(poses), self._checker.clearance
+        for move in moves:
+            distances = np.minimum(distances, self._checker.distances(poses + move))
         most = distances.max()
         clear = np.flatnonzero(distances >= (clearance if most >= clearance else most - AS_ROOMY))
         free = (i for i in clear if geometry.contact(poses[i]) is None)

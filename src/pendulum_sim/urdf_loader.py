@@ -14,6 +14,7 @@ from lookahead_planner.urdf import locate_from
 
 # PyBullet would give a bare frame, such as a tool tip, a mass of 1 kg.
 FRAME_MASS, FRAME_MOMENT = "1e-6", "1e-9"
+BARELY_POSSIBLE = 1.001  # the sum of the lesser moments, in greatest ones
 MAX_LINKS = 128  # PyBullet loads more, but cannot report their state
 MESH_KINDS = (".obj", ".stl", ".dae")
 
@@ -78,6 +79,23 @@ def _give_mass(link: Element) -> None:
         for moment in ("ixx", "iyy", "izz"):
             if _numbers(inertia.get(moment, "")) == [0]:
                 inertia.set(moment, FRAME_MOMENT)
+        _make_possible(inertia)
+
+
+def _make_possible(inertia: Element) -> None:
+    """No principal moment of a real body is above the sum of the other two. PyBullet would drop
+    an inertia that breaks this rule, so its lesser moments are raised until it does not.
+    """
+    keys = [f"i{min(a, b)}{max(a, b)}" for a in "xyz" for b in "xyz"]
+    stated = _numbers(" ".join(inertia.get(key, "0") for key in keys))
+    if len(stated) != len(keys) or not np.isfinite(stated).all():
+        return
+    moments, axes = np.linalg.eigh(np.reshape(stated, (3, 3)))
+    if 0 < moments[2] > moments[:2].sum():
+        moments = np.maximum(moments, 0)
+        moments[:2] += max(BARELY_POSSIBLE * moments[2] - moments[:2].sum(), 0) / 2
+        mended = (axes * moments) @ axes.T
+        inertia.attrib |= dict(zip(keys, map(repr, mended.ravel().tolist()), strict=True))
 
 
 def _restate(joint: Element) -> None:

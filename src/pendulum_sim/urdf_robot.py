@@ -5,16 +5,22 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import shortest
-from lookahead_planner.errors import LookaheadError, suggest
+from lookahead_planner.costs.limits import MARGIN
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.simulators import State
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.urdf import UNLIMITED
 from pendulum_sim.bullet import check_open, connect, disconnect
 from pendulum_sim.command_path import CommandPath
 from pendulum_sim.description import Description
+from pendulum_sim.deviations import check_keys, deviate
+from pendulum_sim.geared import GearedJoints
 from pendulum_sim.urdf_loader import load_body
 
 PHYSICS_RATES = (240, 10_000)
+GEARED_RATE = 500
+# Steps of the physics are shortened until the delay is a whole number of them, within this share.
+DELAY_ERROR = 0.03
 GRAVITY = 9.81
 # A position command is followed by a velocity motor, with this time constant.
 SERVO_SECONDS = 0.04
@@ -38,13 +44,8 @@ class UrdfRobot:
         self._description = description = Description(task)
         self._scene = scene = description.scene
         known = description.joints
-        for name in scene.friction.keys() - task.joints.keys():
-            raise LookaheadError(
-                f"'friction' names '{name}', which is no joint of the task; "
-                f"{suggest(name, task.joints)}"
-            )
-        if scene.sag and task.interface != "position":
-            raise LookaheadError(f"'sag' is for position commands, not {task.interface} commands")
+        check_keys(task, scene)
+        deviate(description.robot, scene)
 
         self._task, self._bullet = task, connect(gui)
         bullet = self._bullet
@@ -77,16 +78,19 @@ class UrdfRobot:
             bullet.getJointInfo(body, index[name])[7] + scene.friction.get(name, 0.0)
             for name in task.joints
         ]
-        mass = bullet.getDynamicsInfo(body, self._joints[-1])
-        if scene.payload:
-            heavier = mass[0] + scene.payload
-            bullet.changeDynamics(body, self._joints[-1], mass=heavier)
-            bullet.changeDynamics(body, self._joints[-1], localInertiaDiagonal=mass[2])
-        self._substeps = math.ceil(self._physics_rate() / task.rate - 1e-9)
+        self._last_link = bullet.getDynamicsInfo(body, self._joints[-1])
+        self._geared: GearedJoints | None = None
+        self._payload, self._first_payload = 0.0, 0.0 if scene.payload_at else scene.payload
+        self._carry(self._first_payload)
+        geared = bool(scene.rotor or scene.gravity_compensation)
+        self._substeps = self._steps_in_a_period(GEARED_RATE if geared else self._physics_rate())
         self._tick = 1 / task.rate / self._substeps
         self._path = CommandPath(task, scene, self._substeps)
         bullet.setTimeStep(self._tick)
-        self._zero = self._state()
+        self._zero, self._gui = self._state(), gui
+        if geared:
+            self._geared = GearedJoints(task, description, bullet, self._copy, index, self._tick)
+            self._geared.carry(self._payload)
         self._rest: State | None = None
         self.geometry = None
         if task.spatial:
@@ -95,9 +99,12 @@ class UrdfRobot:
             self.geometry = BulletGeometry(task, bullet if gui else None)
 
     def reset(self, seed: int, state: State | None = None) -> State:
-        """Its own start is where it comes to rest under the idle command."""
+        """Its own start is where it comes to rest, or where its brakes hold it if it would fall."""
         if state is None:
-            state = self._rest = self._settle() if self._rest is None else self._rest
+            state = self._rest = self._own_start() if self._rest is None else self._rest
+        self._carry(self._first_payload)
+        late = self._scene.payload_at * self._task.rate
+        self._steps_to_payload = max(round(late), 1) if late else 0
         count = len(self._joints)
         for joint, position, velocity in zip(self._joints, state, state[count:], strict=False):
             self._bullet.resetJointState(self._body, joint, position, velocity)
@@ -108,7 +115,12 @@ class UrdfRobot:
             )
         # A motor that aims for standstill with a small force is PyBullet's way to dry friction.
         self._motors(self._joints, np.zeros(count), self._friction)
-        self._path.reset(self._task.idle_command(state))
+        before = self._task.idle_command(state)
+        if self._geared:
+            self._geared.reset(state)
+            if self._task.has_brakes:  # they let go as the first command takes effect
+                before = self._geared.holding() / self._scene.gain
+        self._path.reset(before)
         self._sag = self._scene.sag * self._downhill() if self._scene.sag else 0.0
         return self._state()
 
@@ -116,12 +128,54 @@ class UrdfRobot:
         check_open(self._bullet)
         for command in self._path.commands(action):
             self._drive(command)
+        if self._geared and self._gui:
+            for joint, position in zip(self._moving, self._geared.pose, strict=True):
+                self._bullet.resetJointState(self._body, joint, position)
+        self._steps_to_payload -= 1
+        if not self._steps_to_payload:
+            self.pick_up(self._scene.payload)
         return self._state(), None
+
+    def pick_up(self, kilograms: float) -> None:
+        """Add to the mass of the last joint's link until the next reset, or take from it."""
+        if not 0 <= self._payload + kilograms < math.inf:
+            raise LookaheadError(
+                f"a robot that carries {self._payload:g} kg cannot pick up {kilograms:g} kg"
+            )
+        self._carry(self._payload + kilograms)
 
     def close(self) -> None:
         disconnect(self._bullet)
         if self.geometry:
             self.geometry.close()
+
+    def _carry(self, kilograms: float) -> None:
+        if kilograms != self._payload:
+            self._payload = kilograms
+            self._weigh_down(self._body, kilograms)
+            if self._geared:
+                self._geared.carry(kilograms)
+
+    def _weigh_down(self, body: int, kilograms: float) -> None:
+        """PyBullet works out another inertia for a new mass, so the URDF's is put back."""
+        mass, _, inertia, *_ = self._last_link
+        self._bullet.changeDynamics(body, self._joints[-1], mass=mass + kilograms)
+        self._bullet.changeDynamics(body, self._joints[-1], localInertiaDiagonal=inertia)
+
+    def _copy(self, kilograms: float) -> int:
+        """Another body, unseen, with this payload."""
+        body = load_body(self._bullet, self._description.robot, self._description.path, False)
+        self._weigh_down(body, kilograms)
+        return body
+
+    def _steps_in_a_period(self, least_rate: float) -> int:
+        rate, delay = self._task.rate, self._scene.delay
+        steps = math.ceil(least_rate / rate - 1e-9)
+        while (steps + 1) * rate <= PHYSICS_RATES[1] and not math.isclose(
+            late := delay * rate * steps, round(late), rel_tol=DELAY_ERROR
+        ):
+            steps += 1
+        return steps
 
     def _gear(self, name: str) -> None:
         """Tie a mimic joint to its leader, which then also bears its load."""
@@ -166,9 +220,12 @@ class UrdfRobot:
         """One step of the physics."""
         bullet, interface = self._bullet, self._task.interface
         if interface == "effort":
-            efforts = command.clip(*self._efforts).tolist()
+            efforts = self._scene.gain * command.clip(*self._efforts)
+            if self._geared:
+                self._geared.step(efforts)
+                return
             bullet.setJointMotorControlArray(
-                self._body, self._driven, bullet.TORQUE_CONTROL, forces=efforts
+                self._body, self._driven, bullet.TORQUE_CONTROL, forces=efforts.tolist()
             )
         else:
             if interface == "position":
@@ -183,6 +240,19 @@ class UrdfRobot:
         self._bullet.setJointMotorControlArray(
             self._body, joints, mode, targetVelocities=speeds.tolist(), forces=forces
         )
+
+    def _own_start(self) -> State:
+        """An arm that would sink to its limits starts inside them, and so does a geared one."""
+        if self._task.has_brakes and self._geared:
+            return self._zero
+        rest = self._settle()
+        for position, (name, joint) in zip(rest, self._task.joints.items(), strict=False):
+            stops = self._description.joints[name].limits.get("position")
+            if self._task.has_brakes and not joint.continuous and (joint.position or stops):
+                low, high = joint.position or stops or UNLIMITED
+                if min(position - low, high - position) < MARGIN * (high - low):
+                    return self._zero
+        return rest
 
     def _settle(self) -> State:
         """Nudge it off any balance, and take its speed away whenever it starts to slow down."""
@@ -201,7 +271,10 @@ class UrdfRobot:
         return np.asarray(self._state() * np.repeat([1, 0], count))
 
     def _state(self) -> State:
-        states = self._bullet.getJointStates(self._body, self._joints)
+        if self._geared:
+            states = self._geared.state.T.tolist()
+        else:
+            states = self._bullet.getJointStates(self._body, self._joints)
         pairs = zip(self._task.joints.values(), states, strict=True)
         positions = [joint.offset(state[0], 0.0) for joint, state in pairs]
         return np.array(positions + [state[1] for state in states])

@@ -148,12 +148,19 @@ class SimulatorNode(BaseNode):
         self.episode = start_episode(self._simulator, self.task, seed, self.options.steps, sent)
         self._active = True
         self._action: Any = self._robot.idle_command(self.episode.state) if self._robot else None
+        if self._braked():
+            self._action = None
         self._controller = None
         if self._follows and (robot := self._robot):
             wraps, held = robot.wraps[robot.driven], robot.idle_command(self.episode.state)
             self._controller = TrajectoryController(
                 list(robot.commanded), wraps, 1 / self.task.rate, held
             )
+
+    def _braked(self) -> JointEpisode | None:
+        """The episode, if its robot has brakes and they are still on."""
+        episode = self.episode
+        return episode if isinstance(episode, JointEpisode) and episode.braked else None
 
     def _on_trajectory(self, message: JointTrajectory) -> None:
         if not (self._started and self._controller):
@@ -217,6 +224,8 @@ class SimulatorNode(BaseNode):
             self._follow_planner()
             self._outputs[topics.REWARD].publish(Float64(data=self.episode.step(self._action)))
             self._action = self._action if self._link.holds else None
+        elif braked := self._braked():
+            braked.wait()
         elif monotonic() - self._published < REPEAT_SECONDS:
             return  # an answer may be on its way, and a second image would get a second action
         self._publish_state()

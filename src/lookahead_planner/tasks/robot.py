@@ -18,7 +18,7 @@ from pydantic import (
 
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.tasks.base import Task
-from lookahead_planner.tasks.joint import Crossing, Joint, Weight, worst_crossing
+from lookahead_planner.tasks.joint import Crossing, Joint, Positive, Weight, worst_crossing
 from lookahead_planner.tasks.settings import MAX_DELAY, AnyCase, Section, fault
 from lookahead_planner.tasks.space import SPATIAL_KEYS, Space
 
@@ -49,7 +49,12 @@ class Simulation(Section):
     )
     position_noise: Weight = Field(default=0.0, description="Standard deviation of a reading.")
     velocity_noise: Weight = Field(default=0.0, description="The same, for velocities.")
+    position_step: Weight = Field(default=0.0, description="Readings are multiples of this.")
+    velocity_step: Weight = Field(default=0.0, description="The same, for velocities.")
     payload: Weight = Field(default=0.0, description="Kilograms added to the last joint's link.")
+    payload_at: Weight = Field(
+        default=0.0, description="Seconds into an episode at which the payload is picked up."
+    )
     lag: Weight = Field(
         default=0.0, description="Time constant, in seconds, with which a motor takes up a command."
     )
@@ -59,6 +64,23 @@ class Simulation(Section):
     friction: dict[str, Weight] = Field(
         default={}, description="Dry friction added to the URDF's, in N m or N, by joint name."
     )
+    damping: dict[str, Weight] = Field(
+        default={}, description="Viscous friction added to the URDF's, by joint name."
+    )
+    rotor: dict[str, Weight] = Field(
+        default={}, description="A motor's inertia at its joint, in kg m^2 or kg, by joint name."
+    )
+    gain: Positive = Field(default=1.0, description="The effort that a unit of command gives.")
+    gravity_compensation: bool = Field(
+        default=False, description="The drives cancel the robot's weight, but not a payload's."
+    )
+    mass_error: float = Field(
+        default=0.0,
+        ge=0,
+        lt=1,
+        description="Each link's mass and inertia are off by up to this share, drawn at random.",
+    )
+    seed: int = Field(default=0, ge=0, description="Of that draw.")
 
 
 class RobotTask(Space, Task):
@@ -205,6 +227,11 @@ class RobotTask(Space, Task):
     def swings(self) -> bool:
         """Whether it may have to move away from its goal to get there."""
         return self.may_swing or len(self.commanded) < len(self.joints)
+
+    @property
+    def has_brakes(self) -> bool:
+        """Whether its simulated URDF is held, as an arm under effort is, until a command comes."""
+        return self.interface == "effort" and self.simulation is not None and not self.swings
 
     @property
     def aims(self) -> list[bool]:
