@@ -71,6 +71,7 @@ setup(
             "hypothesis",
             "matplotlib",
             "pillow>=10.4",
+            "pin==4.0.0",
             "playwright",
             "pytest",
             "pytest-xdist>=3.2",
@@ -80,6 +81,7 @@ setup(
         ],
         "lint": ["import-linter", "mypy==2.5.0", "ruff==0.17.8", "types-PyYAML"],
         "bench": [
+            "crocoddyl==3.2.1",
             "matplotlib",
             "mink",
             "ompl",

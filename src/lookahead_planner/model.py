@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats
-from lookahead_planner.dynamics import Dynamics
+from lookahead_planner.dynamics import Dynamics, RigidBody
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.kinematics.body import Body
 from lookahead_planner.networks import Network
@@ -76,6 +77,9 @@ class Model:
     inverse_dynamics: the action that takes a robot with no passive joint towards wanted velocities.
     steps: a sample of the data of a model that is learned while running, to go on from.
     body: the shape of the robot, if it was learned for a spatial task.
+    lag: the time constant with which a motor takes up a command, after the delay.
+    noise: (state,), the sensors' standard deviations. process_noise: (joints,), those of the
+        accelerations that the dynamics miss.
     """
 
     dynamics: Dynamics
@@ -92,6 +96,13 @@ class Model:
     gentle: Floats | None = None
     smoothed: bool = False
     body: Body | None = None
+    lag: float = 0.0
+    noise: Floats | None = None
+    process_noise: Floats | None = None
+
+    @property
+    def mechanism(self) -> Mechanism | None:
+        return self.dynamics.mechanism if isinstance(self.dynamics, RigidBody) else None
 
     @property
     def blank(self) -> bool:

@@ -11,7 +11,8 @@ from lookahead_planner.kinematics.tree import NONE, Tree
 from lookahead_planner.rollout.compiler import part
 from lookahead_planner.rollout.functions import Lanes, Pointer
 from lookahead_planner.rollout.lanes import LANES, call, memory, numbers_of, skip, vectors
-from lookahead_planner.rollout.machine_code import Place, Program
+from lookahead_planner.rollout.machine_code import Program
+from lookahead_planner.tracing.assembly import Place
 from lookahead_planner.tracing.symbols import Graph
 
 # A link's frame holds its rotation by rows, its origin, and the twist that its own joint gives it

@@ -24,6 +24,8 @@ NOTABLE = 0.35
 
 def within_coverage(task: RobotTask, model: Model) -> RobotTask:
     """The task, with no commands or speeds beyond those that the model learned from."""
+    if model.mechanism:  # physics holds beyond its data
+        return task
     commands = {n: model.purpose.get(n, {}).get("command", c) for n, c in task.commanded.items()}
     narrow = narrowed(task, commands, model.seen)
     if task.spatial and _is_linear_servo(task, model):

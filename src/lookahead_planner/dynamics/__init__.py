@@ -3,7 +3,12 @@
 from lookahead_planner.dynamics.base import Dynamics
 from lookahead_planner.dynamics.ensemble import Ensemble
 from lookahead_planner.dynamics.network import NetworkDynamics
+from lookahead_planner.dynamics.rigid_body import RigidBody
 
-__all__ = ["KINDS", "Dynamics", "Ensemble", "NetworkDynamics"]
+__all__ = ["KINDS", "Dynamics", "Ensemble", "NetworkDynamics", "RigidBody"]
 
-KINDS: dict[str, type[Dynamics]] = {"network": NetworkDynamics, "ensemble": Ensemble}
+KINDS: dict[str, type[Dynamics]] = {
+    "network": NetworkDynamics,
+    "ensemble": Ensemble,
+    "rigid_body": RigidBody,
+}

@@ -1,6 +1,7 @@
 """What all dynamics share: a network, and arithmetic that makes a state of its outputs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,6 +30,10 @@ class Outlook(NamedTuple):
 class Prediction(NamedTuple):
     state: Any
     outlook: Outlook | None = None
+
+
+# See `Dynamics.predict`. Equal ones share their compiled code.
+Predictor = Callable[[Any, Any, Any, Any], Prediction]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,15 @@ class Dynamics(ABC):
     @abstractmethod
     def shapes(cls, size: int) -> tuple[int, dict[str, tuple[int, ...]]]:
         """For a state this large: the network's outputs, and the shape of each field of its own."""
+
+    def facts(self) -> dict[str, Any]:
+        """The fields that `shapes` leaves out, as JSON values."""
+        return {}
+
+    @classmethod
+    def from_facts(cls, facts: dict[str, Any], size: int, actions: int) -> dict[str, Any]:
+        """Those fields again. It raises ValueError, LookupError or TypeError if they do not fit."""
+        return {}
 
     @property
     def numbers(self) -> Floats:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from lookahead_planner.arrays import Doubles, Indices, Mask
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.files import cache_folder, whole_file
 from lookahead_planner.kinematics.drawing import Drawing
-from lookahead_planner.kinematics.tree import NONE, Tree
+from lookahead_planner.kinematics.tree import Tree, checked_array, tree_facts, tree_from
 from lookahead_planner.tasks.robot import RobotTask
 
 
@@ -87,37 +88,17 @@ def _cache_file(drawing: Drawing) -> Path:
 
 def body_facts(body: Body) -> dict[str, Any]:
     """A body as JSON values."""
-    parts = {f.name: getattr(part, f.name) for part in (body.tree, body) for f in fields(part)}
-    del parts["tree"]
-    return {key: x.tolist() if isinstance(x, np.ndarray) else x for key, x in parts.items()}
+    parts = {f.name: getattr(body, f.name) for f in fields(body)[1:]}
+    own = {key: x.tolist() if isinstance(x, np.ndarray) else x for key, x in parts.items()}
+    return tree_facts(body.tree) | own
 
 
 def read_body(facts: dict[str, Any]) -> Body:
     """The reverse of `body_facts`. Sizes and indices are checked: compiled code does not."""
-
-    def array(key: str, kind: type, *shape: int, low: float = -np.inf, high: Any = np.inf) -> Any:
-        found = np.array(facts[key], float).reshape(shape)
-        if not (np.isfinite(found) & (low <= found) & (found < high)).all():
-            raise ValueError(f"its body's {key} are out of range")
-        return found.astype(kind)
-
-    links, joints, uncovered = (
-        tuple(map(str, facts[key])) for key in ("links", "joints", "uncovered")
-    )
-    count = len(links)
-    tree = Tree(
-        links,
-        joints,
-        parents=array("parents", np.int64, count, low=NONE, high=np.arange(count)),
-        rotations=array("rotations", float, count, 3, 3),
-        translations=array("translations", float, count, 3),
-        drivers=array("drivers", np.int64, count, low=NONE, high=len(joints)),
-        axes=array("axes", float, count, 3),
-        sliding=array("sliding", bool, count),
-        multipliers=array("multipliers", float, count),
-    )
+    tree, array = tree_from(facts), partial(checked_array, facts)
+    count, uncovered = len(tree.links), tuple(map(str, facts["uncovered"]))
     owners = array("owners", np.int64, -1, low=0, high=count)
-    if (np.diff(owners) < 0).any() or NONE in tree.parents[1:]:
+    if (np.diff(owners) < 0).any():
         raise ValueError("its body's links are out of order")
     return Body(
         tree,

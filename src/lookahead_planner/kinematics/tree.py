@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -20,7 +20,7 @@ FIXED = (np.eye(3), np.zeros(3), NONE, np.zeros(3), False, 0.0)
 
 
 class Frame(NamedTuple):
-    """rotation: (..., 3, 3). translation: (..., 3). Both are in the root link's frame."""
+    """rotation: (..., 3, 3). translation: (..., 3). Unless stated, in the root link's frame."""
 
     rotation: Any
     translation: Any
@@ -102,10 +102,18 @@ class Tree:
         positions = np.asanyarray(positions)
         batch = positions.shape[:-1]
         frames = [Frame(np.broadcast_to(np.eye(3), (*batch, 3, 3)), np.zeros((*batch, 3)))]
-        for link in range(1, len(self.links)):
+        for link, (local, shift) in enumerate(self.steps(positions)[1:], 1):
             rotation, translation = frames[self.parents[link]]
+            moved = translation + (rotation @ shift[..., None])[..., 0]
+            frames.append(Frame(rotation @ local, moved))
+        return frames
+
+    def steps(self, positions: Any) -> list[Frame]:
+        """Each link's frame in that of its parent."""
+        steps = []
+        for link, driver in enumerate(self.drivers):
             local, shift = self.rotations[link], self.translations[link]
-            if (driver := self.drivers[link]) != NONE:
+            if driver != NONE:
                 amount = self.multipliers[link] * positions[..., driver, None]
                 if self.sliding[link]:
                     shift = shift + amount * (local @ self.axes[link])
@@ -113,9 +121,8 @@ class Tree:
                     along, across, around = self._rodrigues[link]
                     angle = amount[..., None]
                     local = along + np.cos(angle) * across + np.sin(angle) * around
-            moved = translation + (rotation @ shift[..., None])[..., 0]
-            frames.append(Frame(rotation @ local, moved))
-        return frames
+            steps.append(Frame(local, shift))
+        return steps
 
     @cached_property
     def _rodrigues(self) -> Doubles:
@@ -123,6 +130,41 @@ class Tree:
         along = self.axes[:, :, None] * self.axes[:, None]
         parts = np.stack([along, np.eye(3) - along, cross_matrix(self.axes)], 1)
         return self.rotations[:, None] @ parts
+
+
+def tree_facts(tree: Tree) -> dict[str, Any]:
+    """A tree as JSON values."""
+    return {field.name: np.array(getattr(tree, field.name)).tolist() for field in fields(tree)}
+
+
+def tree_from(facts: dict[str, Any]) -> Tree:
+    """The reverse of `tree_facts`. Sizes and indices are checked: compiled code does not."""
+    links, joints = (tuple(map(str, facts[key])) for key in ("links", "joints"))
+    count, array = len(links), partial(checked_array, facts)
+    tree = Tree(
+        links,
+        joints,
+        parents=array("parents", np.int64, count, low=NONE, high=np.arange(count)),
+        rotations=array("rotations", float, count, 3, 3),
+        translations=array("translations", float, count, 3),
+        drivers=array("drivers", np.int64, count, low=NONE, high=len(joints)),
+        axes=array("axes", float, count, 3),
+        sliding=array("sliding", bool, count),
+        multipliers=array("multipliers", float, count),
+    )
+    if NONE in tree.parents[1:] or (tree.drivers[:1] != NONE).any():
+        raise ValueError("its body's links are out of order")
+    return tree
+
+
+def checked_array(
+    facts: dict[str, Any], key: str, kind: type, *shape: int, low: Any = -np.inf, high: Any = np.inf
+) -> Any:
+    """One of some JSON values, as an array whose numbers are from `low` to below `high`."""
+    found = np.array(facts[key], float).reshape(shape)
+    if not (np.isfinite(found) & (low <= found) & (found < high)).all():
+        raise ValueError(f"its body's {key} are out of range")
+    return found.astype(kind)
 
 
 def read_tree(description: RobotJoints, joints: Sequence[str]) -> Tree:

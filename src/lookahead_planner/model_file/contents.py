@@ -52,11 +52,13 @@ def _parts(model: Model) -> dict[str, Any]:
     (kind,) = (name for name, kind in KINDS.items() if type(dynamics) is kind)
     parts = model.robot | {"kind": kind, "dynamics": dynamics.network, "depth": dynamics.depth}
     parts |= {f"dynamics.{key}": getattr(dynamics, key) for key in dynamics.shapes(0)[1]}
+    parts |= {"dynamics.facts": dynamics.facts(), "lag": model.lag}
     parts |= {key: getattr(model, key) for key in ("purpose", "far", "delay", "derived", "verdict")}
     parts |= {"horizon": guidance.horizon, "floor": guidance.floor, "smoothed": model.smoothed}
     optional: dict[str, Any]
     optional = {"value": guidance.value, "policy": guidance.policy, "seen": model.seen}
     optional |= {"inverse_dynamics": model.inverse_dynamics, "gentle": model.gentle}
+    optional |= {"noise": model.noise, "process_noise": model.process_noise}
     optional |= {"body": model.body and body_facts(model.body)}
     parts |= {key: part for key, part in optional.items() if part is not None}
     parts |= {f"lqr.{key}": a for key, a in (vars(guidance.lqr) if guidance.lqr else {}).items()}
@@ -96,8 +98,10 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
     gentle = read_tensor(tensors, "gentle", 2, dynamics.actions) if "gentle" in tensors else None
     if gentle is not None and gentle.min() <= 0:
         raise ValueError("its gentle limits are not positive")
-    if not 0 <= facts["delay"] <= MAX_DELAY:
-        raise ValueError(f"its delay is {facts['delay']!r}")
+    for key in (key for key in ("delay", "lag") if not 0 <= facts[key] <= MAX_DELAY):
+        raise ValueError(f"its {key} is {facts[key]!r}")
+    sizes = {"noise": size, "process_noise": size // 2}
+    noises = {key: read_tensor(tensors, key, n) for key, n in sizes.items() if key in tensors}
     return Model(
         dynamics=dynamics,
         guidance=_guidance(tensors, facts, dynamics),
@@ -113,6 +117,9 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
         verdict=facts["verdict"] and Verdict(*map(int, facts["verdict"])),
         steps=_steps(tensors, size, dynamics.actions) if "steps.ends" in tensors else None,
         body=read_body(facts["body"]) if "body" in facts else None,
+        lag=facts["lag"],
+        noise=noises.get("noise"),
+        process_noise=noises.get("process_noise"),
     )
 
 
@@ -127,6 +134,7 @@ def _dynamics(tensors: Tensors, facts: Facts, task: ContinuousTask) -> Dynamics:
         own[name] = read_tensor(tensors, key, *shape) if shape else facts[key]
         if not (shape or math.isfinite(own[name])):
             raise ValueError(f"{key} is {own[name]!r}")
+    own |= kind.from_facts(facts["dynamics.facts"], size, actions)
     wraps = model_wraps(task)
     inputs = size + int(wraps.sum()) + actions
     network = read_network(tensors, facts, "dynamics", inputs, outputs, kind.skip)

@@ -22,7 +22,10 @@ RENAMED = {
 
 def migrate(tensors: Tensors, facts: Facts, task: Any) -> tuple[Tensors, Facts]:
     """For a task that the file was made for. A grid's file is the same in every format."""
-    if facts["format_version"] == 3 or "grid.tiles" in tensors:
+    if facts["format_version"] == 4 or "grid.tiles" in tensors:
+        return tensors, facts
+    facts = facts | {"lag": 0.0, "dynamics.facts": {}}
+    if facts["format_version"] == 3:
         return tensors, facts
     if facts["format_version"] == 1:
         tensors, facts = tensors | {"far": _far(tensors, facts, task)}, facts | {"derived": []}

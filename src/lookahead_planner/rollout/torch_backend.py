@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain
 from typing import Any
 
@@ -13,12 +13,14 @@ from torch import Tensor, nn
 
 from lookahead_planner.arrays import Doubles, Floats, Indices
 from lookahead_planner.costs.objective import Objective
+from lookahead_planner.costs.outlook import Attitude
 from lookahead_planner.costs.term import PAST
-from lookahead_planner.dynamics import Dynamics
+from lookahead_planner.dynamics import Dynamics, NetworkDynamics
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.modules import DynamicsModule, GuidanceModule, StateSpace, to_module
+from lookahead_planner.rollout.programs import Shape, prediction
 from lookahead_planner.tracing.graph import NUMPY, Trace
 
 Step = Callable[[Tensor, Tensor], Tensor]
@@ -62,7 +64,7 @@ class TorchRollout:
         periodic = dynamics.wraps if isinstance(dynamics, Dynamics) else None
         space = StateSpace(objective.wraps, periodic).to(self._like["device"])
         if isinstance(dynamics, Dynamics):
-            dynamics = DynamicsModule(space, to_module(dynamics.network).to(**self._like))
+            dynamics = self._in_torch(dynamics, space)
         self._dynamics = dynamics
         self._guidance = guidance and GuidanceModule.of(space, guidance, objective.speeds).to(
             **self._like
@@ -70,6 +72,26 @@ class TorchRollout:
         self._low, self._high, self._change = (
             self._tensor(objective.bounds[name].copy()) for name in ("low", "high", "change")
         )
+
+    def _in_torch(self, dynamics: Dynamics, space: StateSpace) -> Step:
+        network = to_module(dynamics.network).to(**self._like)
+        if isinstance(dynamics, NetworkDynamics):
+            return DynamicsModule(space, network)
+        return partial(self._traced, dynamics, space, network)
+
+    def _traced(
+        self, dynamics: Dynamics, space: StateSpace, network: Any, states: Tensor, actions: Tensor
+    ) -> Tensor:
+        """The next states, by the same record of arithmetic that the kernel's code is made from."""
+        shape, outputs = Shape.of(dynamics), network(space.features(states, actions))
+        numbers = self._tensor(np.append(Attitude(), dynamics.numbers))
+        frame = dict(enumerate(actions.unbind(-1)))
+        frame |= dict(enumerate(states.unbind(-1), shape.actions - shape.stride))
+        given: dict[str, Any] = {"frame": frame, "outputs": outputs.unbind(-1), "numbers": numbers}
+        given["disturbance"] = torch.zeros(shape.actions, **self._like)
+        trace = prediction(shape).only(range(shape.size)).plain()
+        after = trace.run(lambda place: given[place[0]][place[1]], OPERATIONS, self._tensor)
+        return torch.stack(torch.broadcast_tensors(*after), -1)
 
     def prepare(self, batch: Batch, gradients: bool) -> None:
         """Torch compiles nothing."""

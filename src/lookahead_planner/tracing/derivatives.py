@@ -1,11 +1,11 @@
-"""Differentiate a trace, forwards and sparsely: a slope that is always zero is never computed."""
+"""Differentiate a trace, forwards or backwards. A slope that is always zero is never computed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from lookahead_planner.tracing.graph import NUMPY, Operations, Trace
-from lookahead_planner.tracing.symbols import Graph, apply
+from lookahead_planner.tracing.symbols import SYMBOLIC, Graph, apply
 
 TINY = 1e-15
 # A steeper slope than this, as a root has at 0, would stop every search, and counts as none.
@@ -49,9 +49,41 @@ def differentiate(trace: Trace, graph: Graph, varies: Callable[[Any], bool]) -> 
     """The results as symbols of a graph, with their slopes by the inputs that `varies` accepts."""
     return trace.run(
         lambda key: Dual(graph.input(key), {key: 1.0} if varies(key) else {}),
-        {name: partial(_chain, name) for name in NUMPY},
+        {name: partial(_chain, name) for name in NUMPY}
+        | {"surrogate": lambda value, model: Dual(value.value, model.slopes)},
         lambda constant: Dual(constant, {}),
     )
+
+
+def pull_back(
+    trace: Trace, graph: Graph, varies: Callable[[Any], bool], seeds: Sequence[Any]
+) -> dict[Any, Any]:
+    """The gradient of the results times these seeds, by each input that `varies` accepts.
+
+    Going backwards takes a few times the trace's own arithmetic, however many inputs it has. But a
+    slope that is NaN gets through a choice that does not take it.
+    """
+    every = trace._replace(results=tuple(range(len(trace.nodes))))
+    values = every.run(graph.input, {**SYMBOLIC, "surrogate": NUMPY["surrogate"]})
+    varying = {name: lambda *arguments: any(arguments) for name in NUMPY}
+    active = every.run(varies, {**varying, "surrogate": lambda _, model: model}, lambda _: False)
+    sums: list[Any] = [0.0] * len(values)
+    for place, seed in zip(trace.results, seeds, strict=True):
+        sums[place] = apply("add", sums[place], seed)
+    for place in filter(active.__getitem__, range(len(values) - 1, -1, -1)):
+        (name, *sources), pull = trace.nodes[place], sums[place]
+        if name in CHOICES:
+            first = CHOICES[name](*(values[source] for source in sources))
+            shares = [apply("where", first, pull, 0.0), apply("where", first, 0.0, pull)]
+        elif name in SLOPES:
+            factors = SLOPES[name](values[place], *(values[source] for source in sources))
+            shares = [apply("multiply", factor, pull) for factor in factors]
+        else:
+            shares = [pull] * (name == "surrogate")
+        for source, share in zip(sources[::-1], shares[::-1], strict=False):
+            sums[source] = apply("add", sums[source], share)
+    inputs = ((place, node[1]) for place, node in enumerate(trace.nodes) if node[0] == "input")
+    return {key: sums[place] for place, key in inputs if active[place]}
 
 
 def _chain(name: str, *arguments: Dual) -> Dual:

@@ -1,6 +1,7 @@
 """A record of arithmetic, and running it again on other kinds of number."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ NUMPY: Operations = {
     "log": np.log,
     "power": np.power,
     "arctan2": np.arctan2,
+    "surrogate": lambda value, model: value,  # with the slopes of the model
 }
 
 
@@ -59,6 +61,20 @@ class Trace(NamedTuple):
     def only(self, chosen: Iterable[int]) -> "Trace":
         """For some of the results, by their numbers."""
         return Trace.of(self.nodes, (self.results[i] for i in chosen))
+
+    def plain(self) -> "Trace":
+        """For values alone: with no surrogates, and no calculation twice."""
+        if all(node[0] != "surrogate" for node in self.nodes):
+            return self
+        places: dict[Node, int] = {}
+
+        def place(*node: Any) -> int:
+            return places.setdefault(node, len(places))
+
+        operations = {name: partial(place, name) for name in NUMPY}
+        same = {**operations, "surrogate": NUMPY["surrogate"]}
+        results = self.run(partial(place, "input"), same, partial(place, "constant"))
+        return Trace.of(list(places), results)
 
     def run(
         self,

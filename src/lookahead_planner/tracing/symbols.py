@@ -107,6 +107,17 @@ def apply(name: str, *arguments: Any) -> Any:
 SYMBOLIC: Operations = {name: partial(apply, name) for name in NUMPY}
 
 
+def surrogate(values: Any, models: Any) -> Any:
+    """These values, with the slopes of others that are quicker to differentiate."""
+    each = np.frompyfunc(SYMBOLIC["surrogate"], 2, 1)
+    return symbols(each(np.asarray(values, object), np.asarray(models, object)))
+
+
+def held(values: Any) -> Any:
+    """These values, with no slopes."""
+    return surrogate(values, 0.0)
+
+
 def _power(x: Any, exponent: Any) -> Any:
     if type(exponent) is Symbol or exponent % 1 or abs(exponent) > MAX_EXPONENT:
         return apply("power", x, exponent)

@@ -9,7 +9,9 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.kinematics.masses import GRAVITY, efforts, read_masses
+from lookahead_planner.dynamics.linkage import Linkage
+from lookahead_planner.dynamics.newton_euler import efforts
+from lookahead_planner.kinematics.masses import read_masses
 from lookahead_planner.kinematics.tree import Tree
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.lanes import call, numbers_of
@@ -35,10 +37,12 @@ class Strength:
         self._most = USED * np.abs(stated).max(1)
         if task.interface == "effort":
             self._most = np.minimum(self._most, USED * np.abs(task.command_limits).min(0))
-        graph, masses = Graph(), read_masses(robot.robot, tree)
+        linkage = Linkage.of(tree)
+        inertias = linkage.inertias(tree, read_masses(robot.robot, tree))
+        graph, weights = Graph(), inertias[:, :4]
         motion, still = graph.vector(3 * joints, "scratch").reshape(3, -1), np.zeros(joints)
-        results = efforts(tree, masses, motion, 0.0)
-        results += efforts(tree, masses, (motion[0], still, still), GRAVITY)
+        results = [*efforts(linkage, inertias, weights, motion)]
+        results += [*efforts(linkage, inertias, 0 * weights, (motion[0], still, still))]
         targets = [("scratch", MOVING * joints + i) for i in range(len(results))]
         self._program = Program(graph.trace(results), targets, {"scratch": "own"})
         self._scratch = np.zeros((HOLDING + 1, joints))
