@@ -59,9 +59,9 @@ def mass_matrix(linkage: Linkage, inertias: Any, positions: Any) -> Any:
     tree = linkage.tree
     steps, found = tree.steps(positions), symbols(np.zeros((len(tree.joints),) * 2))
     # Of each body with all that it carries.
-    composite = [None, *((body[0], body[1:4], body[4:][SYMMETRIC]) for body in inertias)]
+    composite: list[Any] = [None, *((body[0], body[1:4], body[4:][SYMMETRIC]) for body in inertias)]
     for link in range(len(steps) - 1, 0, -1):
-        mass, moment, inertia = whole = composite[link]  # type: ignore[misc]
+        mass, moment, inertia = whole = composite[link]
         axis, joint = tree.multipliers[link] * tree.axes[link], tree.drivers[link]
         if tree.sliding[link]:
             load = mass * axis, _cross(moment, axis)
@@ -75,7 +75,7 @@ def mass_matrix(linkage: Linkage, inertias: Any, positions: Any) -> Any:
             found[joint, tree.drivers[inner]] += coupling
             found[tree.drivers[inner], joint] += coupling
         if parent := tree.parents[link]:
-            pairs = zip(composite[parent], _moved(steps[link], *whole), strict=True)  # type: ignore[arg-type]
+            pairs = zip(composite[parent], _moved(steps[link], *whole), strict=True)
             composite[parent] = tuple(a + b for a, b in pairs)
     return found
 

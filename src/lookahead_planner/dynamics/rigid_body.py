@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
 from lookahead_planner.dynamics import motion
-from lookahead_planner.dynamics.base import Dynamics, Prediction, Predictor
+from lookahead_planner.dynamics.base import Dynamics, Prediction
 from lookahead_planner.dynamics.linkage import Linkage
 from lookahead_planner.dynamics.mechanism import Mechanism, parameter_shapes
 from lookahead_planner.dynamics.parameters import Parameters
@@ -40,14 +40,14 @@ class RigidBody(Dynamics):
         joints, numbers = len(wraps) // 2, len(wraps) + len(mechanism.driven)
         nothing = np.zeros(joints, np.float32)
         network = Network((np.zeros((joints, numbers + wraps.sum()), np.float32),), (nothing,))
-        own = {"most": nothing, "trusted": np.zeros((2, numbers))}
+        own: dict[str, Any] = {"most": nothing, "trusted": np.zeros((2, numbers))}
         return cls(network, wraps, mechanism=mechanism, period=period, stages=stages, **own)
 
     def with_parameters(self, parameters: Parameters) -> "RigidBody":
         return replace(self, mechanism=self.mechanism.with_parameters(parameters))
 
     @cached_property
-    def predict(self) -> Predictor:  # type: ignore[override]
+    def predict(self) -> "_Step":  # type: ignore[override]
         mechanism, wraps = self.mechanism, tuple(self.wraps.tolist())
         settings = self.period, self.stages, bool(self.most.any())
         return _Step(mechanism.linkage, mechanism.driven, wraps, *settings)
@@ -87,7 +87,8 @@ class RigidBody(Dynamics):
         return np.concatenate([self.most, *box, self.mechanism.numbers], dtype=float)
 
 
-class _Step(NamedTuple):
+@dataclass(frozen=True)
+class _Step:
     """All of a `RigidBody` that its code depends on."""
 
     linkage: Linkage

@@ -71,8 +71,7 @@ class Trace(NamedTuple):
         def place(*node: Any) -> int:
             return places.setdefault(node, len(places))
 
-        operations = {name: partial(place, name) for name in NUMPY}
-        same = {**operations, "surrogate": NUMPY["surrogate"]}
+        same: Operations = {n: NUMPY[n] if n == "surrogate" else partial(place, n) for n in NUMPY}
         results = self.run(partial(place, "input"), same, partial(place, "constant"))
         return Trace.of(list(places), results)
 
