@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import shortest
-from lookahead_planner.costs.limits import MARGIN
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.simulators import State
 from lookahead_planner.tasks.robot import RobotTask
@@ -242,17 +241,12 @@ class UrdfRobot:
         )
 
     def _own_start(self) -> State:
-        """An arm that would sink to its limits starts inside them, and so does a geared one."""
-        if self._task.has_brakes and self._geared:
+        """Brakes hold an arm that would sink past its limits, or that needs room to start."""
+        task = self._task
+        if task.has_brakes and (self._geared or task.spatial):
             return self._zero
         rest = self._settle()
-        for position, (name, joint) in zip(rest, self._task.joints.items(), strict=False):
-            stops = self._description.joints[name].limits.get("position")
-            if self._task.has_brakes and not joint.continuous and (joint.position or stops):
-                low, high = joint.position or stops or UNLIMITED
-                if min(position - low, high - position) < MARGIN * (high - low):
-                    return self._zero
-        return rest
+        return self._zero if task.has_brakes and task.crossed(rest) else rest
 
     def _settle(self) -> State:
         """Nudge it off any balance, and take its speed away whenever it starts to slow down."""
