@@ -99,6 +99,8 @@ setup(
         f"{NAME}.simulators": [
             "pendulum = pendulum_sim:WORLD",
             "urdf = pendulum_sim:ANY_URDF",
+            "acrobot = pendulum_sim:ACROBOT",
+            "pendubot = pendulum_sim:PENDUBOT",
             "blockworld = blockworld_sim:WORLD",
         ],
     },

@@ -214,7 +214,7 @@ class SpatialEpisode(JointEpisode):
         self._tool_errors: tuple[float, float] | None = None
         self._positions: Doubles | None = None
         self.contact: str | None = None
-        self.watches = True
+        self.watches = not self._space.body.shapeless
         super().__init__(simulator, task, seed, steps)
 
     def set_obstacles(self, obstacles: Mapping[str, Obstacle]) -> None:

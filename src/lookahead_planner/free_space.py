@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -25,14 +26,21 @@ class FreeSpace:
     """It is also the `Geometry` of a simulator that has none of its own."""
 
     def __init__(self, task: RobotTask) -> None:
-        self._checker = Checker(_body(task), Scene(task.obstacles), task.clearance)
+        self.body, self._scene, self._clearance = _body(task), Scene(task.obstacles), task.clearance
+
+    @cached_property
+    def _checker(self) -> Checker:
+        """It is not compiled for a robot that has no shapes."""
+        return Checker(self.body, self._scene, self._clearance)
 
     def first_free(self, poses: Doubles, geometry: Geometry, moves: Iterable[Doubles] = ()) -> int:
         """The first of (n, joints) that keeps the clearance or, if none does, has the most room.
 
         moves: each (joints,). A pose has only as much room as is left after any one of them.
         """
-        distances, clearance = self._checker.distances(poses), self._checker.clearance
+        if self.body.shapeless:
+            return 0
+        distances, clearance = self._checker.distances(poses), self._clearance
         for move in moves:
             distances = np.minimum(distances, self._checker.distances(poses + move))
         most = distances.max()
@@ -41,14 +49,14 @@ class FreeSpace:
         return int(next(free, distances.argmax()))
 
     def set_obstacles(self, obstacles: Mapping[str, Obstacle]) -> None:
-        self._checker.scene.set(obstacles)
+        self._scene.set(obstacles)
 
     def contact(self, positions: Doubles) -> Touch | None:
         distance, link, other = self._checker.nearest(positions)
         return Touch(link, other) if distance < 0 else None
 
     def link_pose(self, link: str, positions: Doubles) -> tuple[Doubles, Doubles]:
-        tree = self._checker.body.tree
+        tree = self.body.tree
         rotation, translation = tree.frames(positions)[tree.index(link)]
         return translation, quaternion_of(rotation)
 

@@ -18,6 +18,8 @@ from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.space import Obstacle
 
 ANY_URDF = "urdf"
+# Keys of `simulation` that an episode applies to any simulator's states.
+SENSING = ("position_noise", "velocity_noise", "position_step", "velocity_step")
 State = Doubles
 Image = NDArray[np.uint8]
 
@@ -95,12 +97,14 @@ class World:
     """What an entry point gives. A world with no joints is for tasks with a grid.
 
     engines: by name, the default first, a callable `(task, gui)` that returns the simulator.
+    flaws: the keys of `simulation` that it takes, besides those of the sensors.
     """
 
     engines: dict[str, Callable[[Any, bool], Any]]
     joints: tuple[str, ...] = ()
     commanded: tuple[str, ...] = ()
     interface: str = "effort"
+    flaws: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         joints = f"{list(self.joints)} with {self.interface} commands for {list(self.commanded)}"
@@ -131,13 +135,17 @@ def _find_world(task: Task) -> World:
         )
     points = {point.name: point for point in entry_points(group=SIMULATORS)}
     robot = task if isinstance(task, RobotTask) else None
-    named = ANY_URDF if robot and robot.simulation else task.simulator
+    named = task.simulator or (ANY_URDF if robot and robot.simulation else None)
     if named and named not in points:
         raise LookaheadError(f"no simulator '{named}'; {suggest(named, points)}")
     names = [named] if named else sorted(points.keys() - {ANY_URDF})
     worlds: dict[str, World] = {name: points[name].load() for name in names}
     if named == ANY_URDF:
         return worlds[ANY_URDF]
+    if named and robot and robot.simulation:
+        stated = robot.simulation.model_dump(exclude_defaults=True)
+        for key in stated.keys() - {*SENSING, *worlds[named].flaws}:
+            raise LookaheadError(f"the simulator '{named}' takes no 'simulation.{key}'")
     wanted = World({})
     if robot:
         wanted = World({}, tuple(robot.joints), tuple(robot.commanded), robot.interface)

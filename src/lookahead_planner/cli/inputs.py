@@ -18,7 +18,7 @@ def of_task(name: str, task: Task | None) -> dict[Path, str]:
         if name and (path := task_path(name)):
             inputs[path] = "the task file"
     with suppress(ValueError):
-        if isinstance(task, RobotTask) and task.simulation:
+        if isinstance(task, RobotTask) and task.simulation and task.simulation.urdf:
             inputs[locate(task.simulation.urdf)] = "the task's URDF"
     if isinstance(task, RobotTask):
         for kind, file in (("URDF", task.urdf), ("SRDF", task.srdf)):

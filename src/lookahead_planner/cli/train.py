@@ -84,7 +84,7 @@ def train(
         trained = train_on_recordings(wanted, recordings, seed, terminal.track)
     else:
         with closing(make_simulator(wanted, sim)) as simulator:
-            if isinstance(wanted, RobotTask) and wanted.simulation:
+            if isinstance(wanted, RobotTask) and wanted.drawing:
                 recording = explore_and_load(simulator, wanted, seed, terminal.track)
                 trained = train_on_recordings(wanted, [recording], seed, terminal.track)
             else:

@@ -47,7 +47,9 @@ class Controller(Control):
             task = within_coverage(task, model)
         self._task, self._model, self._parts = task, model, parts
         aimless = "cost" in parts.torch
-        self._objective = Objective(task, parts.terms, parts.size, aimless, parts.tree)
+        self._objective = Objective(
+            task, parts.terms, parts.size, aimless, parts.tree, parts.collides
+        )
         self._turns = Turns(task)
         self._aim = Aim(task, self._objective, model, parts)
         given = task.planner.delay

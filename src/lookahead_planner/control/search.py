@@ -43,7 +43,7 @@ class Parts:
 
     size: of a state that is not joints. discrete: an action is a score for each choice.
     torch: those fields of `TorchParts` that the user gave, and `model` if it is theirs.
-    tree: the links of a spatial task's robot.
+    tree: the links of a spatial task's robot. collides: whether those can touch anything.
     """
 
     terms: tuple[Term, ...] = ()
@@ -52,6 +52,7 @@ class Parts:
     learning: bool = False
     torch: dict[str, Any] = field(default_factory=dict)
     tree: Tree | None = None
+    collides: bool = True
 
     def grows(self, model: Model) -> bool:
         """Whether it is an ensemble that is being learned, and so holds for no fixed purpose."""

@@ -42,6 +42,7 @@ class SpatialController(Controller):
     """It either follows a trajectory as that was given, or has a goal for its navigator.
 
     A robot that has to swing cannot keep to a route or brake at will, so it gets the terms alone.
+    If it has no shapes either, it pays for no collision queries.
     """
 
     surroundings: Surroundings
@@ -54,18 +55,22 @@ class SpatialController(Controller):
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
         body = body_for(task, model.body if model else None)
         self.surroundings = Surroundings(task, body)
-        super().__init__(task, model, replace(parts, tree=body.tree))
+        self._untouchable = task.swings and body.shapeless
+        parts = replace(parts, tree=body.tree, collides=not self._untouchable)
+        super().__init__(task, model, parts)
         task, lag = self._task, USUAL_LAG
         self._joints, self._servos = len(task.joints), task.interface != "effort"
         if not self._servos:
             lag = 2 / task.rate
         elif model and not model.dynamics.uncertain:
             lag = motor_lag(task, model.dynamics)
-        self._forecast, self._kinematics = Forecast(task, self.surroundings), None
+        self._kinematics = None
         self._guard: Guard | None = None
         self._navigator: Navigator | None = None
         self._following: Following | None = None
         self._own_goal = True  # the joints' goals as the task states them are still in force
+        if not self._untouchable:
+            self._forecast = Forecast(task, self.surroundings)
         if not task.swings:
             self._guard = Guard(task, self.surroundings.checker, lag + self.delay * self._servos)
         if not (task.swings or "cost" in parts.torch):
@@ -120,7 +125,8 @@ class SpatialController(Controller):
 
     def follow(self, times: ArrayLike, positions: ArrayLike) -> None:
         super().follow(times, positions)
-        self._track(Following(self._task, self._forecast, self._aim.reference.times[-1]))
+        if not self._untouchable:
+            self._track(Following(self._task, self._forecast, self._aim.reference.times[-1]))
 
     def follow_tool(
         self, times: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None
@@ -162,6 +168,8 @@ class SpatialController(Controller):
 
     def _prepare(self) -> None:
         """Make what depends on the optimiser."""
+        if self._untouchable:
+            return
         optimizer, first = self._optimizer, self._objective.tables[CONTACTS]
         self._contacts = Contacts(self._task, self._forecast.checker, optimizer.horizon, first)
         self._next = np.arange(1, optimizer.horizon + 1).clip(max=optimizer.horizon - 1)
@@ -187,6 +195,11 @@ class SpatialController(Controller):
             self._navigator.restart()
 
     def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
+        table = self._optimizer.batch.reference
+        if self._untouchable:
+            super()._lay_out(measured, states, until)
+            table[:, self._objective.tables.get(ORIENTED, self._objective.width) :] = 1
+            return
         position, self._start = measured[0, : self._joints], states[0]
         self._forecast.update(position, self._starting)
         if self._following:
@@ -195,7 +208,6 @@ class SpatialController(Controller):
             self._navigate(self._navigator, position)
         super()._lay_out(measured, states, until)
 
-        table = self._optimizer.batch.reference
         if column := self._objective.tables.get(ORIENTED):
             pose = self.tool_goal
             table[:, column] = pose is None or pose.orientation is not None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,17 @@ class Surroundings:
 
     def __init__(self, task: RobotTask, body: Body) -> None:
         self.body, self._task = body, task
-        self.checker = Checker(body, Scene(task.obstacles), task.clearance)
+        self._scene = Scene(task.obstacles)
         self.placed: dict[str, Obstacle] = {}
         self.velocities: dict[str, Doubles] = {}
         self._given: dict[str, Obstacle] = {}
         self._sightings: dict[str, Sightings] = {}
         self._now = self._placed_at = 0.0
+
+    @cached_property
+    def checker(self) -> Checker:
+        """The first use compiles its queries."""
+        return Checker(self.body, self._scene, self._task.clearance)
 
     @property
     def obstacles(self) -> dict[str, Obstacle]:
@@ -120,4 +126,4 @@ class Surroundings:
                 self.placed[name] = self._given[name].model_copy(
                     update={"position": seen.at(self._now)}
                 )
-        self.checker.scene.set(self.placed, self.velocities)
+        self._scene.set(self.placed, self.velocities)

@@ -31,6 +31,7 @@ class Objective:
     """terms: a user's. size: of a state that is not joints, to which no term of ours applies.
 
     aimless: leave out the terms that a torch cost replaces. tree: for the terms in space.
+    collides: whether its links can touch anything.
 
     bounds: (actions,), each kept within `change` of the one before, then within `low` and `high`.
     wraps: (state,), endless: (actions,). These numbers cost the same a whole turn further on.
@@ -52,6 +53,7 @@ class Objective:
         size: int | None = None,
         aimless: bool = False,
         tree: Tree | None = None,
+        collides: bool = True,
     ) -> None:
         self.jointed, self.routed = size is None, tree is not None and not (task.swings or aimless)
         self.wraps = task.wraps if size is None else np.zeros(size, bool)
@@ -72,11 +74,10 @@ class Objective:
             own = [smoothness(task), limits(task)] + (
                 [] if aimless else [*tracking(task), effort(task)]
             )
-        if tree:
-            own += [
-                collision(task),
-                *(tool(tree, task.tool.link) if task.tool and not aimless else ()),
-            ]
+        if tree and collides:
+            own.append(collision(task))
+        if tree and task.tool and not aimless:
+            own += tool(tree, task.tool.link)
         self.width, self.tables = self.actions + self.size, dict[str, int]()
         for name, count in (term.table for term in own if term.table):
             self.tables[name], self.width = self.width, self.width + count

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.collision.checker import Checker
 from lookahead_planner.control.guard import USUAL_LAG, Guard
 from lookahead_planner.control.surroundings import Surroundings
 from lookahead_planner.exploration.damper import damped
@@ -31,7 +32,7 @@ class Avoidance:
 
     def __init__(self, task: RobotTask) -> None:
         self.surroundings = Surroundings(task, body_for(task))
-        self._task, self._checker, self._driven = task, self.surroundings.checker, task.driven
+        self._task, self._driven = task, task.driven
         self._by_position, self._wraps = task.interface == "position", task.endless
         guarded = task.interface != "effort" and len(task.driven) == len(task.joints)
         self._guard = Guard(task, self._checker, LAG) if guarded else None
@@ -39,6 +40,10 @@ class Avoidance:
         self._gradients = np.zeros((2, CONTACTS, len(task.joints)))
         self._sent = np.zeros((math.ceil(LAG * task.rate) + 2, len(task.driven)))  # newest first
         self.braked = self.halting = False
+
+    @property
+    def _checker(self) -> Checker:
+        return self.surroundings.checker
 
     def restart(self, state: Doubles) -> None:
         self.surroundings.restart()

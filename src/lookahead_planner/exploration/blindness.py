@@ -28,15 +28,11 @@ def missing_meshes(uncovered: Sequence[str]) -> str:
     )
 
 
-def shapeless(body: "Body") -> bool:
-    return not body.moving[body.owners].any()
-
-
 def check_sight(task: RobotTask, body: "Body") -> None:
     """Raise if exploring could drive a link whose meshes are missing into something."""
     if task.ranges_free:
         return
     if body.uncovered:
         raise LookaheadError(missing_meshes(body.uncovered))
-    if shapeless(body):
+    if body.shapeless:
         log.warning(NO_SHAPES)

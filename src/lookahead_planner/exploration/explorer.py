@@ -75,6 +75,8 @@ class Explorer(Control):
 
             self._avoidance = avoidance.Avoidance(task)
             self.surroundings = self._avoidance.surroundings
+            if task.swings and self.surroundings.body.shapeless:
+                self._avoidance = None
 
     def reset(self, rows: ArrayLike | None) -> None:
         """After a stop it starts small again."""

@@ -43,6 +43,11 @@ class Body:
         """(links,): false for one that never moves, which is not checked against obstacles."""
         return np.asarray(self.tree.moved_by.any(1))
 
+    @property
+    def shapeless(self) -> bool:
+        """Whether no link that moves has a shape, so that it can touch nothing."""
+        return not self.moving[self.owners].any()
+
     def centres(self, positions: ArrayLike) -> Doubles:
         """(..., joints) to the spheres' centres, (..., n, 3), in the root link's frame."""
         frames = enumerate(self.tree.frames(positions))

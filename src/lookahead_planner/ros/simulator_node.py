@@ -95,8 +95,8 @@ class SimulatorNode(BaseNode):
             self.declare_parameter("command_interfaces", [robot.interface], READ_ONLY)
         else:
             self.declare_parameter("interface_name", robot.interface, READ_ONLY)
-        if self._stands_in and robot.simulation:
-            text = ElementTree.tostring(read_urdf(locate(robot.simulation.urdf)), "unicode")
+        if self._stands_in and (urdf := (robot.simulation and robot.simulation.urdf) or robot.urdf):
+            text = ElementTree.tostring(read_urdf(locate(urdf)), "unicode")
             self.publish_on(topics.ROBOT_DESCRIPTION, topics.LATCHED).publish(String(data=text))
 
     def _claim_topics(self) -> None:

@@ -28,14 +28,20 @@ class TaskFile(Space, Task):
     environment: str | None = Field(
         default=None, description="A Gymnasium id, in place of `joints`. Its reward is learned."
     )
-    simulation: Simulation | None = Field(default=None, description="A URDF to simulate.")
+    simulation: Simulation | None = Field(
+        default=None, description="A URDF to simulate, and how the simulated robot falls short."
+    )
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> "TaskFile":
         if bool(self.grid) + bool(self.joints) + bool(self.environment) != 1:
             raise fault("joints", "a task has either 'joints' or a 'grid' or an 'environment'")
-        if self.simulation and (self.simulator or not self.joints):
-            raise fault("simulation", "a task with a URDF has 'joints', and no 'simulator'")
+        if self.simulation and not self.joints:
+            raise fault("simulation", "only a task with 'joints' has this key")
+        if self.simulation and self.simulator and self.simulation.urdf:
+            raise fault(
+                "simulation", "a task with a URDF to simulate has no 'simulator'; write just 'urdf'"
+            )
         for key in (key for key in SPATIAL_KEYS if key in self.model_fields_set):
             if not self.joints:
                 raise fault(key, "only a task with 'joints' has this key")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.exploration.blindness import NO_SHAPES, missing_meshes, shapeless
+from lookahead_planner.exploration.blindness import NO_SHAPES, missing_meshes
 from lookahead_planner.kinematics.body import Body, body_for
 from lookahead_planner.supervision.checkup.finding import Finding, failed, ok, skipped, warning
 from lookahead_planner.supervision.checkup.stream import NO_STATES
@@ -26,7 +26,7 @@ def findings(
 
 
 def _shape(task: RobotTask, body: Body) -> Finding:
-    if not (body.uncovered or shapeless(body)):
+    if not (body.uncovered or body.shapeless):
         return ok(f"{len(body.spheres)} spheres cover the links")
     if task.ranges_free:
         return ok("not all of it is known, but the task says that its ranges are free")
