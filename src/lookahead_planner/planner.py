@@ -21,6 +21,7 @@ from lookahead_planner.control.interface import Control, Plan, numbers
 from lookahead_planner.control.search import Parts
 from lookahead_planner.costs.term import Residuals
 from lookahead_planner.costs.user import with_terms
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError, require
 from lookahead_planner.exploration.explorer import Explorer
 from lookahead_planner.files import check_destination
@@ -294,7 +295,16 @@ class Planner:
     @property
     def most_disturbance(self) -> Doubles:
         """How large that estimate may get."""
-        return most_disturbance(self.task.motors) if self.disturbance.size else self.disturbance
+        if not self.disturbance.size:
+            return self.disturbance
+        return most_disturbance(self.task.motors, rigid=self.mechanism is not None)
+
+    @property
+    def mechanism(self) -> Mechanism | None:
+        """The rigid bodies as they are now known, with the `disturbance` in their `offset`; of many
+        states, the first one's. None for other kinds of model.
+        """
+        return self._control.mechanism
 
     @property
     def obstruction(self) -> str:

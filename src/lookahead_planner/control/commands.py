@@ -20,7 +20,6 @@ class Commands:
     """
 
     def __init__(self, task: RobotTask, rows: int) -> None:
-        self._task = task
         self.limits = np.column_stack([task.plan_limits.T, command_changes(task)])
         self.last = np.zeros((rows, len(self.limits)))
         self._earlier = np.zeros((rows, 2, len(self.limits)))
@@ -31,9 +30,9 @@ class Commands:
         self._enter = bind(_enter, history, np.zeros(0, bool), self.last, self.last)
         self._leave = bind(_leave, *best, self.limits, self.last, self._earlier)
 
-    def restart(self, rows: Mask, states: Doubles) -> None:
-        """These rows have long been under the idle command of their states."""
-        self.last[rows] = self._task.idle_command(states[rows])
+    def restart(self, rows: Mask, commands: Doubles) -> None:
+        """These rows have long been under these commands."""
+        self.last[rows] = commands
         self._earlier[rows] = self.last[rows, None]
 
     def shift(self, change: Doubles) -> None:

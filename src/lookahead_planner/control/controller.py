@@ -18,9 +18,11 @@ from lookahead_planner.control.past import Past
 from lookahead_planner.control.prediction import Unroller, predict
 from lookahead_planner.control.reference import Reference, Trajectory
 from lookahead_planner.control.search import Parts, Search, attitude_to, choose_search
+from lookahead_planner.control.state_filter import StateFilter
 from lookahead_planner.control.winding import Winding
 from lookahead_planner.costs.objective import Objective
 from lookahead_planner.costs.outlook import Attitude
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.dynamics.turns import Turns, model_wraps
 from lookahead_planner.errors import LookaheadError, PlanningError, require
 from lookahead_planner.guidance.parts import Guidance
@@ -40,6 +42,7 @@ class Controller(Control):
     passes = 0
     _past: Past | None
     _observer: DisturbanceObserver | None
+    _filter: StateFilter | None
     _fresh: Mask | None  # the rows that start an episode at the next decision
 
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
@@ -54,29 +57,31 @@ class Controller(Control):
         self._aim = Aim(task, self._objective, model, parts)
         given = task.planner.delay
         self.delay = given if given is not None else model.delay if model else 0.0
+        self._rigid, self._lag = bool(model and model.mechanism), model.lag if model else 0.0
+        # Seconds from a decision to the state that its plans start from.
+        self._ahead = self.delay + self._lag
         # A new goal must compile nothing, so the search that it would need is tried out now.
         if self._aim.guidance and parts.size is None:
             self._optimizer_for(None, 1)
         self._begin(1)
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
-        given = checked_states(state, self._objective.size)
+        given = self._checked(state)
         states = given if given.ndim > 1 else given[None]
         if len(states) != len(self._commands.last):
             self._begin(len(states))
-        optimizer, commands, measured = self._optimizer, self._commands, states
+        optimizer, commands = self._optimizer, self._commands
         batch, until = optimizer.batch, started + len(states) * deadline
 
         seen = self._unwind(self._winding, states) if self._winding else states
         if self._fresh is not None:
             self._restart(self._fresh, seen)
-        acting = self._buffer.acting()[:, 0].copy() if self._buffer else commands.last
-        whole = self._past.add(seen, acting) if self._past else seen
-        commands.enter(batch.history, self._wraps, whole)
-        if self._observer:
-            self._observer.observe(batch.history, acting, batch.disturbances)
-        if self._buffer:
-            states = states + self._look_ahead(self._buffer)[:, : states.shape[1]]
+        if self._filter:
+            commands.enter(batch.history, self._wraps, seen)
+            estimates = self._filter.update(seen, batch.history, batch.disturbances)
+            measured, states = estimates[0], estimates[1]
+        else:
+            measured, states = states, self._enter(states, seen)
         if self._objective.recalls:
             self._unroll_step.smooth_past()
         if self._fresh is not None:
@@ -159,6 +164,8 @@ class Controller(Control):
         self._change_search(self._aim.guidance, alike)
         if not alike:
             self._watch()
+        elif self._filter:
+            self._filter.install(model, self._optimizer.batch.disturbances)
         elif self._observer:
             self._observer.install(model.dynamics)
 
@@ -183,16 +190,45 @@ class Controller(Control):
         estimates = self._optimizer.batch.disturbances.astype(float)
         return estimates[0] if len(estimates) == 1 else estimates
 
+    @property
+    def mechanism(self) -> Mechanism | None:
+        if not (self._model and (mechanism := self._model.mechanism)):
+            return None
+        parameters, added = mechanism.parameters, np.zeros(len(self._task.joints))
+        added[list(mechanism.driven)] = self._optimizer.batch.disturbances[0]
+        offset = parameters.offset + parameters.gain * added
+        return mechanism.with_parameters(parameters._replace(offset=offset))
+
+    def _checked(self, state: ArrayLike) -> Doubles:
+        return checked_states(state, self._objective.size, self._rigid)
+
+    def _enter(self, states: Doubles, seen: Doubles) -> Doubles:
+        """Take in readings as they are, and return the states that plans start from.
+
+        seen: the same on the model's turn.
+        """
+        commands, batch = self._commands, self._optimizer.batch
+        acting = self._buffer.acting()[:, 0].copy() if self._buffer else commands.last
+        whole = self._past.add(seen, acting) if self._past else seen
+        commands.enter(batch.history, self._wraps, whole)
+        if self._observer:
+            self._observer.observe(batch.history, acting, batch.disturbances)
+        if self._buffer:
+            return states + self._look_ahead(self._buffer)[:, : states.shape[1]]
+        return states
+
     def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
         """Write what a decision's terms read. states: those that its plans start from."""
-        self._aim.write(self._optimizer.batch, measured, self.delay, self._search.tail)
+        self._aim.write(self._optimizer.batch, measured, self._ahead, self._search.tail)
 
     def _begin(self, rows: int) -> None:
         """Start afresh with this many rows, or change nothing if that size is refused."""
         self._use(*self._optimizer_for(self._aim.guidance, rows))
-        self._commands, steps = Commands(self._task, rows), self.delay * self._task.rate
-        self._buffer = DelayBuffer(steps, rows, self._objective.actions) if steps else None
-        self._winding = Winding(self._turns, rows, self._objective.actions) if self._turns else None
+        rate, actions = self._task.rate, self._objective.actions
+        self._commands, self._buffer = Commands(self._task, rows), None
+        if self.delay or self._rigid:
+            self._buffer = DelayBuffer(self.delay * rate, rows, actions, self._lag * rate)
+        self._winding = Winding(self._turns, rows, actions) if self._turns else None
         self._fresh = np.ones(rows, bool)
         self._watch()
 
@@ -201,12 +237,15 @@ class Controller(Control):
         model, rows = self._model, len(self._commands.last)
         own = model_wraps(self._task) if self._objective.jointed else self._objective.wraps
         self._wraps = model.dynamics.all_wraps if model else own
-        self._past = self._observer = None
+        self._past = self._observer = self._filter = None
         if model and model.dynamics.depth:
             self._past = Past(model.dynamics, rows, self._parts.discrete)
         # A model that starts from nothing takes in a load as it takes in all else.
         wanted = self._objective.jointed and self._task.planner.disturbance
-        if model and wanted and not self._parts.grows(model):
+        if model and self._buffer and self._rigid:
+            rollout = KernelRollout(model.dynamics, self._objective)
+            self._filter = StateFilter(self._task, model, rollout, self._buffer, self.delay)
+        elif model and wanted and not self._parts.grows(model):
             rollout = KernelRollout(model.dynamics, self._objective)
             self._observer = DisturbanceObserver(self._task, rollout, model.far, rows)
         else:
@@ -229,7 +268,7 @@ class Controller(Control):
         return seen
 
     def _restart(self, rows: Mask, states: Doubles) -> None:
-        self._commands.restart(rows, states)
+        self._commands.restart(rows, self._idle(states[rows]))
         self._optimizer.batch.previous[rows] = self._commands.last[rows]
         self._optimizer.reset(rows)
         if self._buffer:
@@ -238,6 +277,15 @@ class Controller(Control):
             self._past.restart(rows)
         if self._observer:
             self._observer.restart(rows)
+        if self._filter:
+            self._filter.restart(rows)
+
+    def _idle(self, states: Doubles) -> Doubles:
+        """What robots are taken to be under when an episode starts. An arm has been held up."""
+        task, mechanism = self._task, self._model and self._model.mechanism
+        if not mechanism or task.swings:
+            return task.idle_command(states)
+        return mechanism.holding(states[:, : len(task.joints)]).clip(*task.command_limits)
 
     def _look_ahead(self, buffer: DelayBuffer) -> Doubles:
         """Move the batch's states on to when the next command takes effect, and return how far."""
@@ -281,7 +329,7 @@ class Controller(Control):
         self._unroll_plan = Unroller(optimizer.rollout, optimizer.batch, optimizer.horizon)
         if self._objective.recalls:
             self._unroll_step = Unroller(optimizer.rollout, optimizer.batch, 1)
-        if self.delay:
+        if self.delay and not self._rigid:
             steps = steps_under_way(self.delay * self._task.rate)
             self._unroll_delay = Unroller(optimizer.rollout, optimizer.batch, steps)
         self._aim.forget_layout()

@@ -25,6 +25,8 @@ from lookahead_planner.tasks.robot import RobotTask
 SECONDS, LARGEST_SHARE = 0.25, 0.2
 # The largest estimate: as a share of the command's range, and in its own unit.
 MOST = {"effort": (0.15, math.inf), "velocity": (0.1, math.inf), "position": (0.1, 0.1)}
+# Rigid bodies carry payloads, which take up to about half of what a motor can give.
+MOST_LOAD = (0.25, math.inf)
 # A step that would take this many times the largest estimate to explain was a knock or a block.
 UNSTEADY = 4.0
 # A model errs most in the fastest motion, and that is no load. A step counts half if it changes a
@@ -32,9 +34,9 @@ UNSTEADY = 4.0
 BRISK = 2.0
 
 
-def most_disturbance(task: RobotTask) -> Doubles:
-    """(actions,)"""
-    share, most = MOST[task.interface]
+def most_disturbance(task: RobotTask, rigid: bool = False) -> Doubles:
+    """(actions,). rigid: for a model of rigid bodies."""
+    share, most = MOST_LOAD if rigid else MOST[task.interface]
     return np.asarray(np.minimum(share * np.ptp(task.plan_limits, axis=0), most))
 
 

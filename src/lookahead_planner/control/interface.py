@@ -17,6 +17,7 @@ from lookahead_planner.tasks.space import Pose
 if TYPE_CHECKING:
     from lookahead_planner.collision.checker import Checker
     from lookahead_planner.control.surroundings import Surroundings
+    from lookahead_planner.dynamics.mechanism import Mechanism
 
 NO_PLAN = "no plan has a finite cost: the model or cost gives NaN from here"
 NO_SPACE = "this planner knows nothing of space; give its task a 'urdf'"
@@ -116,6 +117,10 @@ class Control(ABC):
         return np.zeros(0)
 
     @property
+    def mechanism(self) -> "Mechanism | None":
+        return None
+
+    @property
     def checker(self) -> "Checker | None":
         return self.surroundings.checker if self.surroundings else None
 
@@ -142,8 +147,8 @@ def numbers(name: str, given: Any) -> Doubles:
         raise LookaheadError(f"the {name} is not an array of numbers: {given!r:.60}") from None
 
 
-def checked_states(given: ArrayLike, size: int) -> Doubles:
-    """One finite state, (size,), or many, (n, size)."""
+def checked_states(given: ArrayLike, size: int, filtered: bool = False) -> Doubles:
+    """One finite state, (size,), or many, (n, size). filtered: a velocity may be NaN."""
     array = numbers("state", given)
     if array.ndim not in (1, 2) or array.shape[-1] != size or not array.size:
         raise LookaheadError(
@@ -155,7 +160,11 @@ def checked_states(given: ArrayLike, size: int) -> Doubles:
         all(map(math.isfinite, array.tolist())) if array.ndim == 1 else np.isfinite(array).all()
     ):
         table = array.reshape(-1, size)
-        bad = np.isfinite(table).all(1).argmin()
-        where = "the state" if array.ndim == 1 else f"state {bad}"
-        raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
+        good = np.isfinite(table)
+        if filtered:
+            good[:, size // 2 :] |= np.isnan(table[:, size // 2 :])
+        if not good.all():
+            bad = good.all(1).argmin()
+            where = "the state" if array.ndim == 1 else f"state {bad}"
+            raise LookaheadError(f"{where} is not finite: {table[bad].tolist()}")
     return array

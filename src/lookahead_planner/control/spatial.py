@@ -13,7 +13,6 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.braking import braking_efforts
 from lookahead_planner.control.controller import Controller
 from lookahead_planner.control.guard import LONG_AFTER, USUAL_LAG, Guard, Motion
-from lookahead_planner.control.interface import checked_states
 from lookahead_planner.control.navigation.contacts import Contacts
 from lookahead_planner.control.navigation.following import Following
 from lookahead_planner.control.navigation.forecast import Forecast
@@ -83,7 +82,7 @@ class SpatialController(Controller):
         self._prepare()
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
-        given = checked_states(state, self._objective.size)
+        given = self._checked(state)
         if given.size > self._objective.size:
             raise LookaheadError(
                 f"a task with a 'urdf' takes one state at a time, not {len(given)}"
