@@ -20,7 +20,7 @@ from pendulum_sim.description import Description
 HORIZON, STEPS, GOALS, SEED = 32, 150, 20, 1
 WEIGHTS = {"position": 1.0, "velocity": 0.3, "command": 1e-3}
 TOOL = {"tool_position": 100.0, "tool_orientation": 5.0}
-# Crocoddyl iterates this often for a new goal, and then once a decision.
+# Both iterate once a decision, but Crocoddyl this often for a new goal.
 FIRST_ITERATIONS = 5
 CREEP = 0.02
 HOME, SPREAD = np.array([0, -0.3, 0, -2.0, 0, 1.9, 0.7]), 0.5
@@ -33,7 +33,8 @@ def optimal_control(shipped: RobotTask | None = None, model: str | None = None) 
     poses = HOME + np.random.default_rng(SEED).uniform(-SPREAD, SPREAD, (GOALS, 2, len(HOME)))
     settings = {"model": model, "horizon": HORIZON, "deadline": math.inf}
     task = _with_the_cost_alone(shipped)
-    plain = Planner.load(task, terms=[pose.tool_position, pose.tool_orientation], **settings)
+    terms = [pose.tool_position, pose.tool_orientation]
+    plain = Planner.load(task, terms=terms, iterations=1, **settings)
     plain.set_weights(TOOL)
     whole = Planner.load(shipped.model_copy(update={"obstacles": {}}), **settings)
     peer = Crocoddyl(task, shipped.tool.link)
@@ -47,7 +48,9 @@ def optimal_control(shipped: RobotTask | None = None, model: str | None = None) 
             costs += [peer.cost_of(*run) for run in runs[:2]]
     ratio, excess = peer.solve.median / ours.median, costs[0] / costs[1] - 1
     yield Row("Crocoddyl's Box-FDDP, a decision", "", str(peer.solve))
-    yield Row("ours, with the same cost", "3 times", f"{ours}: {peer.solve.times(ours)}", ratio >= 3)
+    yield Row(
+        "ours, with the same cost", "3 times", f"{ours}: {peer.solve.times(ours)}", ratio >= 3
+    )
     yield Row("its closed-loop cost against theirs", "+2%", f"{excess:+.1%}", excess <= 0.02)
     yield Row(
         "`set_tool_goal`: with a route, limits, contacts and the guard as well",
@@ -127,7 +130,12 @@ class Crocoddyl:
         self.solve = Timed(lambda *arguments: self._solver.solve(*arguments))
 
     def set_goal(self, goal: np.ndarray) -> None:
-        crocoddyl, pinocchio, model, period = self._crocoddyl, self._pinocchio, self._model, 1 / self._task.rate
+        crocoddyl, pinocchio, model, period = (
+            self._crocoddyl,
+            self._pinocchio,
+            self._model,
+            1 / self._task.rate,
+        )
         pinocchio.framesForwardKinematics(model, self._data, goal)
         pose, state = self._data.oMf[self._frame].copy(), crocoddyl.StateMultibody(model)
         holding = pinocchio.computeGeneralizedGravity(model, self._data, goal).copy()

@@ -12,7 +12,7 @@ from lookahead_planner.rollout.compiler import part
 from lookahead_planner.rollout.functions import Lanes, Pointer
 from lookahead_planner.rollout.lanes import LANES, call, memory, numbers_of, skip, vectors
 from lookahead_planner.rollout.machine_code import Program
-from lookahead_planner.tracing.assembly import Place
+from lookahead_planner.tracing.assembly import Place, Vector
 from lookahead_planner.tracing.symbols import Graph
 
 # A link's frame holds its rotation by rows, its origin, and the twist that its own joint gives it
@@ -46,7 +46,7 @@ def frames_program(tree: Tree) -> Program:
             numbers += [0.0, 0.0, 0.0, *axis] if tree.sliding[link] else turning
         results |= {("frames", link * FRAME + i): number for i, number in enumerate(numbers)}
     trace = graph.trace(results.values())
-    return Program(trace, list(results), {"q": "own", "frames": "own"}, LANES)
+    return Program(trace, list(results), {"q": "own", "frames": "own"}, Vector(LANES))
 
 
 def skeleton_of(tree: Tree, program: Program) -> Skeleton:

@@ -17,10 +17,8 @@ from lookahead_planner.rollout.frames import World, lay_out
 from lookahead_planner.rollout.interface import Batch, Feedback, check_size
 from lookahead_planner.rollout.lanes import numbers_of
 from lookahead_planner.rollout.linearise import linearise
-from lookahead_planner.rollout.machine_code import Program
-from lookahead_planner.rollout.matrices import padded
 from lookahead_planner.rollout.numba_backend import KernelRollout
-from lookahead_planner.rollout.programs import quadratic_program
+from lookahead_planner.rollout.quadratic import quadratic_for
 
 SHORTEST_STEP = 0.01
 # A full step that succeeds divides the wariness by this.
@@ -42,7 +40,7 @@ PROGRESS = np.dtype(
         ("idle", np.int64),  # how many of the last ones gained nothing
         ("before", float),  # its cost before this pass
         ("expected", float),  # the model's for after it
-        ("wariness", float),  # of limits; see `quadratic_program`
+        ("wariness", float),  # of limits; see `rollout/quadratic.py`
         ("last", float),  # the last decision's cost
         ("own", float),  # this one's, before its restarts
         ("restarts", np.int64),  # left in this decision
@@ -136,12 +134,10 @@ class IterativeLqr(Optimizer):
         if held is None or held[0] is not rollout.dynamics:
             shape, objective, count = rollout.shape, rollout.objective, len(self._variables)
             variant = rollout.variant(wide=False, gradients=True, terms=False)
-            program: Program = quadratic_program(
-                shape, objective.signed, objective.limits, self._variables, padded(count)
-            )
+            quadratic, program = quadratic_for(shape, objective, self._variables)
             job = (
                 variant.world,
-                riccati.window_of(shape, objective, program.address),
+                riccati.window_of(shape, objective, quadratic),
                 self.batch,
                 self.best,
                 self._search_state,

@@ -16,28 +16,28 @@ from lookahead_planner.rollout.compiler import part
 from lookahead_planner.rollout.frames import World, sizes
 from lookahead_planner.rollout.functions import Pointer
 from lookahead_planner.rollout.interface import Batch
-from lookahead_planner.rollout.kernel import costs_of
-from lookahead_planner.rollout.lanes import call, numbers_of, skip
+from lookahead_planner.rollout.lanes import numbers_of, skip
 from lookahead_planner.rollout.matrices import PADDING, add_product, fill, padded, solve
 from lookahead_planner.rollout.programs import Shape
+from lookahead_planner.rollout.quadratic import Quadratic, add_terms
 
 # Curvature that is added to each action's, as a share of its own and of a far step's cost.
 DAMPING = 1e-9
 # An action this close to a bound, in shares of its range, is on it.
 TOUCHING = 1e-6
 HESSIAN, HALF, Q, SYSTEM, GAIN, REST, VALUE, BOX, MATRICES = range(9)
-LOW, HIGH, SIDE, WARINESS = range(4)  # the rows of `BOX`
+LOW, HIGH, SIDE = range(3)  # the rows of `BOX`
 
 
 class Window(NamedTuple):
     """successors: for each number of the next step's `z`, its place among this step's variables.
 
-    remembering: the residuals that read the earlier numbers. quadratic: their program's address.
+    remembering: the residuals that read the earlier numbers.
     """
 
     successors: Indices
     remembering: Indices
-    quadratic: int
+    quadratic: Quadratic
 
 
 def variables_of(shape: Shape, objective: Objective) -> tuple[int | None, ...]:
@@ -51,7 +51,7 @@ def variables_of(shape: Shape, objective: Objective) -> tuple[int | None, ...]:
     return (*state, *actions, *before, None, *earlier)
 
 
-def window_of(shape: Shape, objective: Objective, quadratic: int) -> Window:
+def window_of(shape: Shape, objective: Objective, quadratic: Quadratic) -> Window:
     variables = variables_of(shape, objective)
     z, terms = variables[shape.size + shape.actions :], objective.residuals
     successors = [variables.index(place and place + shape.stride) for place in z]
@@ -92,19 +92,17 @@ def backward_pass(
     hessian, half = numbers_of(matrices[HESSIAN]), numbers_of(matrices[HALF])
     q, gain = numbers_of(matrices[Q]), numbers_of(matrices[GAIN])
     rest, value = numbers_of(matrices[REST]), numbers_of(matrices[VALUE])
-    wary = numbers_of(matrices[BOX, WARINESS])
     frames, every, foreseen = numbers_of(feedback.nominal[row]), n + m + z, True
 
-    wary[0], damping = wariness, wariness + DAMPING * batch.weights[0, -1]
+    damping = wariness + DAMPING * batch.weights[0, -1]
     for t in range(horizon - 1, -1, -1):
         frame, f = skip(frames, (PAST + t) * length), numbers_of(derivatives[t])
-        reference, weights, disturbance = costs_of(batch, row, t, horizon)
         fill(hessian, hessian, 0.0, every, every, stride)
         for i in range(z if t + 1 < horizon else 0):
             line = skip(hessian, window.successors[i] * stride)
             for j in range(z):
                 line[window.successors[j]] = 0.5 * (value[i * stride + j] + value[j * stride + i])
-        call(window.quadratic, (hessian, wary, frame, reference, weights, disturbance))
+        add_terms(window.quadratic, batch, row, t, wariness, hessian)
         # Put the dynamics in place of the next state: in the columns, and then in the rows.
         add_product(half, skip(hessian, n), hessian, f, (every, n, m + z), stride)
         add_product(q, skip(half, n * stride), f, half, (m + z, n, m + z), stride)

@@ -10,7 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from lookahead_planner.rollout.functions import sine_and_cosine
 from lookahead_planner.rollout.lanes import FEATURES
-from lookahead_planner.tracing.assembly import Holds, Place, assembly, link
+from lookahead_planner.tracing.assembly import PLAIN, Holds, Place, Vector, assembly, link
 from lookahead_planner.tracing.graph import Trace
 from lookahead_planner.tracing.symbols import SYMBOLIC, Graph, apply
 
@@ -19,9 +19,15 @@ class Program:
     """The arguments are those of `assembly`."""
 
     def __init__(
-        self, trace: Trace, targets: Sequence[Place], pointers: Mapping[str, Holds], lanes: int = 0
+        self,
+        trace: Trace,
+        targets: Sequence[Place],
+        pointers: Mapping[str, Holds],
+        vector: Vector = PLAIN,
     ) -> None:
-        text = assembly(_with_series(trace.plain()) if lanes else trace, targets, pointers, lanes)
+        text = assembly(
+            _with_series(trace.plain()) if vector.width else trace, targets, pointers, vector
+        )
         with global_compiler_lock:
             self._engine = link(text, config.CPU_NAME or llvm.get_host_cpu_name(), FEATURES)
             self.address: int = self._engine.get_function_address("run")

@@ -4,8 +4,8 @@ Rows and columns are done in blocks, so a matrix needs `PADDING` more of each, w
 """
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.rollout.compiler import routine
-from lookahead_planner.rollout.functions import Pointer
+from lookahead_planner.rollout.compiler import part, routine
+from lookahead_planner.rollout.functions import Lanes, Pointer
 from lookahead_planner.rollout.lanes import COLUMNS, numbers_of, read, skip, write
 
 PADDING = COLUMNS
@@ -22,20 +22,30 @@ def add_product(
     out: Pointer, start: Pointer, a: Pointer, b: Pointer, shape: tuple[int, int, int], stride: int
 ) -> None:
     """`out = start + a.T @ b`. shape: the rows of `out`, those of `a` and `b`, and the columns."""
-    for i in range(0, shape[0], 4):
+    for i in range(0, shape[0], 8):  # fewer sums than eight would each wait for their last product
         for j in range(0, shape[2], COLUMNS):
-            x, y, place = skip(a, i), skip(b, j), skip(start, i * stride + j)
-            p, q = read(place), read(skip(place, stride))
-            r, s = read(skip(place, 2 * stride)), read(skip(place, 3 * stride))
+            x, y, corner = skip(a, i), skip(b, j), i * stride + j
+            p, q, r, s = _read_rows(skip(start, corner), stride)
+            t, u, v, w = _read_rows(skip(start, corner + 4 * stride), stride)
             for _ in range(shape[1]):
-                v = read(y)
-                p, q, r, s = p + x[0] * v, q + x[1] * v, r + x[2] * v, s + x[3] * v
+                row = read(y)
+                p, q, r, s = p + x[0] * row, q + x[1] * row, r + x[2] * row, s + x[3] * row
+                t, u, v, w = t + x[4] * row, u + x[5] * row, v + x[6] * row, w + x[7] * row
                 x, y = skip(x, stride), skip(y, stride)
-            place = skip(out, i * stride + j)
-            write(place, p)
-            write(skip(place, stride), q)
-            write(skip(place, 2 * stride), r)
-            write(skip(place, 3 * stride), s)
+            _write_rows(skip(out, corner), stride, (p, q, r, s))
+            _write_rows(skip(out, corner + 4 * stride), stride, (t, u, v, w))
+
+
+@part
+def _read_rows(place: Pointer, stride: int) -> tuple[Lanes, ...]:
+    third, fourth = skip(place, 2 * stride), skip(place, 3 * stride)
+    return read(place), read(skip(place, stride)), read(third), read(fourth)
+
+
+@part
+def _write_rows(place: Pointer, stride: int, rows: tuple[Lanes, ...]) -> None:
+    for i in range(4):
+        write(skip(place, i * stride), rows[i])
 
 
 @routine

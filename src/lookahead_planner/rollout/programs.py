@@ -6,23 +6,21 @@ a `Tally`. A program gets the frame of its step, and finds the earlier ones befo
 
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 from lookahead_planner.costs.outlook import Attitude, Tally, add_step
 from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.dynamics.base import Outlook, Predictor
 from lookahead_planner.rollout.machine_code import Program
-from lookahead_planner.tracing.assembly import Holds, Place
+from lookahead_planner.tracing.assembly import Holds, Place, Vector
 from lookahead_planner.tracing.derivatives import differentiate, pull_back
 from lookahead_planner.tracing.graph import Trace
-from lookahead_planner.tracing.symbols import SYMBOLIC, Graph, apply
+from lookahead_planner.tracing.symbols import SYMBOLIC, Graph
 
 TALLY = len(Tally._fields)
 COSTS: dict[str, Holds] = {"reference": "float", "weights": "float", "disturbance": "float"}
 FORWARD: dict[str, Holds] = {"frame": "own", "outputs": "own", "numbers": "float", **COSTS}
 BACKWARD: dict[str, Holds] = {"adjoint": "own", "pull": "own", **FORWARD}
-QUADRATIC: dict[str, Holds] = {"hessian": "own", "wariness": "own", "frame": "float", **COSTS}
 
 
 class Shape(NamedTuple):
@@ -62,7 +60,7 @@ def forward_program(shape: Shape, residuals: Trace | None, lanes: int) -> Progra
     if residuals is not None:
         results += _tally(shape, residuals).run(_reader(graph, predicted), SYMBOLIC)
     targets = [("frame", shape.actions + i) for i in range(len(results))]
-    return Program(graph.trace(results), targets, FORWARD, lanes)
+    return Program(graph.trace(results), targets, FORWARD, Vector(lanes))
 
 
 @lru_cache(maxsize=64)
@@ -96,42 +94,7 @@ def backward_program(shape: Shape, residuals: Trace | None, lanes: int) -> Progr
     whole, graph = graph.trace(sums.values()), Graph()
     predicted = dynamics.plain().run(graph.input, SYMBOLIC)
     results = whole.run(_reader(graph, predicted), SYMBOLIC)
-    return Program(graph.trace(results), list(sums), BACKWARD, lanes)
-
-
-@lru_cache(maxsize=64)
-def quadratic_program(
-    shape: Shape,
-    residuals: Trace,
-    limits: tuple[bool, ...],
-    variables: tuple[int | None, ...],
-    stride: int,
-) -> Program:
-    """Adds the terms' Gauss-Newton model to a matrix: the cost of a change `v` is `v @ matrix @ v`.
-
-    A limit that is not met has no cost, so a step would run blindly into it. Each therefore adds
-    the curvature that a logarithmic barrier would have, times `wariness`, but not its slope: steps
-    slow down near a limit, and the minimum stays where it is (Dikin's affine scaling).
-
-    residuals, limits: `Objective.signed` and `Objective.limits`.
-    variables: for each row and column, its place among the frames; None for the one that is 1.
-    stride: between the matrix's rows.
-    """
-    graph, rows = Graph(), {index: row for row, index in enumerate(variables)}
-    placed = graph.trace(residuals.run(lambda key: graph.input(shape.place(key)), SYMBOLIC))
-    sums: dict[Place, Any] = {}
-    for r, dual in enumerate(differentiate(placed, graph, lambda place: place[0] == "frame")):
-        weight, value = graph.input(("weights", r)), dual.value
-        if limits[r]:
-            wary = graph.input(("wariness", 0)) / (1 - value) ** 2
-            weight, value = apply("where", value > 0, weight, wary), apply("maximum", value, 0)
-        entries = [(rows[None], value), *((rows[i], s) for (_, i), s in dual.slopes.items())]
-        for (i, a), (j, b) in combinations_with_replacement(entries, 2):
-            for place in dict.fromkeys([("hessian", i * stride + j), ("hessian", j * stride + i)]):
-                sums[place] = (
-                    sums[place] if place in sums else graph.input(place)
-                ) + weight * a * b
-    return Program(graph.trace(sums.values()), list(sums), QUADRATIC)
+    return Program(graph.trace(results), list(sums), BACKWARD, Vector(lanes))
 
 
 @lru_cache(maxsize=64)

@@ -7,33 +7,44 @@ import math
 import struct
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import llvmlite.binding as llvm
 
 from lookahead_planner.tracing.graph import NUMPY, Trace
 
-# What a pointer leads to: the numbers that are computed with, or float32 for all lanes to share.
+# What a pointer leads to: the numbers that are computed with, or a float32 for all lanes.
 Holds = Literal["own", "float"]
 Place = tuple[str, int]  # a pointer's name, and an index
 
 ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 INTRINSICS = {"arctan2": "atan2", "power": "pow"}
+BITS = {"float": "f32", "double": "f64"}
 LARGEST_FLOAT = 3.4028234e38
 
 
+class Vector(NamedTuple):
+    """What is computed with: vectors of so many numbers or, with a width of 0, plain ones."""
+
+    width: int
+    number: Literal["float", "double"] = "float"
+
+
+PLAIN = Vector(0, "double")
+
+
 def assembly(
-    trace: Trace, targets: Sequence[Place], pointers: Mapping[str, Holds], lanes: int = 0
+    trace: Trace, targets: Sequence[Place], pointers: Mapping[str, Holds], vector: Vector = PLAIN
 ) -> str:
     """A function `run` that stores a trace's results. Its inputs' keys are each a `Place`.
 
-    pointers: its arguments. lanes: of float32; with none, it computes in plain doubles.
+    pointers: its arguments.
     """
-    writer = _Writer(pointers, lanes)
+    writer = _Writer(pointers, vector)
     operations = {name: partial(writer.operate, name) for name in NUMPY}
     results = trace.plain().run(writer.load, operations, writer.constant)
     for target, result in zip(targets, results, strict=True):  # after every load
-        writer.lines.append(f"store {writer.kind} {result}, ptr {writer.address(target)}")
+        writer.lines.append(f"store {writer.kind} {result}, ptr {writer.address(target)}, align 4")
     return writer.text()
 
 
@@ -51,9 +62,9 @@ def link(text: str, processor: str = "", features: str = "") -> Any:
 class _Writer:
     """Writes LLVM's assembly language. A value is its name or its literal."""
 
-    def __init__(self, pointers: Mapping[str, Holds], lanes: int) -> None:
-        self._pointers, self._lanes = pointers, lanes
-        self.kind = f"<{lanes} x float>" if lanes else "double"
+    def __init__(self, pointers: Mapping[str, Holds], vector: Vector) -> None:
+        self._pointers, (self._lanes, self._number) = pointers, vector
+        self.kind = f"<{self._lanes} x {self._number}>" if self._lanes else self._number
         self.lines: list[str] = []
         self._declarations: set[str] = set()
 
@@ -72,20 +83,18 @@ class _Writer:
 
     def load(self, place: Place) -> str:
         if self._pointers[place[0]] == "own":
-            return self._value(f"load {self.kind}, ptr {self.address(place)}")
+            return self._value(f"load {self.kind}, ptr {self.address(place)}, align 4")
         number = self._value(f"load float, ptr {self.address(place)}")
-        if not self._lanes:
-            return self._value(f"fpext float {number} to double")
         first = self._value(f"insertelement {self.kind} poison, float {number}, i32 0")
         mask = f"<{self._lanes} x i32> zeroinitializer"
         return self._value(f"shufflevector {self.kind} {first}, {self.kind} poison, {mask}")
 
     def constant(self, number: float) -> str:
-        if self._lanes:
+        if self._number == "float":
             fits = not abs(number) > LARGEST_FLOAT
             (number,) = struct.unpack("f", struct.pack("f", number if fits else number * math.inf))
         bits = "0x" + struct.pack(">d", number).hex()
-        return f"splat (float {bits})" if self._lanes else bits
+        return f"splat ({self._number} {bits})" if self._lanes else bits
 
     def operate(self, name: str, *values: str) -> str:
         kind, a, b = self.kind, values[0], values[-1]
@@ -103,7 +112,7 @@ class _Writer:
             flags = f"<{self._lanes} x i1>" if self._lanes else "i1"
             condition = self._value(f"fcmp {test}")
             return self._value(f"select {flags} {condition}, {kind} {yes}, {kind} {no}")
-        suffix = f"v{self._lanes}f32" if self._lanes else "f64"
+        suffix = f"v{self._lanes}" * bool(self._lanes) + BITS[self._number]
         function = f"{kind} @llvm.{INTRINSICS.get(name, name)}.{suffix}"
         self._declarations.add(f"declare {function}({', '.join([kind] * len(values))})")
         return self._value(f"call {function}({', '.join(f'{kind} {v}' for v in values)})")
