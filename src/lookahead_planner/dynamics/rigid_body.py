@@ -80,6 +80,13 @@ class RigidBody(Dynamics):
         step = _compiled(self.predict, len(self._doubles))
         return Prediction(step(states, actions, outputs, self._doubles))
 
+    def residual(self, states: Doubles, actions: Doubles) -> Doubles:
+        """(..., joints): the efforts that the network adds."""
+        if not self.most.any():
+            return np.zeros((*states.shape[:-1], len(self.most)))
+        inputs, outputs = np.concatenate([states, actions], -1), self.outputs(states, actions)
+        return np.asarray(_residual(inputs, outputs, self._doubles, self.wraps))
+
     @cached_property
     def _doubles(self) -> Doubles:
         low, high = self.trusted
@@ -99,17 +106,23 @@ class _Step:
     residual: bool
 
     def __call__(self, state: Any, action: Any, outputs: Any, numbers: Any) -> Prediction:
-        size = len(state) + len(action)
-        most, centre, scale, flat = np.split(numbers, np.cumsum([len(outputs), size, size]))
+        flat = numbers[len(outputs) + 2 * (len(state) + len(action)) :]
         parameters = parameter_shapes(self.linkage).like(flat)
         efforts = motion.drive(parameters, self.driven, action)
         if self.residual:
-            wraps = np.pad(self.wraps, (0, len(action)))
-            away = abs(shortest(np.concatenate([state, action]) - centre, wraps)) * scale
-            beyond = np.square(np.maximum(away - 0.5, 0) * (1 / FADING)).sum()
-            efforts = efforts + np.clip(outputs, -most, most) * (1 / (1 + np.square(beyond)))
+            inputs = np.concatenate([state, action])
+            efforts = efforts + _residual(inputs, outputs, numbers, self.wraps)
         after = motion.advance(self.linkage, parameters, state, efforts, self.period, self.stages)
         return Prediction(after)
+
+
+def _residual(inputs: Any, outputs: Any, numbers: Any, wraps: Any) -> Any:
+    """The network's outputs, limited and faded. inputs: states, each followed by its action."""
+    size = inputs.shape[-1]
+    most, centre, scale, _ = np.split(numbers, np.cumsum([outputs.shape[-1], size, size]))
+    away = abs(shortest(inputs - centre, np.pad(wraps, (0, size - len(wraps))))) * scale
+    beyond = np.square(np.maximum(away - 0.5, 0) * (1 / FADING)).sum(-1, keepdims=True)
+    return np.clip(outputs, -most, most) * (1 / (1 + np.square(beyond)))
 
 
 @lru_cache(maxsize=64)
