@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 import pinocchio
 import pytest
+from builders import random_batch
 from scipy.integrate import solve_ivp
 
 from lookahead_planner import Planner
+from lookahead_planner.costs.objective import Objective
 from lookahead_planner.dynamics import RigidBody
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.model import Model, describe_robot
 from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.networks import Network
+from lookahead_planner.rollout.numba_backend import KernelRollout
+from lookahead_planner.rollout.torch_backend import TorchRollout
 from lookahead_planner.tasks.file import load_task
 
 
@@ -141,6 +145,29 @@ def test_the_network_fades_out_away_from_its_data(rigid):
         return np.abs(dynamics.next_states(state, action) - alone).max()
 
     assert added(0.9) > 1e-3 and added(2.0) < 1e-3 * added(0.9)
+
+
+@pytest.mark.parametrize("stages", [1, 4])
+def test_the_kernels_gradient_is_autograds(rigid, stages):
+    task, dynamics = rigid
+    parts = replace(dynamics, stages=stages), Objective(task)
+    ours = random_batch(np.random.default_rng(0), KernelRollout(*parts), 2, 6, 5)
+    theirs = copy.deepcopy(ours)
+    for kind, batch in ((KernelRollout, ours), (TorchRollout, theirs)):
+        kind(*parts).evaluate(batch, np.arange(2), True, False)
+    assert ours.paths == pytest.approx(theirs.paths, abs=1e-4)
+    assert ours.gradients == pytest.approx(
+        theirs.gradients, abs=1e-3 * theirs.gradients.max().item()
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("driven", [0, 7]), ("creep", [0, 0]), ("stages", 3), ("rotor", [1]), ("period", "soon")],
+)
+def test_a_stored_mechanism_is_checked(rigid, key, value):
+    with pytest.raises(ValueError, match=r"range|fit|reshape|float"):
+        RigidBody.from_facts(rigid[1].facts() | {key: value}, 4, 2)
 
 
 @pytest.mark.parametrize("optimizer", ["ilqr", "gradient"])

@@ -59,15 +59,16 @@ def test_format_1_as_documented_still_opens(tmp_path):
 @pytest.mark.parametrize(
     ("name", "task"),
     [
-        ("swingup",) * 2,
-        ("two_link",) * 2,
-        ("learned_swingup", "swingup"),
-        ("learned_cartpole", "CartPole-v1"),
+        ("2_swingup", "swingup"),
+        ("2_two_link", "two_link"),
+        ("2_learned_swingup", "swingup"),
+        ("2_learned_cartpole", "CartPole-v1"),
+        ("3_two_link", "two_link"),
     ],
 )
-def test_format_2_opens_whole_and_controls(name, task):
+def test_an_older_format_opens_whole_and_controls(name, task):
     """These files were written by the release that had that format."""
-    path, task = Path(__file__).parent / f"stored/format_2_{name}.safetensors", load_task(task)
+    path, task = Path(__file__).parent / f"stored/format_{name}.safetensors", load_task(task)
     save_model(load_model(path, task), Path("m"))
     old, new = (sorted(a.tobytes() for a in load_file(file).values()) for file in (path, "m"))
     assert old == new
