@@ -19,6 +19,10 @@ SLOWEST_STATES = 1.25  # control periods apart
 REPEATS, STEADY = 1.5, 1.5
 # A reading that is still the same after this many refresh intervals is that of a robot at rest.
 OVERDUE = 1.3
+# A first-order lag gives the mean of its input at these times before, in time constants. Each is
+# the centre of a sixteenth of its impulse response.
+_SHARES = np.linspace(1, 1e-300, 17)
+AGES = 16 * np.diff(_SHARES * (np.log(_SHARES) - 1))
 
 
 def refresh_interval(gaps: Doubles, interval: float) -> float:
@@ -69,6 +73,10 @@ class Spans:
     def __init__(self, *pairs: tuple[Any, Any]) -> None:
         self._starts, self._ends = (np.sort(np.hstack(side)) for side in zip(*pairs, strict=True))
 
+    def plus(self, *pairs: tuple[Any, Any]) -> "Spans":
+        """These and some more."""
+        return Spans((self._starts, self._ends), *pairs)
+
     def touch(self, starts: Doubles, ends: Doubles) -> Mask:
         """Whether each of these other stretches overlaps any."""
         begun = np.searchsorted(self._starts, ends - INSTANT)
@@ -116,8 +124,13 @@ class Recording:
             states[..., 0, part.columns], states[..., 1, part.columns] = part.at(times)
         return states.reshape(*times.shape, 2 * states.shape[-1])
 
-    def mean_commands(self, times: Doubles) -> Doubles:
-        """The mean command between each of some times and the next: (..., n - 1, actions)."""
+    def mean_commands(self, times: Doubles, lag: float = 0.0) -> Doubles:
+        """The mean command between each of some times and the next: (..., n - 1, actions).
+
+        lag: the time constant of a first-order filter that the commands pass through.
+        """
+        if lag:
+            return np.asarray(np.mean([self.mean_commands(times - lag * age) for age in AGES], 0))
         k = (np.searchsorted(self.command_times, times, "right") - 1).clip(0)
         total = self._integral[k] + self.commands[k] * (times - self.command_times[k])[..., None]
         return np.asarray(np.diff(total, axis=-2) / np.diff(times)[..., None])
@@ -129,7 +142,7 @@ class Recording:
             windows[part.columns] = part.interval * np.ceil(DERIVING_SHARE * period / part.interval)
         return windows
 
-    def usable(self, starts: Doubles, period: float, delay: float) -> Mask:
+    def usable(self, starts: Doubles, period: float | Doubles, delay: float) -> Mask:
         """Whether the step from each of these times, and the commands behind it, are known."""
         hidden = self.blind.touch(starts - max(delay, 0), starts + period)
         return ~hidden & ~self.unsure.touch(starts - delay, starts + period - delay)

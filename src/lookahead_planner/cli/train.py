@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,9 @@ from lookahead_planner.tasks.file import load_task, validate
 from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import Training
+
+if TYPE_CHECKING:
+    from lookahead_planner.learning.train import Trained
 
 
 def train(
@@ -93,21 +96,27 @@ def train(
     if isinstance(model, Model):
         model = with_body(model, wanted)
     if isinstance(wanted, RobotTask) and isinstance(model, Model) and trained.held_out:
-        verdict = judge(wanted, model, trained.held_out, seed, terminal.track)
+        verdict = judge(wanted, model, trained.held_out, seed, terminal.track, trained.variants)
         model = replace(model, verdict=verdict)
         notes = [*notes, f"verdict: {'passed' if verdict.passed else 'failed'}; {verdict}"]
     save_model(model, out, overwrite)
 
-    rows = [[trained.measure, *(f"{n} step{'s' * (n > 1)}" for n in learning.STEPS_AHEAD)]]
-    rows += [[name, *(f"{e:.3g}" for e in errors)] for name, errors in trained.errors.items()]
-    width = max(len(row[0]) for row in rows)
-    for first, *figures in rows:
-        print(first.ljust(width), *(figure.rjust(10) for figure in figures), file=output)
-    print(*notes, f"model: {out}", sep="\n", file=output, flush=True)
+    print(*_error_table(trained), *notes, f"model: {out}", sep="\n", file=output, flush=True)
     if verdict and not verdict.passed and isinstance(wanted, RobotTask):
         raise LookaheadError(
             f"{out} is written, but a robot's node will refuse it: {advice(verdict, wanted)}"
         )
+
+
+def _error_table(trained: "Trained") -> list[str]:
+    heads = [f"{n} step{'s' * (n > 1)}" for n in trained.ahead]
+    rows = [[trained.measure, *heads, *["  constant velocity:", *heads] * bool(trained.coasting)]]
+    for name, errors in trained.errors.items():
+        rows.append([name, *(f"{error:.3g}" for error in errors)])
+        if trained.coasting:
+            rows[-1] += ["", *(f"{error:.3g}" for error in trained.coasting[name])]
+    first, *widths = (max(10, *map(len, column)) for column in zip(*rows, strict=True))
+    return [" ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in rows]
 
 
 def _practise(task: GymTask, engine: str, seed: int, out: Path, overwrite: bool) -> str:

@@ -9,7 +9,7 @@ from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import MAX_DELAY
 
 STEPS = 30
-MAX_EPISODES = 10_000
+MAX_STEPS = 300_000
 # States at least this many to a period can be read off between their samples.
 DENSE = 4
 PROBES, FEATURES = 3000, 60
@@ -18,17 +18,25 @@ RESOLUTION = 0.05
 
 
 def resample(
-    recordings: list[Recording], task: RobotTask, delay: float, rng: np.random.Generator
+    recordings: list[Recording],
+    task: RobotTask,
+    delay: float,
+    rng: np.random.Generator,
+    lag: float = 0.0,
+    steps: int = STEPS,
 ) -> Episodes:
-    """Every usable stretch, shuffled, with each step's action the command then in effect."""
+    """Every usable stretch of up to so many steps, shuffled.
+
+    Each step's action is the command then in effect. delay, lag: as in `Model`.
+    """
     period, states, actions, lengths = 1 / task.rate, [], [], []
-    stretches = [_stretches(recording, period, delay) for recording in recordings]
-    share = min(1, MAX_EPISODES / max(1, sum(map(len, stretches))))
+    stretches = [_stretches(recording, period, delay, steps) for recording in recordings]
+    share = min(1, MAX_STEPS / steps / max(1, sum(map(len, stretches))))
     for recording, found in zip(recordings, stretches, strict=True):
         found = found[rng.permutation(len(found))[: round(share * len(found))]]
-        times = found[:, :1] + period * np.arange(STEPS + 1)
+        times = found[:, :1] + period * np.arange(steps + 1)
         states.append(recording.states(times).astype(np.float32))
-        actions.append(recording.mean_commands(times - delay).astype(np.float32))
+        actions.append(recording.mean_commands(times - delay, lag).astype(np.float32))
         lengths.append(found[:, 1].astype(np.int64))
     order = rng.permutation(sum(map(len, lengths)))
     return Episodes(np.vstack(states)[order], np.vstack(actions)[order], np.hstack(lengths)[order])
@@ -47,9 +55,9 @@ def step_starts(recording: Recording, period: float, delay: float) -> Doubles:
     return np.asarray(starts[recording.usable(starts, period, delay)])
 
 
-def _stretches(recording: Recording, period: float, delay: float) -> Doubles:
+def _stretches(recording: Recording, period: float, delay: float, most: int) -> Doubles:
     """(n, 2): when each begins, and its number of steps."""
-    starts, steps = step_starts(recording, period, delay), period * np.arange(STEPS)
+    starts, steps = step_starts(recording, period, delay), period * np.arange(most)
     found, k = [], 0
     while k < len(starts):
         # The first start has its own jitter; the middle of the next few has less.

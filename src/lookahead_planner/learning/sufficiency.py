@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from lookahead_planner.arrays import Floats, shortest
+from lookahead_planner.arrays import Doubles, Floats, shortest
 from lookahead_planner.control.coverage import unseen_goal
 from lookahead_planner.dynamics import Dynamics
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning.rigid.posterior import Posterior
 from lookahead_planner.learning.servo import Servo
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.networks import features
@@ -21,12 +23,15 @@ INDEPENDENT = 0.002
 MOST_MISSED, LEAST_EFFECT = 0.7, 0.02
 # Of the spread of a servo's positions, the share that its commands may leave unexplained.
 MOST_UNEXPLAINED = 0.1
+# The standard deviation of the log of the acceleration that an effort gives.
+MOST_DOUBT = 0.25
 ADVICE = "`lookahead run TASK --explore` records what is needed"
 # What to do instead if the data is exploring's own.
 LONGER = "raise --steps, unless the run was stopped or has gaps, which `lookahead report` shows"
 UNMOVED = "check that its motor is on and takes the task's commands, or take it out of the task"
 FURTHER = "move the goal to where the robot has been, or allow stronger commands"
 FREER = "widen the joint's limits, which leave its commands no room to vary"
+BRISKER = "check that its motor is on and nothing holds it, or raise its limits, or --steps"
 NOISY = "check its sensor for noise, and that nothing else moves it, or widen its limits"
 
 
@@ -103,6 +108,25 @@ def check_variety(episodes: Episodes, task: RobotTask, seen: Floats) -> None:
                 "so its own effect cannot be told apart",
                 FREER,
             )
+
+
+def check_pinned(posterior: Posterior, task: RobotTask, poses: Doubles) -> None:
+    """For a rigid-body model: it has to know how each joint answers an effort in these poses."""
+
+    def answers(mechanism: Mechanism) -> Doubles:
+        gains = mechanism.parameters.gain
+        gains = np.where(np.isin(np.arange(len(gains)), task.driven), gains, gains[task.driven[0]])
+        return np.asarray(
+            np.log(gains * np.linalg.inv(mechanism.mass_matrix(poses)).diagonal(0, 1, 2))
+        )
+
+    doubts = np.median(posterior.deviations(answers)[0], axis=0)
+    if not doubts.max() < MOST_DOUBT:
+        raise ThinDataError(
+            f"joint '{list(task.joints)[doubts.argmax()]}' accelerates so little, or so unlike a "
+            f"rigid body, that its inertia is in doubt by {min(doubts.max(), 1):.0%} or more",
+            BRISKER,
+        )
 
 
 def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: Floats) -> None:

@@ -1,6 +1,7 @@
 """From a task and its simulator to a model."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,10 +11,11 @@ import torch
 from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.blocks.model import GridModel
 from lookahead_planner.costs.limits import allowed
-from lookahead_planner.dynamics import NetworkDynamics
+from lookahead_planner.dynamics import Dynamics, NetworkDynamics
 from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning import grid_world
+from lookahead_planner.learning.accuracy import STEPS_AHEAD, Accuracy, steps_ahead
 from lookahead_planner.learning.grid_value import fit_grid_value, untrained_value
 from lookahead_planner.learning.guidance import fit_guidance
 from lookahead_planner.learning.rehearsal import rehearse
@@ -35,14 +37,14 @@ HELD_OUT = 0.1
 FAR_ERRORS = 4.0
 GRID_TRANSITIONS = 300_000
 MAX_GRID_CELLS = 1_000_000_000
-STEPS_AHEAD = (1, 10, 25)
 
 
 @dataclass(frozen=True)
 class Trained:
-    """errors: of each named part on held-out data, for each of `STEPS_AHEAD`, as `measure` says.
+    """errors: of each named part on held-out data, so many steps `ahead`, as `measure` says.
 
-    held_out: that data, of a robot.
+    held_out: a robot's data for its verdict. coasting: the errors of constant velocity.
+    variants: other dynamics that the data allows, if the model has physical parameters.
     """
 
     model: Model | GridModel
@@ -50,6 +52,9 @@ class Trained:
     errors: dict[str, list[float]]
     notes: list[str] = field(default_factory=list)
     held_out: Episodes | None = None
+    coasting: dict[str, list[float]] = field(default_factory=dict)
+    ahead: tuple[int, ...] = STEPS_AHEAD
+    variants: Sequence[Dynamics] = ()
 
 
 def train(
@@ -68,8 +73,9 @@ def _train_joints(
     task = joints_alone(task)
     episodes, held_out = on_one_turn(collect(simulator, task, rng, track), task).split(HELD_OUT)
     world = fit_world(episodes, StateSpace(model_wraps(task)), task.training, track)
-    model, errors = plain_model(world, episodes, held_out, task)
-    return describe(add_guidance(model, episodes, task, track), task, held_out, errors, [])
+    model = plain_model(world, episodes, held_out, task)[0]
+    accuracy = Accuracy.of(model.dynamics.next_states, held_out, task)
+    return describe(add_guidance(model, episodes, task, track), task, held_out, accuracy, [])
 
 
 def joints_alone(task: RobotTask) -> RobotTask:
@@ -89,10 +95,14 @@ def plain_model(
 ) -> tuple[Model, Floats]:
     """A model with no guidance, and its `prediction_errors`."""
     errors = prediction_errors(world, held_out, StateSpace(model_wraps(task)), max(STEPS_AHEAD))
-    changes = shortest(np.diff(episodes.states, axis=1)[episodes.real], task.wraps)
-    far = np.maximum(FAR_SHARE * changes.std(0), FAR_ERRORS * errors[0])
-    dynamics = NetworkDynamics(world, model_wraps(task))
+    dynamics, far = NetworkDynamics(world, model_wraps(task)), far_off(episodes, errors, task)
     return Model(dynamics, None, describe_robot(task), describe_purpose(task), far), errors
+
+
+def far_off(episodes: Episodes, errors: Floats, task: RobotTask) -> Floats:
+    """`Model.far`, for motion like that of the data. errors: the model's `prediction_errors`."""
+    changes = shortest(np.diff(episodes.states, axis=1)[episodes.real], task.wraps)
+    return np.asarray(np.maximum(FAR_SHARE * changes.std(0), FAR_ERRORS * errors[0]))
 
 
 def add_guidance(model: Model, episodes: Episodes, task: RobotTask, track: Track) -> Model:
@@ -113,13 +123,14 @@ def add_guidance(model: Model, episodes: Episodes, task: RobotTask, track: Track
 
 
 def describe(
-    model: Model, task: RobotTask, held_out: Episodes, errors: Floats, notes: list[str]
+    model: Model, task: RobotTask, held_out: Episodes, accuracy: Accuracy, notes: list[str]
 ) -> Trained:
-    """errors: its `prediction_errors`."""
     names = [f"{joint} {part}" for part in ("position", "velocity") for joint in task.joints]
-    columns = errors[np.subtract(STEPS_AHEAD, 1)].T.tolist()
-    by_name = dict(zip(names, columns, strict=True))
-    return Trained(model, "held-out error (rms)", by_name, notes, held_out)
+    ahead = tuple(steps for steps in steps_ahead(task) if steps <= len(accuracy.errors))
+    errors, coasting = (
+        dict(zip(names, table[np.subtract(ahead, 1)].T.tolist(), strict=True)) for table in accuracy
+    )
+    return Trained(model, "held-out error (rms)", errors, notes, held_out, coasting, ahead)
 
 
 def _train_grid(

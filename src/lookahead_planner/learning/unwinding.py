@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles, Mask, shortest
+from lookahead_planner.arrays import shortest
 from lookahead_planner.dynamics.turns import OVERLAP, Turns
 from lookahead_planner.learning.resampling import estimate_delay
 from lookahead_planner.learning.transitions import Episodes
-from lookahead_planner.recording import Recording, Spans
+from lookahead_planner.recording import Recording
 from lookahead_planner.tasks.robot import RobotTask
 
 # Episodes start up to this far beyond half a turn, since plans run on past the model's own turn.
@@ -63,16 +63,8 @@ def _rewound(recording: Recording, turns: Turns) -> Recording:
         samples.append(replace(part, positions=positions))
     seams = times[1:][np.diff(back, axis=0).any(1)]
     blur = max(part.interval for part in samples)
-    blind = _Either(recording.blind, Spans((seams - blur, seams + blur)))
+    blind = recording.blind.plus((seams - blur, seams + blur))
     return replace(recording, samples=samples, commands=commands, blind=blind)
-
-
-class _Either(Spans):
-    def __init__(self, one: Spans, other: Spans) -> None:
-        self._one, self._other = one, other
-
-    def touch(self, starts: Doubles, ends: Doubles) -> Mask:
-        return self._one.touch(starts, ends) | self._other.touch(starts, ends)
 
 
 def on_one_turn(episodes: Episodes, task: RobotTask) -> Episodes:

@@ -4,11 +4,14 @@ The planner drives the model itself, and then robots that differ from the model 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask, shortest
+from lookahead_planner.control.delay import DelayBuffer
+from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import PlanningError
 from lookahead_planner.learning.train import joints_alone
@@ -39,28 +42,39 @@ SUDDEN_STEPS = 4
 
 
 def judge(
-    task: RobotTask, model: Model, held_out: Episodes, seed: int = 0, track: Track = quietly
+    task: RobotTask,
+    model: Model,
+    held_out: Episodes,
+    seed: int = 0,
+    track: Track = quietly,
+    variants: Sequence[Dynamics] = (),
 ) -> Verdict:
     """From how many starts the planner comes to rest at the goal, with no limit crossed.
 
     The task's own `terms` are left out, since they may well lead away from the goal, and so are
     its obstacles and its tool.
+    variants: other dynamics that the data allows. With none, the held-out error is imitated.
     """
     task, rng = joints_alone(task), np.random.default_rng([seed, 3])
     planner = Planner(task.model_copy(update={"terms": {}}), model)
     planner.deadline = math.inf
-    error = ModelError.of(model, held_out, model.dynamics.wraps)
+    error = None if variants else ModelError.of(model, held_out, model.dynamics.wraps)
     visited = held_out.visited.astype(float)
     goals = _goals(task, visited, rng)
-    groups = np.split(_starts(task, visited, rng), len(goals))
+    starts = _starts(task, visited, rng)[: len(variants) or None]
+    groups = np.array_split(np.arange(len(starts)), len(goals))
     reached = np.zeros(2, int)
     for k in track(range(len(goals)), "Judging the model"):
         perturbed = np.repeat([False, True], len(groups[k]))
         turns = Turns(task.with_goal(goals[k]))
-        robots = _Robots(model, turns, error, error.draw(len(perturbed), rng), perturbed)
-        arrived = _drive(planner, task, robots, np.tile(groups[k], (2, 1)), goals[k])
+        robots: _Robots | _Variants
+        if error:
+            robots = _Robots(model, turns, error, error.draw(len(perturbed), rng), perturbed)
+        else:
+            robots = _Variants([model.dynamics] * len(groups[k]) + [variants[i] for i in groups[k]])
+        arrived = _drive(planner, task, model, robots, np.tile(starts[groups[k]], (2, 1)), goals[k])
         reached += arrived.reshape(2, -1).sum(1)
-    return Verdict(STARTS, *reached.tolist())
+    return Verdict(len(starts), *reached.tolist())
 
 
 def advice(verdict: Verdict, task: RobotTask) -> str:
@@ -155,6 +169,17 @@ class _Robots:
         return np.asarray(exact + np.where(self.perturbed[:, None], error, 0))
 
 
+@dataclass(frozen=True)
+class _Variants:
+    """One imagined robot for each of some dynamics."""
+
+    dynamics: list[Dynamics]
+
+    def change(self, states: Doubles, actions: Doubles, _: Doubles) -> Doubles:
+        rows = zip(self.dynamics, states, actions, strict=True)
+        return np.array([dynamics.change(state, action) for dynamics, state, action in rows])
+
+
 def _pairs(numbers: Doubles, real: Mask) -> tuple[Doubles, Doubles]:
     """Of some numbers for each `real` step, those of a step and those of the next."""
     table = np.zeros((*real.shape, numbers.shape[1]))
@@ -195,16 +220,25 @@ def _inputs(states: Doubles, actions: Doubles, wraps: Mask) -> Doubles:
 
 
 def _drive(
-    planner: Planner, task: RobotTask, robots: _Robots, states: Doubles, goal: Doubles
+    planner: Planner,
+    task: RobotTask,
+    model: Model,
+    robots: _Robots | _Variants,
+    states: Doubles,
+    goal: Doubles,
 ) -> Mask:
     """Which robots come to rest at the goal: they move by less than `tolerance` in a second."""
     joints, count = list(task.joints.values()), len(task.joints)
     tolerance = np.array([joint.tolerance if joint.cost.position else math.inf for joint in joints])
     low, high = _limits(joints)
     window = max(REST_STEPS, round(REST_SECONDS * task.rate))
-    whole, part = divmod(planner.delay * task.rate + 1e-9, 1)
-    sent = [task.idle_command(states)] * (int(whole) + 2)  # the newest last
-    usual = sent[0]
+    delay = model.delay if task.planner.delay is None else task.planner.delay
+    usual = task.idle_command(states)
+    if model.mechanism:
+        holding = model.mechanism.holding(states[:, :count])[:, task.driven]
+        usual = holding.clip(*task.command_limits)
+    sent = DelayBuffer(delay * task.rate, len(states), len(task.commanded), model.lag * task.rate)
+    sent.restart(slice(None), usual)
     moves = np.zeros((window, len(states), count))
     there, arrived = np.zeros(len(states), int), np.zeros(len(states), bool)
     going = ~arrived
@@ -212,10 +246,10 @@ def _drive(
     planner.reset()
     for step in range(_steps(task, states, goal) + window):
         try:
-            sent = [*sent[1:], planner.act(states)]
+            sent.add(planner.act(states))
         except PlanningError:
             break
-        acting = part * sent[0] + (1 - part) * sent[1]
+        acting = sent.acting()[:, 0]
         change = robots.change(states, acting, usual)
         usual = usual + (acting - usual) / SUDDEN_STEPS
         going &= ((low <= states + change) & (states + change <= high)).all(1)

@@ -1,12 +1,13 @@
 """Fit the world model, and measure its error some steps ahead."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lookahead_planner.arrays import Floats
+from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
 from lookahead_planner.learning.transitions import Episodes
 from lookahead_planner.networks import Network
@@ -56,7 +57,7 @@ def fit_world(
             picked = torch.randint(len(inputs), (BATCH,))
             errors = network(inputs[picked]) - changes[picked]
         else:
-            errors, real = _errors(world, episodes, UNROLLED_STEPS, BATCH // 2)
+            errors, real = _errors(world, space, episodes, UNROLLED_STEPS, BATCH // 2)
             errors = errors * real
             errors = errors / torch.arange(1, UNROLLED_STEPS + 1)[:, None]
         loss = torch.nn.functional.smooth_l1_loss(
@@ -115,15 +116,24 @@ def _robust_fit(x: Tensor, y: Tensor) -> Tensor:
 
 
 def prediction_errors(
-    network: Network, episodes: Episodes, space: StateSpace, ahead: int
+    world: Network | Callable[[Doubles, Doubles], Doubles],
+    episodes: Episodes,
+    space: StateSpace,
+    ahead: int,
+    starts: int = MAX_ERROR_SAMPLES,
 ) -> Floats:
     """Root mean square error of each state number, 1 to `ahead` steps on: (ahead, state).
 
     It is NaN further ahead than any episode is long.
+    world: a network, or any function from states and actions to the next states.
     """
-    errors, real = _errors(
-        DynamicsModule(space, to_module(network)), episodes, ahead, MAX_ERROR_SAMPLES
-    )
+
+    def on_tensors(states: Tensor, actions: Tensor) -> Tensor:
+        assert not isinstance(world, Network)
+        return torch.from_numpy(world(states.double().numpy(), actions.double().numpy()))
+
+    step = DynamicsModule(space, to_module(world)) if isinstance(world, Network) else on_tensors
+    errors, real = _errors(step, space, episodes, ahead, starts)
     return np.asarray((errors.where(real, 0).square().sum(0) / real.sum(0)).sqrt())
 
 
@@ -135,7 +145,11 @@ def _examples(episodes: Episodes, space: StateSpace) -> tuple[Tensor, Tensor]:
 
 
 def _errors(
-    world: DynamicsModule, episodes: Episodes, steps: int, count: int
+    world: Callable[[Tensor, Tensor], Tensor],
+    space: StateSpace,
+    episodes: Episodes,
+    steps: int,
+    count: int,
 ) -> tuple[Tensor, Tensor]:
     """Errors along `count` random stretches, (count, steps, state), and which are not padding."""
     states, actions, lengths = map(torch.from_numpy, vars(episodes).values())
@@ -146,5 +160,5 @@ def _errors(
     path = [true[:, 0]]
     for action in actions[episode, times[:, :-1]].unbind(1):
         path.append(world(path[-1], action))
-    errors = world.space.difference(torch.stack(path[1:], 1), true[:, 1:])
+    errors = space.difference(torch.stack(path[1:], 1), true[:, 1:])
     return errors, (times[:, 1:] <= lengths[episode])[..., None]

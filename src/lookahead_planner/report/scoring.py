@@ -72,7 +72,7 @@ def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
                 else:
                     assert recording
                     stretches = _joint_stretches(
-                        run, run.task, unwound(recording, run.task), model.delay, depth
+                        run, run.task, unwound(recording, run.task), model, depth
                     )
                 scores.append(_unroll(label, model, run.task, depth, *stretches))
     return scores
@@ -99,14 +99,14 @@ def _some(starts: Any) -> Any:
     return starts[:: len(starts) // STARTS + 1]
 
 
-def _joint_stretches(run: Run, task: Task, recording: Recording, delay: float, depth: int) -> Any:
+def _joint_stretches(run: Run, task: Task, recording: Recording, model: Model, depth: int) -> Any:
     """Times, (n, steps + 1); states; actions, (n, steps, actions); and which steps are known."""
-    period = 1 / task.rate
+    period, delay = 1 / task.rate, model.delay
     starts = _some(step_starts(recording, period, delay))
     times = starts[:, None] + period * np.arange(-depth, AHEAD + 1)
     known = recording.usable(times[:, :-1], period, delay)
     known &= ~run.in_stale_span(times[:, 1:], period)
-    return times, recording.states(times), recording.mean_commands(times - delay), known
+    return times, recording.states(times), recording.mean_commands(times - delay, model.lag), known
 
 
 def _environment_stretches(run: Run, task: GymTask, depth: int) -> Any:

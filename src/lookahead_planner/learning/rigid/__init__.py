@@ -1,0 +1,1 @@
+"""Identify a rigid-body model from recordings. Only `residual.py` imports torch."""

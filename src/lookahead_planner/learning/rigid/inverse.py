@@ -1,0 +1,149 @@
+"""A first fit, of inverse dynamics, which needs no good guess to start from.
+
+No acceleration is ever read off. Each joint's equation of motion is integrated over a window,
+against sines that vanish at its ends, so that the sensors' noise averages out.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.learning.rigid.descent import descend, trust
+from lookahead_planner.learning.rigid.prior import Prior
+from lookahead_planner.learning.rigid.windows import Windows
+from lookahead_planner.tasks.settings import MAX_DELAY
+
+MOST_SINES, STEPS_PER_SINE = 3, 4
+# Under this share of its usual speed, a joint's friction may have any sign and size.
+SLOW = 0.05
+# A window counts half if its joint is that slow for this share of it.
+STICKING = 0.15
+ROUNDS, SETTLED = 40, 1e-3
+DELAY_SPACING = 0.005
+
+
+class Rough(NamedTuple):
+    """coordinates: the prior's. misses: (joints,), rms, in command units.
+
+    surprise: minus the log of how likely it makes the data, for each number of that.
+    """
+
+    coordinates: Doubles
+    misses: Doubles
+    surprise: float
+
+
+class Equations:
+    """A row for each window, sine and joint. The efforts are linear in all parameters but gain."""
+
+    def __init__(self, prior: Prior, windows: Windows, guess: Mechanism | None = None) -> None:
+        """guess: one with other axes than the prior's."""
+        self.prior, self.windows, guess = prior, windows, guess or prior.guess
+        self._driven = list(guess.driven)
+        seconds, places = windows.seconds, prior.places
+        q, v = np.split((windows.states[:, 1:] + windows.states[:, :-1]) / 2, 2, -1)
+        a = np.diff(windows.states, axis=1)[..., q.shape[2] :] / seconds[..., None]
+        whole = seconds.sum(1, keepdims=True)
+        phases = np.pi * (seconds.cumsum(1) - seconds / 2) / whole
+        orders = np.arange(1, 1 + min(MOST_SINES, seconds.shape[1] // STEPS_PER_SINE))
+        self._sines = (
+            np.sin(orders[:, None] * phases[:, None]) * (np.pi / 2 * seconds / whole)[:, None]
+        )
+
+        signs = v / np.hypot(v, SLOW * np.sqrt(np.square(v).mean((0, 1))) + 1e-12)
+        self._sliding = 1 / np.hypot(1, (1 - np.square(signs)).mean(1, keepdims=True) / STICKING)
+        joints = np.arange(q.shape[2])
+        self._terms = np.zeros((len(q), len(orders), len(joints), len(guess.parameters.flat())))
+        self._terms[..., places.inertias.ravel()] = self.integrate(guess.regressor(q, v, a))
+        self._terms[..., places.carried.ravel()] = -self.integrate(guess.weight_regressor(q))
+        for place, term in (
+            (places.rotor, a),
+            (places.viscous, v),
+            (places.dry, signs),
+            (places.offset, 0 * v - 1),
+        ):
+            self._terms[:, :, joints, place] = self.integrate(term)
+
+    def integrate(self, values: Doubles) -> Doubles:
+        """(n, steps, ...) -> (n, sines, ...)"""
+        sums = self._sines @ values.reshape(*values.shape[:2], -1)
+        return np.asarray(sums.reshape(*sums.shape[:2], *values.shape[2:]))
+
+    def commands(self, delay: float, lag: float = 0.0) -> Doubles:
+        """(n, sines, joints): the other side of the equations."""
+        sent = np.zeros(self._terms.shape[:3])
+        sent[..., self._driven] = self.integrate(self.windows.commands(delay, lag))
+        return sent
+
+    def efforts(self, coordinates: Doubles) -> Doubles:
+        """(n, sines, joints): the commands that would have moved this mechanism so."""
+        flat = self.prior.flat(coordinates)
+        return np.asarray(
+            self._terms @ flat / np.exp(self._gains @ np.log(flat[self.prior.places.gain]))
+        )
+
+    def solve(self, sent: Doubles, start: Doubles | None = None, rounds: int = ROUNDS) -> Rough:
+        """sent: as `commands` gives them."""
+        point, last = np.zeros(self.prior.size) if start is None else start, np.inf
+        for _ in range(rounds + 1):
+            weights, rough = self._weigh(point, sent)
+            if last - rough.surprise < SETTLED / ROUNDS * 4:
+                break
+            last = rough.surprise
+            point = descend(
+                partial(self._misfit, sent, weights),
+                (weights[..., None] * self._slopes(point)).reshape(-1, len(point)),
+                point,
+                self.prior.bounds,
+            )
+        return rough
+
+    def find_delay(self) -> float:
+        """The one with which any parameters, physical or not, explain the commands best."""
+        start = np.zeros(self.prior.size)
+        slopes, guessed = self._slopes(start), self.efforts(start)
+        spread = self.commands(0.0).std(0) + guessed.std(0) + 1e-12
+        delays, best = np.arange(0, MAX_DELAY + DELAY_SPACING, DELAY_SPACING), 0.0
+        gaps = np.stack([self.commands(delay) - guessed for delay in delays], -1)
+        for _ in range(2):  # the first pass finds out how much to trust each joint
+            weights = (self._sliding / spread)[..., None]
+            x, y = ((weights * part).reshape(-1, part.shape[-1]) for part in (slopes, gaps))
+            left = y - x @ np.linalg.solve(x.T @ x + 0.01 * np.eye(x.shape[1]), x.T @ y)
+            sizes = np.abs(left).reshape(gaps.shape).mean(0) + 1e-9
+            place = int((np.log(sizes).mean((0, 1)) + 0.1 * delays).argmin())
+            best, spread = delays[place], spread * sizes[..., place]
+        return float(best)
+
+    @property
+    def _gains(self) -> Doubles:
+        """(joints, joints): from the logs of the gains to those that divide each equation.
+
+        A passive joint takes their mean, or else a lighter robot would always fit it better.
+        """
+        mixing = np.eye(self._terms.shape[2])
+        passive = np.setdiff1d(np.arange(len(mixing)), self._driven)
+        mixing[passive] = mixing[self._driven].mean(0)
+        return mixing
+
+    def _misfit(self, sent: Doubles, weights: Doubles, point: Doubles) -> Doubles:
+        return (weights * (self.efforts(point) - sent)).ravel()
+
+    def _slopes(self, point: Doubles) -> Doubles:
+        place, slopes = self.prior.places.gain, self.prior.slopes(point)
+        gains = self.prior.flat(point)[place]
+        linear = (self._terms.reshape(-1, len(slopes)) @ slopes).reshape(*self._terms.shape[:3], -1)
+        linear /= np.exp(self._gains @ np.log(gains))[:, None]
+        return np.asarray(
+            linear
+            - self.efforts(point)[..., None] * (self._gains @ (slopes[place] / gains[:, None]))
+        )
+
+    def _weigh(self, point: Doubles, sent: Doubles) -> tuple[Doubles, Rough]:
+        misses = (self.efforts(point) - sent) * self._sliding
+        weights = trust(np.sqrt(np.square(misses).mean(1, keepdims=True)))
+        spread = np.sqrt(np.square(weights * misses).mean(0)) + 1e-9 * np.abs(sent).max()
+        surprise = np.log(spread).mean() + point @ point / 2 / misses.size
+        return self._sliding * weights / spread, Rough(point, spread[0], float(surprise))

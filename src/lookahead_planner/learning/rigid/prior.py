@@ -1,0 +1,117 @@
+"""What is believed of a mechanism before any data, in coordinates that keep it physical."""
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.dynamics.inertias import nearest_possible, sizes_of
+from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.dynamics.parameters import Parameters
+from lookahead_planner.tasks.robot import RobotTask
+
+# Standard deviations. Of a body: the log of its mass, its centre as a share of its size, and the
+# log of its extent. A body whose inertia is missing or impossible has so many times these.
+MASS, CENTRE, EXTENT, UNKNOWN = 0.25, 0.1, 0.3, 6.0
+# Of the logs of a motor's gain, and of `creep`.
+GAIN, CREEP = 0.1, 1.0
+# Of what a URDF seldom states, as shares of a joint's full effort: dry friction, viscous friction
+# at unit speed, rotor inertia at unit acceleration, and the drive's offset.
+DRY, VISCOUS, ROTOR, OFFSET = 0.1, 0.1, 0.02, 0.02
+# A passive joint's full effort is taken to be what gives it this acceleration.
+PASSIVE_ACCELERATION = 30.0
+# Of how far a drive that cancels gravity is off, as a share of each mass.
+UNCANCELLED = 0.1
+# With less `creep` than this, a plan that starts at rest would see no way to move.
+LEAST_CREEP = 0.005
+NUDGE = 1e-6
+
+
+class Prior:
+    """Coordinates are 0 at a first guess, and each has a standard deviation of 1.
+
+    Inside `bounds`, (2, size), they all give possible inertias, and no negative friction.
+    flaws: what is wrong with the guess's inertias, by the name of a body.
+    cancels: whether the drive cancels gravity. Its idea of the weights then has coordinates too.
+    """
+
+    def __init__(self, guess: Mechanism, task: RobotTask, cancels: bool = False) -> None:
+        self.guess, self.cancels, stated = guess, cancels, guess.parameters
+        sizes = sizes_of(guess)
+        self._solids, flaws = nearest_possible(stated.inertias, sizes)
+        self.flaws = {
+            name: flaw for name, flaw in zip(guess.linkage.bodies, flaws, strict=True) if flaw
+        }
+        inertias, masses = self._solids.inertias, self._solids.masses
+        bodies = np.column_stack(
+            [MASS + 0 * sizes, *[CENTRE * sizes] * 3, np.full((len(sizes), 6), EXTENT)]
+        )
+        bodies[:, :4] *= np.where(list(map(bool, flaws)), UNKNOWN, 1)[:, None]
+        bodies[:, 4:] *= np.where(list(map(bool, flaws)), UNKNOWN / 2, 1)[:, None]
+
+        possible = guess.with_parameters(stated._replace(inertias=inertias))
+        own = possible.mass_matrix(np.array([j.target for j in task.joints.values()])).diagonal()
+        full = PASSIVE_ACCELERATION * own
+        full[task.driven] = np.abs(task.command_limits).max(0) * stated.gain[task.driven]
+        driven = np.isin(np.arange(len(own)), task.driven)
+        self._deviations = Parameters(
+            inertias=bodies,
+            carried=cancels
+            * UNCANCELLED
+            * masses[:, None]
+            * np.column_stack([1 + 0 * sizes, *[sizes] * 3]),
+            rotor=np.where(driven, ROTOR * full, 0) + MASS * own,
+            viscous=VISCOUS * full,
+            dry=DRY * full,
+            creep=np.full(len(own), CREEP),
+            gain=GAIN * driven,
+            offset=OFFSET * full * driven,
+        ).flat()
+        self._free = np.flatnonzero(self._deviations)
+        self.size = len(self._free)
+        # Where each parameter is in `Parameters.flat`.
+        self.places = Parameters(
+            *(
+                part.astype(int)
+                for part in stated.like(np.arange(len(self._deviations), dtype=float))
+            )
+        )
+        uncancelled = stated.inertias[:, :4] - stated.carried if stated.carried.any() else 0
+        self._centre = stated._replace(
+            inertias=0 * inertias,
+            carried=uncancelled + 0 * stated.carried,
+            rotor=stated.rotor.clip(0),
+            viscous=stated.viscous.clip(0),
+            dry=stated.dry.clip(0),
+            creep=np.log(stated.creep),
+            gain=np.log(stated.gain),
+        ).flat()
+        least = np.full(len(self._centre), -np.inf)
+        least[np.hstack([self.places.rotor, self.places.viscous, self.places.dry])] = 0
+        least[self.places.creep] = np.log(np.minimum(LEAST_CREEP, stated.creep))
+        lows = (least - self._centre)[self._free] / self._deviations[self._free]
+        self.bounds = np.array([lows, np.full(self.size, np.inf)])
+
+    def flat(self, coordinates: Doubles) -> Doubles:
+        """(..., size) -> (..., parameters), as `Parameters.flat` gives them."""
+        places, flat = self.places, np.zeros((*coordinates.shape[:-1], len(self._centre)))
+        flat[..., self._free] = coordinates.clip(*self.bounds)
+        flat = self._centre + flat * self._deviations
+        flat[..., places.inertias] = inertias = self._solids.deformed(
+            flat[..., places.inertias]
+        ).inertias
+        flat[..., places.carried] = self.cancels * (inertias[..., :4] - flat[..., places.carried])
+        for logs in (places.creep, places.gain):
+            flat[..., logs] = np.exp(flat[..., logs])
+        for bounded in (places.rotor, places.viscous, places.dry):  # against rounding
+            flat[..., bounded] = flat[..., bounded].clip(0)
+        return np.asarray(flat)
+
+    def parameters(self, coordinates: Doubles) -> Parameters:
+        return self.guess.parameters.like(self.flat(coordinates))
+
+    def mechanism(self, coordinates: Doubles) -> Mechanism:
+        return self.guess.with_parameters(self.parameters(coordinates))
+
+    def slopes(self, coordinates: Doubles) -> Doubles:
+        """(parameters, size): the Jacobian of `flat`."""
+        nudged = self.flat(coordinates + NUDGE * np.eye(self.size))
+        return np.asarray((nudged - self.flat(coordinates)).T / NUDGE)

@@ -1,0 +1,143 @@
+"""The final fit, of what the model predicts over each window: multiple shooting.
+
+Each window's first state is fitted too. Noise then enters only what predictions are compared with,
+and so biases nothing, even where the commands were a controller's answer to it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lookahead_planner.arrays import Doubles
+from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.learning.rigid.descent import descend, trust
+from lookahead_planner.learning.rigid.prior import Prior
+from lookahead_planner.learning.rigid.windows import Windows
+from lookahead_planner.tasks.settings import MAX_DELAY
+
+# Misses last, so a window counts as only this many independent numbers for each joint.
+INDEPENDENT = 2
+# The prior's standard deviations of delay plus lag, in seconds, and of the lag's share of that.
+LATENESS, LAG_SHARE = 0.1, 2.0
+# Slopes are taken over these shares of a standard deviation: of the prior's, and of the misses'.
+NUDGE, STATE_NUDGE = 1e-4, 0.1
+STEPS_PER_JACOBIAN = 3
+
+
+class Timing(NamedTuple):
+    """In seconds, as in `Model`."""
+
+    delay: float
+    lag: float = 0.0
+
+    @classmethod
+    def of(cls, coordinates: Doubles) -> "Timing":
+        lateness, share = coordinates * [LATENESS, LAG_SHARE]
+        return cls(float(lateness * (1 - share)), float(lateness * share))
+
+    @property
+    def coordinates(self) -> Doubles:
+        lateness = self.delay + self.lag
+        return np.array([lateness / LATENESS, self.lag / (lateness or 1) / LAG_SHARE])
+
+
+def unroll(
+    mechanism: Mechanism, starts: Doubles, commands: Doubles, seconds: Doubles, stages: int
+) -> Doubles:
+    """(n, steps + 1, state). commands: (n, steps, actions). seconds: (n, steps)."""
+    path = [starts]
+    for step in range(commands.shape[1]):
+        path.append(mechanism.advance(path[-1], commands[:, step], seconds[:, step], stages))
+    return np.stack(path, 1)
+
+
+class Shooting:
+    """A point is the prior's coordinates, and then a `Timing`'s.
+
+    slopes: of the weighted misses, (n, point), where the last round began.
+    """
+
+    def __init__(self, prior: Prior, windows: Windows, point: Doubles, stages: int) -> None:
+        self.prior, self.windows, self.point, self._stages = prior, windows, point, stages
+        self.starts, self._seconds = windows.states[:, 0].copy(), windows.seconds
+        self._sent: tuple[Timing, Doubles] | None = None
+        self._weights = np.ones(0)
+        for _ in range(2):
+            self._place_starts()
+
+    @property
+    def timing(self) -> Timing:
+        return Timing.of(self.point[-2:])
+
+    @property
+    def mechanism(self) -> Mechanism:
+        return self.prior.mechanism(self.point[:-2])
+
+    def improve(self) -> float:
+        """One round. It returns the share by which the sum of squares fell."""
+        here = self.misfit(self.point)
+        nudged = self.point + NUDGE * np.eye(len(self.point))
+        slopes = (
+            np.stack([self._weighted(point) for point in nudged], -1)
+            - self._weighted(self.point)[..., None]
+        )
+        self.slopes = self._beyond_starts(slopes / NUDGE).reshape(-1, len(self.point))
+        timing = np.array([[0, 0], [MAX_DELAY / LATENESS, bool(self.timing.lag) / LAG_SHARE]])
+        bounds = np.hstack([self.prior.bounds, timing])
+        self.point = descend(self.misfit, self.slopes, self.point, bounds, STEPS_PER_JACOBIAN)
+        there = self.misfit(self.point)
+        self._place_starts()
+        return float(1 - there @ there / (here @ here + 1e-300))
+
+    def promise(self, point: Doubles) -> float:
+        """The sum of squares that a step from another point would come to, by the last slopes."""
+        misses = self.misfit(point)
+        gradient = self.slopes.T @ misses + point
+        step = np.linalg.solve(self.slopes.T @ self.slopes + np.eye(len(point)), gradient)
+        return float(misses @ misses + point @ point - gradient @ step)
+
+    def misfit(self, point: Doubles) -> Doubles:
+        """The weighted misses that no other first states would mend."""
+        return self._beyond_starts(self._weighted(point)[..., None]).ravel()
+
+    def misses(self, point: Doubles, starts: Doubles) -> Doubles:
+        """(n, steps + 1, state). A prediction that runs away counts as a large miss."""
+        timing = Timing.of(point[-2:])
+        if not self._sent or self._sent[0] != timing:
+            self._sent = timing, self.windows.commands(*timing)
+        mechanism = self.prior.mechanism(point[:-2])
+        with np.errstate(all="ignore"):
+            path = unroll(mechanism, starts, self._sent[1], self._seconds, self._stages)
+        return np.asarray(np.nan_to_num(path - self.windows.states, nan=1e3).clip(-1e3, 1e3))
+
+    def _weighted(self, point: Doubles) -> Doubles:
+        return (self._weights * self.misses(point, self.starts)).reshape(len(self.starts), -1)
+
+    def _beyond_starts(self, columns: Doubles) -> Doubles:
+        return np.asarray(columns - self._basis @ (self._basis.swapaxes(1, 2) @ columns))
+
+    def _place_starts(self) -> None:
+        """Weigh the misses anew, and take one Gauss-Newton step for each window's first state."""
+        misses, measured = self.misses(self.point, self.starts), self.windows.measured
+        sizes = np.sqrt(np.square(misses).mean(1))
+        scale = np.quantile(sizes, 0.75, axis=0) + 1e-9
+        trusted = trust(np.sqrt(np.square(sizes / scale)[:, measured].mean(1)))[:, None]
+        self.spread = np.sqrt(np.square(trusted * sizes).mean(0)) + 1e-7
+        share = INDEPENDENT * len(measured) / 2 / (misses.shape[1] * measured.sum())
+        self._weights = (trusted * measured / self.spread)[:, None] * np.sqrt(share)
+
+        nudges = STATE_NUDGE * np.diag(self.spread)
+        changes = [self.misses(self.point, self.starts + nudge) - misses for nudge in nudges]
+        slopes = np.stack([self._weights * change for change in changes], -1)
+        slopes = slopes.reshape(len(misses), -1, len(nudges))
+        # A joint that sticks forgets its first velocity, so nothing else would decide on that.
+        normal = slopes.swapaxes(1, 2) @ slopes + 1e-6 * STATE_NUDGE**2 * np.eye(len(nudges))
+        whitening = np.linalg.inv(np.linalg.cholesky(normal)).swapaxes(1, 2)
+        self._basis = slopes @ whitening
+        weighted = (self._weights * misses).reshape(len(misses), 1, -1)
+        moved = self.starts - (whitening @ (weighted @ self._basis).swapaxes(1, 2))[..., 0] @ nudges
+        costs = [
+            np.square(self._weights * m).sum((1, 2))
+            for m in (self.misses(self.point, moved), misses)
+        ]
+        self.starts = np.where((costs[0] < costs[1])[:, None], moved, self.starts)
