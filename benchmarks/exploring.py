@@ -15,7 +15,7 @@ from benchmarks.timing import Row
 from lookahead_planner import Planner, PlanningError
 from lookahead_planner.cli.main import app
 from lookahead_planner.episodes import from_rest, start_episode
-from lookahead_planner.exploration.explorer import usual_steps
+from lookahead_planner.exploration.choice import usual_steps
 from lookahead_planner.learning.train import joints_alone
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task

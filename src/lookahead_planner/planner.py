@@ -23,7 +23,7 @@ from lookahead_planner.costs.term import Residuals
 from lookahead_planner.costs.user import with_terms
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError, require
-from lookahead_planner.exploration.explorer import Explorer
+from lookahead_planner.exploration.choice import explorer_for
 from lookahead_planner.files import check_destination
 from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import load_model, save_model, with_body
@@ -379,7 +379,7 @@ class Planner:
 
 def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts) -> Control:
     if model is None:
-        return Explorer(task, task.planner.seed)
+        return explorer_for(task, task.planner.seed)
     if isinstance(task, GridTask) or isinstance(model, GridModel):
         if (
             not (isinstance(task, GridTask) and isinstance(model, GridModel))

@@ -9,10 +9,19 @@ from lookahead_planner.tasks.file import load_task
 
 pytest.importorskip("pybullet")
 
+KINDS = pytest.mark.parametrize(
+    ("interface", "drawn"),
+    [("effort", True), ("effort", False), ("velocity", True), ("position", True)],
+)
+
+
+def without_urdf(task):
+    return task.model_copy(update={"simulation": None})
+
 
 def explore(task, seconds=60, seed=100):
     episode = start_episode(make_simulator(task), from_rest(task), seed, round(seconds * task.rate))
-    planner, states, commands = Planner.explorer(task, seed), [], []
+    planner, states, commands = Planner.explorer(without_urdf(task), seed), [], []
     while not episode.over:
         commands.append(planner.act(episode.state))
         episode.step(commands[-1])
@@ -49,19 +58,21 @@ def test_it_keeps_to_a_rate_limit():
     assert 0.04 < np.abs(np.diff(commands[:, 1])).max() <= 0.05 + 1e-12
 
 
-@pytest.mark.parametrize("interface", ["effort", "velocity", "position"])
-def test_it_gives_up_on_a_joint_that_does_not_move(interface):
-    planner = Planner.explorer(turntable(interface))
+@KINDS
+def test_it_gives_up_on_a_joint_that_does_not_move(interface, drawn):
+    task = turntable(interface)
+    planner = Planner.explorer(task if drawn else without_urdf(task))
     with pytest.raises(PlanningError, match="does not follow its commands"):
         for _ in range(round(31 * planner.task.rate)):
             planner.act([0, 0.7, 0, 0])
 
 
 @pytest.mark.parametrize("reported", [0, 1], ids=["brake", "dead sensor"])
-@pytest.mark.parametrize("interface", ["effort", "velocity", "position"])
-def test_it_gives_up_on_a_joint_that_stops_in_mid_run(interface, reported):
+@KINDS
+def test_it_gives_up_on_a_joint_that_stops_in_mid_run(interface, drawn, reported):
     task = turntable(interface)
-    planner, episode = Planner.explorer(task), start_episode(make_simulator(task), task, 0, 10**6)
+    planner = Planner.explorer(task if drawn else without_urdf(task))
+    episode = start_episode(make_simulator(task), task, 0, 10**6)
     while episode.steps < 25 * task.rate or abs(episode.state[2]) < 0.5:
         episode.step(planner.act(episode.state))
     last = episode.state * [1, 1, reported, 1]

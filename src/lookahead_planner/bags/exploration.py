@@ -11,7 +11,7 @@ from lookahead_planner.bags.kinds import ACTIONS, ARRAY, JOINT_STATE, Topic
 from lookahead_planner.bags.load import load_recording
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.episodes import SpatialEpisode, from_rest, start_episode
-from lookahead_planner.exploration.explorer import Explorer, usual_steps
+from lookahead_planner.exploration.choice import explorer_for, usual_steps
 from lookahead_planner.files import scratch_folder
 from lookahead_planner.progress import Track, quietly
 from lookahead_planner.recording import Recording
@@ -37,7 +37,7 @@ def _record(simulator: Simulator, task: RobotTask, seed: int, path: Path, track:
     episode = start_episode(simulator, from_rest(task), seed, steps)
     if isinstance(episode, SpatialEpisode):
         episode.watches = False  # a contact pushes nothing, so it leaves no trace in the data
-    explorer, bag = Explorer(task, seed), BagWriter(path)
+    explorer, bag = explorer_for(task, seed), BagWriter(path)
     for step in track(range(steps + 1), "Exploring"):
         now = round(step / task.rate * 1e9)
         stamp = types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))

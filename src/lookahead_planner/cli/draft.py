@@ -186,7 +186,7 @@ def _state(
 ) -> list[str]:
     """weights: of the command. steered: no joint is passive, so any pose can be a goal."""
     limits, length, half = joint.limits, UNITS["position"][joint.sliding], _half(joint)
-    unit, lines = min(1.0, half), []
+    unit, tolerance, lines = min(1.0, half), min(tolerance, TOLERANCE_SHARE * half), []
     weights = {"position": POSITION_COST / unit**2, "velocity": VELOCITY_COST / unit**2} | weights
     if joint.continuous:
         lines += ["continuous: true  # the angle wraps"]
@@ -199,7 +199,7 @@ def _state(
     start = f"position: {_pair(starts)}, goal: {_pair(goals)}"
     return [
         *lines,
-        f"tolerance: {_number(min(tolerance, TOLERANCE_SHARE * half))}  # from the goal, to count as there",
+        f"tolerance: {_number(tolerance)}  # from the goal, to count as there",
         f"cost: {{{cost}}}  # weights of the squares",
         f"start: {{{start if steered else f'position: {_pair(goals)}'}}}  # in simulation",
     ]

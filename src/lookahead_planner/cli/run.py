@@ -9,7 +9,7 @@ import typer
 
 from lookahead_planner.cli import terminal
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.exploration.explorer import usual_steps
+from lookahead_planner.exploration.choice import usual_steps
 from lookahead_planner.ros.install import keep_on_this_host, require_ros
 from lookahead_planner.ros.options import LoggerOptions, PlannerOptions, SimulatorOptions
 from lookahead_planner.tasks.base import MAX_STEPS

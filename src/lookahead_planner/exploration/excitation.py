@@ -9,7 +9,7 @@ from lookahead_planner.exploration.jerk_filter import top_acceleration
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
-WARM_UP_SECONDS, LEAST_VIGOUR = 15.0, 0.05
+LEAST_VIGOUR = 0.05
 # Shares of a joint's range that it stays clear of, and of its velocity limit that it aims for.
 CLEARANCE, SPEED_SHARE = 0.07, 0.7
 # It backs off above this share of a velocity limit, or this many seconds from a position limit.
@@ -43,7 +43,7 @@ class Excitation:
         self._wraps = np.array([joint.continuous for joint in joints])
         pairs = zip(joints, start[~self._passive], strict=True)
         self.travel = np.transpose([_travel(*pair, task.interface) for pair in pairs])
-        self.speeds = np.transpose([_speeds(joint, task.interface) for joint in joints])
+        self.speeds = np.transpose([speed_range(joint, task.interface) for joint in joints])
         self.top = np.abs(self.speeds).max(0) + 1e-9
         self.weak, self.pumping, self._swinging = np.zeros((3, len(joints)), bool)
         self.pace, self._place, self._left, self._unrest, self._shake = np.zeros((5, len(joints)))
@@ -57,16 +57,16 @@ class Excitation:
         """Smooth noise, as a share of each joint's top speed."""
         return np.asarray(self._unrest * self._shake)
 
-    def watch(self, state: Doubles, bolder: bool) -> None:
-        """Back off while any joint is close to a limit, and otherwise grow `bolder`.
+    def watch(self, state: Doubles, boldness: float) -> None:
+        """Back off while any joint is close to a limit, and otherwise grow bolder.
 
-        state: (2, every joint), positions and velocities.
+        state: (2, every joint), positions and velocities. boldness: vigour gained a second, of 1.
         """
         loose = state[0, self._passive]
         self._sway = np.concatenate([np.sin(loose), np.cos(loose)])
         pairs = zip(self._task.joints.values(), state.T.tolist(), strict=True)
         close = any(_close(joint, *numbers) for joint, numbers in pairs)
-        self._vigour += self._period * (-1.0 if close else bolder / WARM_UP_SECONDS)
+        self._vigour += self._period * (-1.0 if close else boldness)
         self._vigour = min(max(self._vigour, LEAST_VIGOUR), 1.0)
 
     def velocity(self, position: Doubles, velocity: Doubles, lag: float) -> Doubles:
@@ -122,7 +122,7 @@ def _close(joint: Joint, position: float, velocity: float) -> bool:
     return fast or not low - slack <= position + CLOSE_SECONDS * velocity <= high + slack
 
 
-def _speeds(joint: Joint, interface: str) -> tuple[float, float]:
+def speed_range(joint: Joint, interface: str) -> tuple[float, float]:
     """The lowest and highest velocity to ask for. A joint's range takes a second or more."""
     most = FREE_SPEED if joint.continuous else np.ptp(joint.position or (-FREE_TRAVEL, FREE_TRAVEL))
     low, high = np.multiply(joint.velocity or (-math.inf, math.inf), SPEED_SHARE).clip(-most, most)

@@ -1,27 +1,24 @@
 """Move a robot about with no model, to collect the data that one is learned from."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.control.interface import Control, checked_states
-from lookahead_planner.errors import LookaheadError, PlanningError
+from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.excitation import Excitation
 from lookahead_planner.exploration.jerk_filter import JerkFilter, top_acceleration
 from lookahead_planner.exploration.servo import Servo
 from lookahead_planner.exploration.stall import Stall
-from lookahead_planner.tasks.base import Task
-from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
 
 if TYPE_CHECKING:
     from lookahead_planner.exploration.avoidance import Avoidance
 
-SECONDS = 180
+WARM_UP_SECONDS = 15.0
 FASTEST_RATE = 50
 # A command takes at least this long to cross its range.
 SWEEP_SECONDS = 0.25
@@ -29,32 +26,22 @@ SWEEP_SECONDS = 0.25
 STRAIN_SECONDS, STRAINED = 5.0, 0.1
 
 
-def usual_steps(task: Task) -> int:
-    """How long to explore for, unless told otherwise."""
-    return math.ceil(SECONDS * task.rate)
-
-
-class Explorer(Control):
+class Explorer(Exploring):
     """Sends `Excitation`'s velocities as they are, summed, or by a `Servo`.
 
     In a spatial task, `Avoidance` has its say on each velocity and on each command.
+    boldness: the share of its full vigour that it gains in a second.
     """
 
-    passes = 0
-
-    def __init__(self, task: Task, seed: int) -> None:
-        if not isinstance(task, RobotTask):
-            kind = "a grid" if isinstance(task, GridTask) else "an environment"
-            raise LookaheadError(
-                f"{kind} is not explored; `lookahead train` plays in its simulator"
-            )
-        self.task, self._rng, self._steps = task, np.random.default_rng([seed, 2]), 0
+    def __init__(self, task: RobotTask, seed: int) -> None:
+        super().__init__(task)
+        self._rng, self._steps = np.random.default_rng([seed, 2]), 0
+        self.boldness = 1 / WARM_UP_SECONDS
         self._last: Doubles  # the last command before the filter
         self._step: Doubles
         self._slope: Doubles
         self._sent: Doubles
         self._filter: JerkFilter
-        self.settings = task.planner
         self._stride = math.ceil(task.rate / FASTEST_RATE)
         self._period = self._stride / task.rate
         self._driven = task.driven
@@ -82,33 +69,23 @@ class Explorer(Control):
         """After a stop it starts small again."""
         self._steps = 0
 
-    def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
-        numbers = checked_states(state, 2 * len(self.task.joints))
-        if numbers.ndim > 1:
-            raise LookaheadError("exploring takes one state at a time")
-        numbers = numbers.reshape(2, -1)
+    def command(self, state: Doubles) -> Doubles:
         if not self._steps:
-            self._begin(numbers)
+            self._begin(state)
         avoidance = self._avoidance
         if not (avoidance and avoidance.halting):
-            self._sent = self._command(numbers)
+            self._sent = self._next(state)
         if avoidance:
-            self._sent = avoidance.limit(numbers.ravel(), self._sent)
+            self._sent = avoidance.limit(state.ravel(), self._sent)
             if avoidance.braked:
                 self._rest_at(self._sent)
                 self._excitation.start_over()
-        return self._sent.copy(), True
-
-    def plan(self) -> None:
-        """It has none."""
+        return self._sent
 
     def overrule(self, action: Doubles) -> None:
         self._go_on_from(action)
         if self._avoidance:
             self._avoidance.overrule(action)
-
-    def set_goal(self, goal: ArrayLike) -> None:
-        raise LookaheadError("a planner that explores follows no goal")
 
     def _go_on_from(self, action: Doubles) -> None:
         self._last = self._sent = action
@@ -118,14 +95,10 @@ class Explorer(Control):
         self._go_on_from(action)
         self._step = self._slope = np.zeros(len(action))
 
-    def _command(self, state: Doubles) -> Doubles:
+    def _next(self, state: Doubles) -> Doubles:
         """The next, inside the limits on commands and on their changes."""
         if self._steps % self._stride == 0:
-            try:
-                with np.errstate(over="raise", invalid="raise"):
-                    aim = self._aim(state).clip(*self._limits)
-            except (FloatingPointError, np.linalg.LinAlgError):
-                raise PlanningError("the state is too large to explore from") from None
+            aim = self._aim(state).clip(*self._limits)
             # Slowing all joints alike keeps the balance between efforts that act on each other.
             slope = (aim - self._last) / self._stride
             self._slope = slope / max(1, (np.abs(slope) / (self._change + 1e-300)).max())
@@ -154,7 +127,7 @@ class Explorer(Control):
         """The command to reach by the next call."""
         excitation, (position, velocity) = self._excitation, state[:, self._driven]
         self._stall.check(position, velocity, self._sent)
-        excitation.watch(state, bolder=not (self._servo and self._servo.growing))
+        excitation.watch(state, 0.0 if self._servo and self._servo.growing else self.boldness)
         if self._servo:
             return self._effort(self._servo, state)
         if self.task.interface == "velocity":

@@ -56,8 +56,12 @@ class Stall:
         self._frozen, self._reading = same * (self._frozen + 1), position
         frozen = self._frozen > max(2, FROZEN_SECONDS / self._period)
         for i in np.flatnonzero(frozen | (np.abs(self._asked) > most)):
-            raise Fault(
-                Kind.BLOCKED,
-                f"joint '{list(self._task.commanded)[i]}' does not follow its commands; "
-                "is its controller active, its brake off, and its sensor working?",
-            )
+            raise stalled(list(self._task.commanded)[i])
+
+
+def stalled(joint: str) -> Fault:
+    return Fault(
+        Kind.BLOCKED,
+        f"joint '{joint}' does not follow its commands; "
+        "is its controller active, its brake off, and its sensor working?",
+    )

@@ -20,6 +20,10 @@ class TaskFile(Space, Task):
     controller: ControllerKind = Field(
         default="forward", description="The [kind of controller](drivers.md) that takes them."
     )
+    gravity_compensation: bool | None = Field(
+        default=None,
+        description="Whether the drive cancels gravity itself. If left out, exploring finds out.",
+    )
     joints: Joints = Field(default={}, description="The joints, by name.")
     terms: dict[str, Weight] = Field(
         default={}, description="Weights of [your own cost terms](python.md#your-own-terms)."

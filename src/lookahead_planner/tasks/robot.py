@@ -88,6 +88,7 @@ class RobotTask(Space, Task):
 
     interface: Interface = "effort"
     controller: ControllerKind = "forward"
+    gravity_compensation: bool | None = None
     joints: Joints
     terms: dict[str, Weight] = Field(default={})
     simulation: Simulation | None = None

@@ -1,0 +1,33 @@
+"""How a task's robot is explored, and for how long."""
+
+import math
+
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.exploration.base import Exploring
+from lookahead_planner.exploration.explorer import Explorer
+from lookahead_planner.exploration.tracker import Tracker
+from lookahead_planner.tasks.base import Task
+from lookahead_planner.tasks.grid import GridTask
+from lookahead_planner.tasks.robot import RobotTask
+
+# A few physical numbers are learned from less than a network is.
+SECONDS, TRACKED_SECONDS = 180, 60
+
+
+def is_tracked(task: Task) -> bool:
+    """Whether it is an arm under efforts, with a URDF to hold it up by."""
+    if not isinstance(task, RobotTask):
+        return False
+    return task.interface == "effort" and bool(task.drawing) and not task.swings
+
+
+def usual_steps(task: Task) -> int:
+    """How long to explore for, unless told otherwise."""
+    return math.ceil((TRACKED_SECONDS if is_tracked(task) else SECONDS) * task.rate)
+
+
+def explorer_for(task: Task, seed: int) -> Exploring:
+    if not isinstance(task, RobotTask):
+        kind = "a grid" if isinstance(task, GridTask) else "an environment"
+        raise LookaheadError(f"{kind} is not explored; `lookahead train` plays in its simulator")
+    return Tracker(task, seed) if is_tracked(task) else Explorer(task, seed)
