@@ -39,6 +39,7 @@ from lookahead_planner.tasks.space import Obstacle, Pose
 if TYPE_CHECKING:
     from lookahead_planner.collision.checker import Checker
     from lookahead_planner.learning.online.learner import Learner
+    from lookahead_planner.learning.online.refitter import Refitter
     from lookahead_planner.rollout.torch_backend import Step
 
 DEADLINE_SHARE = 0.5
@@ -113,7 +114,8 @@ class Planner:
 
         model: a model file, or a torch function (states, actions) -> next states; by default the
             task's own. cost, terminal_cost, device: see `TorchParts`.
-        learn: improve the model with what `observe` is given. A shipped one is not started from.
+        learn: improve the model with what `observe` is given. A shipped one is not started from,
+            unless the task's arm would fall without it.
         terms: functions from a `Step` to residuals, whose squares are added to the cost.
         smoothed: its actions go out along the task's spline, as a robot's node sends them.
         settings: replace keys of the task's `planner` part.
@@ -123,7 +125,8 @@ class Planner:
         task = task.model_copy(update={"planner": chosen})
         parts: dict[str, Any] = {"cost": cost, "terminal_cost": terminal_cost, "device": device}
         parts |= {"terms": terms, "smoothed": smoothed}
-        if learn and model is None and (task.model is None or task.model.parent == SHIPPED):
+        shipped = task.model and task.model.parent == SHIPPED and not _would_fall(task)
+        if learn and model is None and (task.model is None or shipped):
             return cls(task, None, learn=True, **parts)
         source = task.model if model is None else model
         if source is None and isinstance(task, GridTask):  # the shipped one holds for any size
@@ -407,9 +410,28 @@ def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts
     return SpatialController(task, model, parts)
 
 
-def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner":
+def _would_fall(task: AnyTask) -> bool:
+    """Whether it is an arm that only a model holds up."""
+    return (
+        isinstance(task, RobotTask)
+        and task.interface == "effort"
+        and task.spatial
+        and not task.swings
+    )
+
+
+def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner | Refitter":
     if isinstance(task, GridTask) or torch_parts or not (model is None or isinstance(model, Model)):
         raise LookaheadError("learning while running is not for a grid, or your own torch parts")
+    if isinstance(task, RobotTask) and model and model.mechanism:
+        from lookahead_planner.learning.online.refitter import Refitter
+
+        return Refitter(task, model)
+    if model is None and _would_fall(task):
+        raise LookaheadError(
+            "learning from nothing tries efforts at random, and would drop this arm; "
+            "explore and train first, and learn on from that model"
+        )
     require("torch", "train")
     from lookahead_planner.learning.online.learner import Learner
 

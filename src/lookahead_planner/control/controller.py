@@ -64,6 +64,8 @@ class Controller(Control):
         if self._aim.guidance and parts.size is None:
             self._optimizer_for(None, 1)
         self._begin(1)
+        if model and model.mechanism:  # so that no decision has to compile it
+            model.mechanism.holding(np.zeros(len(task.joints)))
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
         given = self._checked(state)

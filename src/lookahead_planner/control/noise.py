@@ -18,7 +18,7 @@ class Noise(NamedTuple):
     """Standard deviations, none of which is zero.
 
     sensors: (state,). accelerations: (joints,), that the model misses.
-    efforts: (actions,), the commands that would make up those accelerations.
+    efforts: (joints,), in command units, that would make up those accelerations.
     """
 
     sensors: Doubles
@@ -38,4 +38,4 @@ class Noise(NamedTuple):
         mobility = (
             np.linalg.pinv(mechanism.mass_matrix(pose)).diagonal() * mechanism.parameters.gain
         )
-        return cls(sensors, accelerations, np.abs(accelerations / mobility)[task.driven])
+        return cls(sensors, accelerations, np.abs(accelerations / mobility))

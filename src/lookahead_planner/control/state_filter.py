@@ -48,7 +48,8 @@ UNKNOWN_SPEED = 1.0
 class Tuning(NamedTuple):
     """What stays the same from step to step. Times are in periods.
 
-    sensors, accelerations, efforts: as in `Noise`. derived: (joints,), as in `Model`.
+    sensors, accelerations, efforts: as in `Noise`; the last for the actions alone.
+    derived: (joints,), as in `Model`.
     most, spans: (actions,), the largest disturbance, and the range of each command.
     slow, quick: shares of the disturbance's error that a step takes in. fading: of a surprise.
     shares: as in `DelayBuffer`. whole, fraction: of the delay.
@@ -104,8 +105,11 @@ class StateFilter:
         # A swing's misses come and go with its state, and each change would upset a long plan.
         quick, wanted = SECONDS if task.swings else QUICK_SECONDS, task.planner.disturbance
         self._rollout, self._sent, self._mechanism = rollout, buffer.sent, model.mechanism
+        noise = Noise.of(task, model)
         self._tuning = Tuning(
-            *Noise.of(task, model),
+            noise.sensors,
+            noise.accelerations,
+            noise.efforts[task.driven],
             np.isin(list(task.joints), model.derived),
             most_disturbance(task, rigid=True) * wanted,
             np.ptp(task.plan_limits, axis=0),

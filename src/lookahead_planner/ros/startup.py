@@ -44,11 +44,12 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
         if isinstance(task, RobotTask) and planner.checker and not options.simulated:
             check_sight(task, planner.checker.body)
     elif options.learn:
-        require("torch", "train").set_num_threads(1)  # the other core is for control
         seed = task.planner.seed + options.seed
         planner = Planner.load(
             task, options.model or None, learn=True, smoothed=smoothed, seed=seed
         )
+        if not planner.mechanism:
+            require("torch", "train").set_num_threads(1)  # the other core is for control
     else:
         planner = Planner.load(task, options.model or None, smoothed=smoothed)
     check_verdict(planner, robot)

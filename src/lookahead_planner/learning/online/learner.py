@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import shortest
 from lookahead_planner.control.delay import DelayBuffer
-from lookahead_planner.control.interface import numbers
 from lookahead_planner.costs.score import Score
 from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, Replacing
 from lookahead_planner.learning.online.replay import Replay, pick
+from lookahead_planner.learning.online.transition import checked_transition
 from lookahead_planner.model import Model, Steps
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 from lookahead_planner.tasks.joint import MAX_NUMBER
@@ -173,19 +173,8 @@ class Learner:
         ended: bool,
     ) -> tuple[Any, ...]:
         """The fields of `Steps`; nothing for a transition that is not to be learned from."""
-        x, y, u = (
-            numbers(*pair).ravel()
-            for pair in (("state", state), ("state", after), ("action", action))
-        )
-        if isinstance(task, GymTask) and reward is None:
-            raise LookaheadError("an environment's reward is learned, so `observe` needs it")
-        paid = numbers("reward", reward if isinstance(task, GymTask) else 0).ravel()
-        width = len(u) if isinstance(task, GymTask) else self._actions
-        if (len(x), len(y), len(u), len(paid)) != (len(self._wraps), len(self._wraps), width, 1):
-            raise LookaheadError(
-                f"a transition is a state of {len(self._wraps)} numbers, an action, the next state "
-                f"and one reward; these have {len(x)}, {len(u)}, {len(y)} and {len(paid)} numbers"
-            )
+        sizes = len(self._wraps), self._actions
+        x, u, y, paid = checked_transition(task, sizes, state, action, after, reward)
         before, self._after = self._after, None
         if not (np.abs(np.concatenate([x, y, u, paid])) < MAX_NUMBER).all():
             self.dropped += 1
