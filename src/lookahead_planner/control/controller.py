@@ -158,16 +158,21 @@ class Controller(Control):
         self._aim_for(None, self._aim.weights.changed(weights))
 
     def install(self, model: Model) -> None:
-        """Plan with this model, of the same robot, from the next decision on."""
+        """Plan with this model, of the same robot, from the next decision on.
+
+        Rigid bodies may differ from the last ones in their parameters alone.
+        """
         before, self._model = self._model, model
         assert before
         self._aim.install(model)
+        if self._filter and isinstance(rollout := self._optimizer.rollout, KernelRollout):
+            rollout.renumber(model.dynamics)
+            self._filter.install(model, self._optimizer.batch.disturbances)
+            return
         alike = (Shape.of(model.dynamics), model.blank) == (Shape.of(before.dynamics), before.blank)
         self._change_search(self._aim.guidance, alike)
         if not alike:
             self._watch()
-        elif self._filter:
-            self._filter.install(model, self._optimizer.batch.disturbances)
         elif self._observer:
             self._observer.install(model.dynamics)
 

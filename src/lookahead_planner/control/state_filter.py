@@ -150,7 +150,7 @@ class StateFilter:
         return self._belief.states.copy()
 
     def install(self, model: Model, disturbances: Floats) -> None:
-        """Go on with one of the same shape. What it has learned leaves the disturbance."""
+        """Go on with other parameters. What it has learned leaves the disturbance."""
         before, after, belief, size = (
             self._mechanism,
             model.mechanism,
@@ -158,8 +158,8 @@ class StateFilter:
             self._rollout.size,
         )
         assert before and after
-        self._rollout.install(model.dynamics, None, None)
-        self._mechanism, self._arguments = after, ()
+        self._rollout.renumber(model.dynamics)
+        self._mechanism = after
         q, v = np.split(np.nan_to_num(belief.means[:, :size]), 2, 1)
         new, old = (m.efforts(q, v, 0 * v)[:, m.driven] for m in (after, before))
         for estimates in (belief.means[:, size:], belief.settled):

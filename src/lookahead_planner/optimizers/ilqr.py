@@ -131,9 +131,9 @@ class IterativeLqr(Optimizer):
     def _job(self) -> tuple[Any, ...]:
         """This thread's arguments for `_iterate`, under the rollout's present dynamics."""
         rollout, held = self.rollout, self._scratch.held
-        if held is None or held[0] is not rollout.dynamics:
+        variant = rollout.variant(wide=False, gradients=True, terms=False)
+        if held is None or held[0] is not variant:
             shape, objective, count = rollout.shape, rollout.objective, len(self._variables)
-            variant = rollout.variant(wide=False, gradients=True, terms=False)
             quadratic, program = quadratic_for(shape, objective, self._variables)
             job = (
                 variant.world,
@@ -144,7 +144,7 @@ class IterativeLqr(Optimizer):
                 *rollout.scratch(variant, 1),
                 *riccati.scratch_for(shape, count, self.horizon),
             )
-            held = self._scratch.held = rollout.dynamics, job, (variant, program)
+            held = self._scratch.held = variant, job, program
         return held[1]  # type: ignore[no-any-return]
 
     def _seeds(self, count: int) -> Floats:

@@ -70,6 +70,12 @@ class KernelRollout:
         self._step_work = sum(w.size + 16 * len(w) for w in dynamics.network.weights)
         self._variants: dict[tuple[bool, bool, bool], Variant] = {}
 
+    def renumber(self, dynamics: Dynamics) -> None:
+        """Change in place to others that differ in their `numbers` alone."""
+        self.dynamics = dynamics
+        for variant in self._variants.values():
+            variant.world.numbers[len(self.attitude) :] = dynamics.numbers
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_variants": {}}
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles, shortest
@@ -105,7 +106,7 @@ class Refitter:
         gaps = shortest(before[1:, :joints] - after[:-1, :joints], self._wraps)
         if (np.abs(gaps) > JOINED * np.abs(moved[:-1]) + self._noise.sensors[:joints]).any():
             return None
-        commands = sum(share * sent[k : k + count] for k, share in enumerate(self._shares))
+        commands = sliding_window_view(sent, len(self._shares), 0) @ self._shares
         before, after, moved = before[-count:], after[-count:], moved[-count:]
         velocities = np.vstack([before[:, joints:], after[-1, joints:]])
         blur = self._noise.sensors[joints:]
