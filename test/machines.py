@@ -71,21 +71,23 @@ class Machine:
 
     joints, interface: its controller's, if not the task's. motor, offset: change each command.
     blocked: it cannot move. active: a command of the wrong length ends that.
+    hertz: its cycles a second, which only a simulated URDF may change.
     given: the command that reached the hardware in each cycle.
     """
 
-    def __init__(self, task, start, joints=None, interface=None, delay=0.0):
-        self.task, self.interface = task, interface or task.interface
+    def __init__(self, task, start, joints=None, interface=None, delay=0.0, hertz=HERTZ):
+        self.task, self.interface, self.hertz = task, interface or task.interface, hertz
         self.joints = list(joints or task.commanded)
-        if (task.simulation and not task.spatial) or list(task.joints) == ["hinge"]:
-            keys = {"rate": HERTZ, "interface": self.interface, "controller": "forward"}
+        physical = task.has_brakes or (task.simulation and not task.spatial)
+        if physical or list(task.joints) == ["hinge"]:
+            keys = {"rate": hertz, "interface": self.interface, "controller": "forward"}
             self.simulator = make_simulator(task.model_copy(update=keys))
         else:
             self.simulator = Servos(self.interface)
         self.place(start)
         self.motor, self.blocked, self.active, self.command = 1, False, True, None
         self.offset = 0.0
-        self._delayed = deque([None] * round(delay * HERTZ))
+        self._delayed = deque([None] * round(delay * hertz))
         self.path, self.given, self._follower = [self.position], [], None
 
     @property

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from machines import HERTZ, Machine
+from machines import Machine
 
 from lookahead_planner import Planner
-from lookahead_planner.supervision.beats import Answer, Contract, stopping_task
+from lookahead_planner.supervision.beats import Answer, Contract
 from lookahead_planner.supervision.controller import Listener
 from lookahead_planner.supervision.deadman import Deadman
 from lookahead_planner.supervision.envelope import with_headroom
@@ -36,9 +36,9 @@ class Rig:
         self.listeners = [Listener("/arm", True, *said)]
         self.locks.expect_watchdog("dog")
         keys = {"planner": "p", "states": "s", "joints": task.commanded.keys(), "nodes": ()}
-        self.deadman = Deadman(
-            Contract(task=stopping_task(task), delay=self.supervisor.outlet.delay, **keys)
-        )
+        outlet = self.supervisor.outlet
+        mechanism = outlet.trail.mechanism if outlet.trail else None
+        self.deadman = Deadman(Contract.of(task, mechanism, delay=outlet.delay, **keys))
         self.sent, self.spoil, self.loss = [], lambda state: state, loss
         self.alive = self.guarded = self.linked = True
         self.rng, self.ahead = np.random.default_rng(seed), 0.0
@@ -77,7 +77,7 @@ class Rig:
         self.run(seconds)
 
     def run(self, seconds):
-        for _ in range(round(seconds * HERTZ)):
+        for _ in range(round(seconds * self.machine.hertz)):
             self.step()
 
     def until(self, condition, seconds=10):
@@ -89,9 +89,13 @@ class Rig:
         return self.now - since
 
     def step(self):
-        self.now += 1 / HERTZ
+        self.now += 1 / self.machine.hertz
         self.machine.move(self.now + self.ahead)
-        state = self.spoil(self.machine.state.copy())
+        state = self.machine.state.copy()
+        if scene := self.task.simulation:
+            noise = np.repeat([scene.position_noise, scene.velocity_noise], len(state) // 2)
+            state = self.rng.normal(state, noise) if noise.any() else state
+        state = self.spoil(state)
         if state is not None and self.arrives():
             self.deadman.see(Seen(self.now, state.reshape(2, -1)[:, self.task.driven].ravel()))
         if self.alive:
@@ -117,7 +121,8 @@ class Rig:
                 break
 
     def _beat(self):
-        if self.guarded and (beat := self.supervisor.beat()) and self.arrives():
+        if self.guarded and (beat := self.supervisor.beat(self.now)) and self.arrives():
+            self.deadman.prepare(self.now, beat)
             self._deliver(self.deadman.hear(self.now, beat))
             self._answer()
 

@@ -15,6 +15,11 @@ from lookahead_planner.ros.trajectories import TrajectoryTemplate
 from lookahead_planner.supervision.spline import Knots
 from lookahead_planner.tasks.robot import RobotTask
 
+# As `Label` puts it. In a joint's name, these quotes would be escaped.
+STOP_MARK = b'"stop":true'
+# So many commands are kept for one who looks among them for a rival's.
+ECHOES = 50
+
 
 class CommandWriter:
     """For a forward controller. joints: in its order."""

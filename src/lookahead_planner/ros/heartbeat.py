@@ -62,7 +62,7 @@ class Heartbeat:
 
     def sign(self, contract: Contract) -> None:
         """Send this with each beat from now on."""
-        size = len(Beat._fields) - 1 + len(contract.joints)
+        size = len(Beat(Phase.RESTING, 0, 0, True, [0] * len(contract.joints)).numbers())
         self._message = labelled(contract.model_dump_json(exclude_unset=True), size)
 
     def listen(self, now: float) -> None:
@@ -74,7 +74,7 @@ class Heartbeat:
             self._interlocks.lose_watchdog()
 
     def beat(self, beat: Beat | None) -> None:
-        if beat and (beat.phase != Phase.RESTING or monotonic() >= self._next):
+        if beat and (beat.phase != Phase.RESTING or beat.parameters or monotonic() >= self._next):
             self._next = monotonic() + RESTING_EVERY if beat.phase == Phase.RESTING else -math.inf
             self._message.data = array("d", beat.numbers())
             self._beats.publish(self._message)

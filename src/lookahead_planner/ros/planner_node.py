@@ -26,6 +26,7 @@ from lookahead_planner.ros.startup import awaits_goal, describe, make_planner
 from lookahead_planner.ros.trajectories import read_trajectory
 from lookahead_planner.ros.weights import WeightParameters
 from lookahead_planner.supervision.feeders import STEP_EVERY
+from lookahead_planner.supervision.held_stop import LAST_REPEATS
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
@@ -135,7 +136,9 @@ class PlannerNode(BaseNode):
         self._tie(task)
 
     def _tie(self, task: RobotTask) -> None:
-        self._robot = RobotTies(self, self.supervisor, task, self.options, self._log.fileno())
+        model, log = self.planner.model, self._log.fileno()
+        derived = model.derived if isinstance(model, Model) else ()
+        self._robot = RobotTies(self, self.supervisor, task, self.options, log, derived)
         self._actions, self.reporter.started = self._robot.publisher, monotonic()
         if task.smoothing and task.controller == "forward":  # states may be too sparse to go by
             self.every(1.25 * STEP_EVERY, self._step)
@@ -332,15 +335,22 @@ class PlannerNode(BaseNode):
         supervisor, until = self.supervisor, monotonic() + CLOSING_SECONDS + self.planner.delay
         supervisor.disable(monotonic())
         self._send()
-        while supervisor.outlet.stop and monotonic() < until:
+        while (stop := supervisor.outlet.stop) and monotonic() < until:
+            if stop.quiet(monotonic()):
+                break
             sleep(0.001)
             self._watch(catch_up=True)
             braking = supervisor.outlet.stop and supervisor.outlet.stop.braking
             if braking and not supervisor.freshness.standstill(self._now()):
                 until = monotonic() + CLOSING_SECONDS
+        if (stop := supervisor.outlet.stop) and stop.holds and not stop.quiet(monotonic()):
+            for _ in range(LAST_REPEATS):
+                stop.leave(monotonic())
+                self._send()
+                sleep(0.001)
         if self._robot:
             stop = supervisor.outlet.stop
-            stopped = not (stop and (stop.moving or stop.braking or stop.blind(monotonic())))
+            stopped = not stop or stop.safe_to_leave(monotonic())
             if stopped:
                 supervisor.outlet.stop = None
                 self._robot.beat()

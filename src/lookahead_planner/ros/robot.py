@@ -7,19 +7,22 @@ from typing import Any
 
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.action_goals import ActionGoals
-from lookahead_planner.ros.commands import CommandWriter, TrajectoryWriter, write_action
+from lookahead_planner.ros.commands import (
+    ECHOES,
+    STOP_MARK,
+    CommandWriter,
+    TrajectoryWriter,
+    write_action,
+)
 from lookahead_planner.ros.heartbeat import Heartbeat
 from lookahead_planner.ros.listeners import Listeners
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import PlannerOptions
-from lookahead_planner.supervision.beats import Contract, stopping_task
+from lookahead_planner.supervision.beats import Contract
 from lookahead_planner.supervision.controller import Controller
 from lookahead_planner.supervision.supervisor import Command, Purpose, Supervisor
 from lookahead_planner.tasks.robot import RobotTask
 
-# As `Label` puts it. In a joint's name, these quotes would be escaped.
-STOP_MARK = b'"stop":true'
-ECHOES = 50
 # A new subscriber hears nothing until DDS has made it known to the publishers, which has been
 # seen to take a second.
 DISCOVERY_SECONDS = 2.0
@@ -28,7 +31,7 @@ DISCOVERY_SECONDS = 2.0
 class RobotTies:
     """For a node whose `commands_topic` is settled. log: as in `Heartbeat`.
 
-    publisher: of the commands.
+    derived: as in `Model`. publisher: of the commands.
     """
 
     def __init__(
@@ -38,9 +41,10 @@ class RobotTies:
         task: RobotTask,
         options: PlannerOptions,
         log: int,
+        derived: tuple[str, ...],
     ) -> None:
         assert supervisor.interlocks
-        self._node, self._supervisor = node, supervisor
+        self._node, self._supervisor, self._derived = node, supervisor, derived
         self._task, self._interlocks = task, supervisor.interlocks
         self._sender, topic = f"run_{os.urandom(6).hex()}", topics.commands_for(task)
         # After a break in the network, a robot must get the newest command and no backlog.
@@ -79,7 +83,7 @@ class RobotTies:
             self._interlocks.unseen = [n for n, at in writer.others.items() if math.isnan(at)]
 
     def beat(self) -> None:
-        self.heartbeat.beat(self._supervisor.beat())
+        self.heartbeat.beat(self._supervisor.beat(monotonic()))
 
     def send(self, command: Command) -> None:
         stop, supervisor = command.purpose == Purpose.STOP, self._supervisor
@@ -107,10 +111,13 @@ class RobotTies:
             controller = controller._replace(joints=tuple(task.commanded))
         else:
             self._writer = CommandWriter(task, self._sender, controller.joints)
-        contract = Contract(
+        trail = self._supervisor.outlet.trail
+        contract = Contract.of(
+            task,
+            trail.mechanism if trail else None,
             planner=self._sender,
             states=self._node.resolve_topic_name(topics.STATES[1]),
-            task=stopping_task(task),
+            derived=self._derived,
             delay=self._supervisor.outlet.delay,
             joints=controller.joints,
             nodes=controller.nodes,

@@ -12,13 +12,14 @@ from std_msgs.msg import String
 
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.commands import CommandWriter
+from lookahead_planner.ros.commands import ECHOES, STOP_MARK, CommandWriter
 from lookahead_planner.ros.links import JointLink
 from lookahead_planner.ros.listeners import Listeners
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.options import WatchdogOptions
 from lookahead_planner.supervision.beats import Answer, Beat, Contract, Phase
 from lookahead_planner.supervision.deadman import Deadman
+from lookahead_planner.supervision.held_stop import LAST_REPEATS
 from lookahead_planner.supervision.interlocks import MISSED
 from lookahead_planner.supervision.stop import Seen
 
@@ -30,13 +31,19 @@ FORGET_SECONDS = 5.0
 CLOSING_SECONDS, DETACH_SECONDS = 1.0, 4.0
 
 
+def _came(info: dict[str, Any]) -> float:
+    """When a message did, on the steady clock."""
+    age = (time.time_ns() - (info["received_timestamp"] or time.time_ns())) / 1e9
+    return float(monotonic() - max(age, 0))
+
+
 class _Ward:
     """One planner, and its robot's states."""
 
     def __init__(self, node: BaseNode, contract: Contract) -> None:
         self._node, self.deadman = node, Deadman(contract)
         task = contract.task
-        self._link = JointLink(task, task.joints)
+        self._link = JointLink(task, task.joints, contract.derived)
         quality = topics.subscribed(False, 2 + len(task.joints))
         self.states = node.queue_for((topics.STATES[0], contract.states), quality)
         self.label, self.answered = "", -math.inf
@@ -45,11 +52,16 @@ class _Ward:
         self.label, self.deadman.contract = label, contract
         self.writer = CommandWriter(contract.task, contract.planner, contract.joints)
 
-    def read_states(self, now: float) -> None:
+    @property
+    def busy(self) -> bool:
+        """Whether its robot may be moving."""
+        stop = self.deadman.stop
+        return not stop.quiet(monotonic()) if stop else self.deadman.driving
+
+    def read_states(self) -> None:
         for message, info in self._node.taken(self.states):
-            age = (time.time_ns() - (info["received_timestamp"] or time.time_ns())) / 1e9
             with suppress(LookaheadError):  # a stop does without a broken state
-                if reading := self._link.read(message, came := now - max(age, 0)):
+                if reading := self._link.read(message, came := _came(info)):
                     self.deadman.see(Seen(came, reading.state))
 
 
@@ -62,6 +74,7 @@ class WatchdogNode(BaseNode):
         self._orphaned_at = math.inf
         self._wards: dict[str, _Ward] = {}
         self._commands: Any = None
+        self._echoes: Any = None
         self._listeners: Listeners | None = None
         self._alarms = self.publish_on(topics.ALARM, 1)
         self._answers = self.publish_on(topics.ANSWER, topics.REPEATED)
@@ -73,12 +86,18 @@ class WatchdogNode(BaseNode):
         try:
             if not (ward := self._ward(message.layout.dim[0].label)):
                 return
-            beat = Beat.of(message.data, len(ward.deadman.contract.joints))
+            contract = ward.deadman.contract
+            parameters = len(contract.arm.numbers) if contract.arm else 0
+            beat = Beat.of(message.data, len(contract.joints), parameters)
+            # To compile for a newcomer would leave another planner's robot unwatched.
+            if ward.deadman.prepared or not any(w.busy for w in self._wards.values() if w != ward):
+                ward.deadman.prepare(now, beat)
         except (IndexError, ValidationError, LookaheadError):
             self.get_logger().error("ignored a malformed heartbeat", throttle_duration_sec=5)
             return
+        now = monotonic()
         if beat.phase == Phase.ARMING or not ward.deadman.seen:
-            ward.read_states(now)
+            ward.read_states()
         if beat.phase == Phase.ARMING and not self._ready(ward):
             beat = beat._replace(phase=Phase.RESTING)
         relayed = ward.deadman.hear(now, beat)
@@ -97,6 +116,10 @@ class WatchdogNode(BaseNode):
         if contract.task.controller == "forward" and not self._listeners:
             self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
             self._listeners = Listeners(self, self._commands)
+        if contract.arm and not self._echoes:
+            # A node that listens to the alarm as well is not taken for a controller.
+            self.queue_for(topics.ALARM, 1)
+            self._echoes = self.queue_for(topics.COMMANDS, topics.subscribed(False, ECHOES))
         if contract.planner not in self._wards:
             self._wards[contract.planner] = _Ward(self, contract)
         self._wards[contract.planner].sign(label, contract)
@@ -106,7 +129,7 @@ class WatchdogNode(BaseNode):
         """Whether it has the states, and each node that answers the planner has answered it too."""
         if not self._listeners or ward.deadman.contract.task.controller == "trajectory":
             return bool(ward.deadman.seen)
-        known = self._listeners.known
+        known = self._listeners.known if ward.deadman.prepared else []
         answered = {listener.name for listener in known if listener.answered}
         return bool(ward.deadman.seen and known and answered >= set(ward.deadman.contract.nodes))
 
@@ -125,24 +148,39 @@ class WatchdogNode(BaseNode):
         if any(monotonic() >= ward.deadman.due for ward in self._wards.values()):
             for message, _ in self.taken(self._beats):  # this process may have been paused
                 self._on_beat(message)
-        now = monotonic()
+        now, orphaned = monotonic(), self._options.parent not in (0, os.getppid())
+        self._give_way()
         for name, ward in list(self._wards.items()):
+            ward.deadman.orphaned = orphaned
             self._guard(ward, now)
             if ward.deadman.idle and now > ward.deadman.heard + FORGET_SECONDS:
                 self.destroy_subscription(self._wards.pop(name).states)
         if self._listeners:
             self._listeners.update(now)
-        orphaned = self._options.parent not in (0, os.getppid())
         self.finished = orphaned and all(ward.deadman.idle for ward in self._wards.values())
         self._orphaned_at = min(self._orphaned_at, now) if orphaned else math.inf
         # Whoever waits for the planner's output to end need not wait for a robot that is silent.
         self.detached = now > self._orphaned_at + DETACH_SECONDS
 
+    def _give_way(self) -> None:
+        """An arm is held until something else commands it."""
+        holding = [
+            w.deadman for w in self._wards.values() if w.deadman.stop and w.deadman.stop.holds
+        ]
+        for data, info in self.taken(self._echoes, raw=True) if holding else ():
+            for deadman in holding:
+                if (
+                    _came(info) > deadman.heard
+                    and deadman.contract.planner.encode() not in data
+                    and STOP_MARK not in data
+                ):
+                    deadman.stop = None
+
     def _guard(self, ward: _Ward, now: float) -> None:
         deadman = ward.deadman
         late = now - deadman.heard > ALERT_SHARE * deadman.contract.task.stale_after
         if deadman.stop or (late and not deadman.idle):
-            ward.read_states(now)
+            ward.read_states()
         alarm, stop = now >= deadman.due and deadman.fire(now), deadman.stop
         if (command := deadman.command(now)) is not None:
             self._commands.publish(ward.writer.write(command, True))
@@ -162,7 +200,11 @@ class WatchdogNode(BaseNode):
         for ward in self._wards.values():
             if ward.deadman.due < math.inf:
                 ward.deadman.due = ward.deadman.heard = -math.inf
-        while monotonic() < until and not all(w.deadman.idle for w in self._wards.values()):
-            for ward in self._wards.values():
+        while wards := [w for w in self._wards.values() if w.busy or w.deadman.due < math.inf]:
+            if monotonic() > until + LAST_REPEATS * POLL_SECONDS:
+                break
+            for ward in wards:
+                if ward.deadman.stop and monotonic() > until:
+                    ward.deadman.stop.leave(monotonic())
                 self._guard(ward, monotonic())
             time.sleep(POLL_SECONDS)

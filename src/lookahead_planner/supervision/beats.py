@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from lookahead_planner.dynamics.mechanism import Mechanism, parameter_shapes
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.tasks.robot import RobotTask
 
 # The keys of a joint that a stop depends on.
 STOP_KEYS = {"command", "command_rate", "stop", "continuous", "position", "velocity"}
 STOP_KEYS |= {"acceleration"}
+LONGEST_DELAY = 60.0
 
 
 class Phase(IntEnum):
@@ -28,6 +31,7 @@ class Beat(NamedTuple):
     trusted: the controller is known to fit. If not, the planner's own watchdog sends the commands,
         so that the robot's answer shows that its stop would get through too.
     command: the last, in the task's order.
+    parameters: the flat ones of the contract's mechanism, as they now are; empty in most beats.
     """
 
     phase: Phase
@@ -35,17 +39,25 @@ class Beat(NamedTuple):
     sent: int
     trusted: bool
     command: Sequence[float]
+    parameters: Sequence[float] = ()
 
     def numbers(self) -> list[float]:
-        return [self.phase, self.start, self.sent, self.trusted, *self.command]
+        return [self.phase, self.start, self.sent, self.trusted, *self.command, *self.parameters]
 
     @classmethod
-    def of(cls, numbers: Sequence[float], actions: int) -> "Beat":
-        whole = len(numbers) == 4 + actions and all(map(math.isfinite, numbers))
+    def of(cls, numbers: Sequence[float], actions: int, parameters: int = 0) -> "Beat":
+        whole = len(numbers) - 4 - actions in (0, parameters) and all(map(math.isfinite, numbers))
         if not (whole and numbers[0] in set(Phase)):
             raise LookaheadError(f"a heartbeat is a phase and {3 + actions} more finite numbers")
         phase, start, sent, trusted = map(int, numbers[:4])
-        return cls(Phase(phase), start, sent, bool(trusted), numbers[4:])
+        return cls(
+            Phase(phase),
+            start,
+            sent,
+            bool(trusted),
+            numbers[4 : 4 + actions],
+            numbers[4 + actions :],
+        )
 
 
 class Contract(BaseModel):
@@ -53,6 +65,8 @@ class Contract(BaseModel):
 
     planner: a name that no other run has. states: the topic. task: as `stopping_task` cuts it.
     joints: the controller's order. nodes: as in `Controller`.
+    derived: joints whose reported velocities are not to be used.
+    mechanism: if a stop holds the arm up, the facts of its `Mechanism`, with blank parameters.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -60,9 +74,11 @@ class Contract(BaseModel):
     planner: str
     states: str
     task: RobotTask
-    delay: float
+    delay: float = Field(ge=0, le=LONGEST_DELAY)
+    derived: tuple[str, ...] = ()
     joints: tuple[str, ...]
     nodes: tuple[str, ...]
+    mechanism: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def _same_joints(self) -> "Contract":
@@ -70,6 +86,30 @@ class Contract(BaseModel):
         if not (self.joints and names[0] == names[1] == names[2]):
             raise ValueError("its joints are not its task's")
         return self
+
+    @model_validator(mode="after")
+    def _holds_its_robot(self) -> "Contract":
+        try:
+            arm = self.arm
+        except (LookupError, TypeError, OverflowError) as error:
+            raise ValueError(f"its mechanism is malformed: {error}") from None
+        if arm:
+            sizes = {len(arm.linkage.joints), len(arm.driven), len(self.joints)}
+            if len(sizes) > 1 or self.task.interface != "effort":
+                raise ValueError("its mechanism is not its task's")
+        return self
+
+    @cached_property
+    def arm(self) -> Mechanism | None:
+        return None if self.mechanism is None else Mechanism.from_facts(self.mechanism)
+
+    @classmethod
+    def of(cls, task: RobotTask, mechanism: Mechanism | None, **others: Any) -> "Contract":
+        """The parameters change as the planner learns, so beats bring those."""
+        if mechanism:
+            blank = mechanism.with_parameters(parameter_shapes(mechanism.linkage))
+            others["mechanism"] = blank.facts()
+        return cls(task=stopping_task(task), **others)
 
 
 class Answer(BaseModel):

@@ -17,6 +17,9 @@ from lookahead_planner.tasks.robot import RobotTask
 PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
 # A reading is stuck if it stays the same while its own velocity says that it moved this far.
 STUCK_DISTANCE = 0.1
+# An arm under efforts runs away sooner. Its reading is stuck after these seconds and that distance;
+# or after next to none, if noise had changed it so many times in a row.
+URGENT_SECONDS, URGENT_DISTANCE, NOISY_DISTANCE, NOISY_CHANGES = 0.05, 0.02, 1e-5, 50
 # A joint is blocked if this share of its full effort, for this long, gives this share of a
 # harmless move or less.
 FULL_SHARE, BLOCKED_SECONDS, STILL_SHARE = 0.9, 0.75, 1 / 3
@@ -34,7 +37,9 @@ class ModelCheck:
     def __init__(self, task: RobotTask, model: Model, delay: float = 0.0) -> None:
         self._task, self.model, self._wraps = task, model, task.wraps
         self._turns = Turns(task)
-        self._delayed = DelayBuffer(delay * task.rate, 1, len(task.commanded))
+        self._delayed = DelayBuffer(
+            delay * task.rate, 1, len(task.commanded), model.lag * task.rate
+        )
         self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
         self.restart()
 
@@ -124,10 +129,13 @@ class Stuck:
     """Notices a driver that has lost its joint, and sends the last reading on with new stamps.
 
     repeating: some joint's last reading was the one before it, though not at rest.
-    suspicion: it has been for half as long as makes a fault.
+    suspicion: it has been for half as long as makes a fault. urgent: it is an arm under efforts.
     """
 
-    def __init__(self, task: RobotTask) -> None:
+    def __init__(self, task: RobotTask, urgent: bool = False) -> None:
+        self._seconds = max(URGENT_SECONDS, task.stale_after) if urgent else PATIENCE_SECONDS
+        self._distances = (URGENT_DISTANCE, NOISY_DISTANCE) if urgent else (STUCK_DISTANCE,) * 2
+        self._changes, self._last = [0] * len(task.joints), math.nan
         self._names, self.repeating = list(task.joints), False
         self.suspicion: Fault | None = None
         self._since = [(math.nan, math.nan, 0.0)] * len(self._names)
@@ -139,13 +147,16 @@ class Stuck:
             reading = state[i], state[i + len(self._names)]
             if reading != (position, velocity):
                 self._since[i] = (*reading, now)
+                self._changes[i] = self._changes[i] + 1 if since == self._last else 0
             elif velocity:
                 self.repeating, lasted = True, now - since
-                share = min(lasted / PATIENCE_SECONDS, lasted * abs(velocity) / STUCK_DISTANCE)
+                distance = self._distances[self._changes[i] >= NOISY_CHANGES]
+                share = min(lasted / self._seconds, lasted * abs(velocity) / distance)
                 if share > 0.5:
                     words = f"joint '{self._names[i]}' is stuck at a velocity of {velocity:.3g}"
                     self.suspicion = Fault(Kind.SENSOR, f"the reading of {words}")
                     found = self.suspicion if share > 1 else found
+        self._last = now
         return found
 
 

@@ -5,12 +5,16 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.supervision.beats import Beat, Contract, Phase
+from lookahead_planner.supervision.held_stop import HeldStop
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.spline import Knots
 from lookahead_planner.supervision.stop import Seen, Stop
+from lookahead_planner.supervision.trail import Trail
 
 # It gives up on a stop after this long if states come but cannot tell, and after that long anyhow.
+# It gives up holding an arm only after that long with no state.
 UNSURE_SECONDS, LONGEST_SECONDS = 3.0, 60.0
 
 
@@ -18,6 +22,7 @@ class Deadman:
     """armed, fired: the last of the planner's starts for which it has. stop: one under way.
 
     due: when the planner's silence calls for a stop. seen: the newest state.
+    orphaned: its planner has ended, so it stays with an arm only for as long as that needs it.
     """
 
     def __init__(self, contract: Contract) -> None:
@@ -28,16 +33,41 @@ class Deadman:
         self.seen: Seen | None = None
         self._beat: Beat | None = None
         self._misfit: Misfit | None = None
+        self._trail: Trail | None = None
+        self.orphaned = False
+
+    @property
+    def prepared(self) -> bool:
+        """Whether it has all that a stop needs, besides states."""
+        return bool(self._trail or not self.contract.arm)
+
+    def prepare(self, now: float, beat: Beat) -> None:
+        """Take in the parameters that a beat may bring. The first ones take a while to compile."""
+        if not ((arm := self.contract.arm) and len(beat.parameters)):
+            return
+        parameters = arm.parameters.like(np.array(beat.parameters))
+        if parameters.creep.min() <= 0 or not parameters.gain.all():
+            raise LookaheadError("a heartbeat's parameters are out of range")
+        mechanism = arm.with_parameters(parameters)
+        if not self._trail or self._trail.mechanism.linkage != arm.linkage:
+            self._trail = Trail(mechanism, self.contract.delay)
+        self._trail.estimate(now, mechanism)
 
     @property
     def idle(self) -> bool:
         return self.due == math.inf and not self.stop
+
+    @property
+    def driving(self) -> bool:
+        return bool(self.due < math.inf and self._beat and self._beat.phase == Phase.DRIVING)
 
     def hear(self, now: float, beat: Beat) -> Doubles | None:
         """Take in a beat. Return a command that the planner wants to have passed on, if any."""
         self.heard, driving = now, beat.phase in (Phase.ARMING, Phase.DRIVING)
         if (driving and beat.start == self.fired) or (self.stop and self.stop.braking):
             return None  # it has yet to hear that it was stopped, or that stop has yet to end
+        if self._trail and beat.phase != Phase.RESTING:
+            self._trail.note(now, np.array(beat.command))
         if beat.trusted:
             self._misfit = None
         elif driving and beat.start != self.armed and self.seen:
@@ -55,6 +85,8 @@ class Deadman:
 
     def see(self, seen: Seen) -> None:
         self.seen = seen
+        if self._trail:
+            self._trail.see(seen)
         if self.stop:
             self.stop.see(seen)
 
@@ -63,18 +95,28 @@ class Deadman:
         assert self._beat
         contract, last, self.due = self.contract, np.array(self._beat.command), math.inf
         self._unsure_since = now
-        stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)
+        stopping, trail = self._beat.phase == Phase.STOPPING, self._trail
+        stop: Stop
+        if trail and trail.recent():
+            held = last if stopping else None
+            stop = HeldStop(contract.task, now, trail, 0.0, self._misfit, held)
+        else:
+            stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)
+            stop.command = last if stopping else None
         # A trajectory ends at rest by itself, and more smoothly than any stop from here could.
         self.stop = stop if contract.task.controller == "forward" else None
-        if self._beat.phase == Phase.STOPPING:
-            stop.command = last
-            return False
-        self.fired = self._beat.start
-        return True
+        self.fired = self.fired if stopping else self._beat.start
+        return not stopping
 
     def command(self, now: float) -> Doubles | None:
         """The stop command, if it is time to send it."""
-        if stop := self.stop:
+        if (stop := self.stop) and stop.holds:
+            if not stop.blind(now):
+                self._unsure_since = now
+            left = self.orphaned and stop.safe_to_leave(now)
+            if left or now > self._unsure_since + LONGEST_SECONDS:
+                self.stop = None
+        elif stop:
             if stop.braking or stop.moving or stop.blind(now):
                 self._unsure_since = now
             given_up = now > min(self._unsure_since + UNSURE_SECONDS, stop.began + LONGEST_SECONDS)

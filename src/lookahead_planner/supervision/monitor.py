@@ -11,6 +11,7 @@ from lookahead_planner.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.checks import Blocked, ModelCheck
 from lookahead_planner.supervision.inverse import effects
+from lookahead_planner.supervision.load import LoadCheck
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -36,16 +37,21 @@ class Monitor:
             return
         self._task, self._weak = task, np.zeros(len(task.commanded))
         self._most_disturbance = planner.most_disturbance
-        self.current = ModelCheck(task, model, planner.delay)
+        self.current = self._check(model)
         if not robot:
             return
         if learner and learner.from_nothing:
             self._lagging, self._right = ModelCheck(task, model), 0
             self._models = deque([model], round(LAG_SECONDS * task.rate) + 1)
         else:
-            self.judge = ModelCheck(task, model, planner.delay) if learner else self.current
+            self.judge = self._check(model) if learner else self.current
         if task.interface == "effort" or self._lagging:
             self._blocked = Blocked(task, np.transpose(list(planner.task.commanded.values())))
+
+    def _check(self, model: Model) -> ModelCheck:
+        if model.mechanism and not self._task.swings:
+            return LoadCheck(self._task, model, self._planner.delay, self._most_disturbance)
+        return ModelCheck(self._task, model, self._planner.delay)
 
     def restart(self) -> None:
         for check in (self.current, self.judge, self._lagging, self._blocked):
@@ -88,6 +94,8 @@ class Monitor:
         with the command that is to cancel it, until it meets its bound; then nothing is allowed.
         Nor is anything if the planner estimates none, as that would never meet its bound.
         """
+        if isinstance(self.current, LoadCheck):
+            return self._most_disturbance
         estimate, most = np.abs(self._planner.disturbance), self._most_disturbance
         return np.where((estimate < BOUND_SHARE * most) & estimate.any(), most, 0.0)
 

@@ -10,16 +10,20 @@ from lookahead_planner.faults import Kind
 from lookahead_planner.supervision.beats import Phase
 from lookahead_planner.supervision.clock import StateClock
 from lookahead_planner.supervision.feeders import FEEDERS, Feeder, Trajectories
+from lookahead_planner.supervision.held_stop import HeldStop
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.scales import Scales, first_command
 from lookahead_planner.supervision.spline import Knots, Veto
 from lookahead_planner.supervision.states import Pace
 from lookahead_planner.supervision.stop import Seen, Stop
+from lookahead_planner.supervision.trail import Trail
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 
 # After a pause, the states that come first may be from before it.
 CATCH_UP_SECONDS = 0.05
+# An arm under efforts cannot wait as long, and feedback soon mends a start from an old state.
+HOLD_CATCH_UP_SECONDS = 0.005
 # A robot that has moved by this share of a harmless move since its stop has been moved by others.
 UNMOVED = 0.1
 
@@ -28,11 +32,13 @@ class Outlet:
     """delay: seconds from a command to its effect. local: as in `Feeder`.
 
     last: the last command of this start. feeder: of its commands, if they follow a spline.
-    stop: one that is still being repeated.
+    stop: one that is still being repeated. trail: for an arm that a stop holds up.
     """
 
-    def __init__(self, task: Task, delay: float, local: Callable[[float], float]) -> None:
-        self._task, self.delay, self._local = task, delay, local
+    def __init__(
+        self, task: Task, delay: float, local: Callable[[float], float], trail: Trail | None = None
+    ) -> None:
+        self._task, self.delay, self._local, self.trail = task, delay, local, trail
         self.clock, self._pace = StateClock(task.stale_after), Pace(task.rate)
         self.last: Any = None
         self.feeder: Feeder | None = None
@@ -72,6 +78,8 @@ class Outlet:
             action = self.feeder.steer(now, self._pace.slot, action, plan, allows)
             message, last = self.feeder.due(now, insist=True), self.feeder.last
         self.last, self.stop, self._held = last, None, None
+        if self.trail:
+            self.trail.note(now, last)
         return message, action
 
     def between(self, now: float) -> Doubles | Knots | None:
@@ -88,6 +96,10 @@ class Outlet:
         robot, last, feeder = self._task, self.last, self.feeder
         self.last, self.feeder, self._pace = None, None, Pace(robot.rate)
         if last is None or not isinstance(robot, RobotTask):
+            return
+        if self.trail:
+            wait = HOLD_CATCH_UP_SECONDS * (cause == Kind.TIMING)
+            self.stop = HeldStop(robot, now, self.trail, wait, misfit)
             return
         # After a pause, the robot may no longer be where the last command left it.
         unsure = cause == Kind.TIMING and robot.interface == "position"

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision import ramp
@@ -69,8 +70,13 @@ class Pilot:
     def on_trial(self) -> bool:
         return self._trial_steps > 0
 
-    def begin(self, now: float, state: Any, trial: bool = False) -> None:
-        """Start from this state. `now` is always simulated time, where that is in use."""
+    def begin(
+        self, now: float, state: Any, trial: bool = False, held: Doubles | None = None
+    ) -> None:
+        """Start from this state. `now` is always simulated time, where that is in use.
+
+        held: the efforts that hold an arm up now, if a stop would.
+        """
         self.restart()
         self._start = state
         self._trial_steps = round(TRIAL_SECONDS * self._task.rate) + 1 if trial else 0
@@ -78,11 +84,12 @@ class Pilot:
             self.goals.begin(now, state)
             self.steer()
         if self._gentle:
-            task, judge, holding = self._planner.task, self.monitor.judge, None
-            if judge and task.interface == "effort":
+            task, judge, holding = self._planner.task, self.monitor.judge, held
+            if held is None and judge and task.interface == "effort":
                 holding = efforts_for(task, judge, np.array(state), np.zeros(len(task.driven)))
             seconds = TRIAL_SECONDS if trial else ramp.SECONDS
-            self._ramp = ramp.Ramp(task, task.idle_command(state), holding, seconds)
+            idle = task.idle_command(state) if held is None else held
+            self._ramp = ramp.Ramp(task, idle, holding, seconds)
 
     def end(self) -> None:
         """Neither judge nor learn the last steps."""

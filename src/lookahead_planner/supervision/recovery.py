@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.supervision.checks import ModelCheck
 from lookahead_planner.supervision.inverse import efforts_for
-from lookahead_planner.supervision.scales import Scales, first_command
+from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.tasks.robot import RobotTask
 
 # Shares of a joint's travel: to aim inside its limit, and the most that it may be outside.
@@ -42,24 +43,28 @@ def beyond_recovery(task: RobotTask, state: Sequence[float], modelled: bool) -> 
 
 
 class Recovery:
-    """The other joints are held where they are. check, delay: of the model, for efforts."""
+    """The other joints are held where they are. model, delay: for efforts.
+
+    first: the command before its first.
+    """
 
     def __init__(
         self,
         task: RobotTask,
         now: float,
         state: Sequence[float],
-        check: ModelCheck | None,
+        model: Mechanism | ModelCheck | None,
         delay: float,
+        first: Doubles,
     ) -> None:
-        self._task, self._check, self._scales = task, check, (scales := Scales(task))
+        self._task, self._model, self._scales = task, model, (scales := Scales(task))
         position, (low, high) = scales.split(state)[0], scales.places
         self._near = DEPTH * scales.travel / 2
         inside = position.clip(low + 2 * self._near, high - 2 * self._near)
         self._target = np.where((position < low) | (position > high), inside, position)
         self._speed = np.minimum(SPEED_SHARE * scales.speeds, TRAVEL_SHARE * scales.travel)
         self._nearest, self._since = np.abs(self._target - position), now
-        self._command: Doubles = first_command(task, state)
+        self._command: Doubles = first
         self._lag = max(FEEDBACK_SECONDS, FEEDBACK_PERIODS / task.rate, FEEDBACK_DELAYS * delay)
         self._steps, self._behind = 0, 0 * position
         self.watch(now, state)
@@ -87,11 +92,15 @@ class Recovery:
         if self._task.interface == "position":
             self._command = self._command + wanted * period
             return self._command
-        if self._check and self._task.interface == "effort":
+        if self._model and self._task.interface == "effort":
             # What it has fallen behind makes up for the model's error, out where it has no data.
             short = wanted - self._scales.split(self._state)[1]
             self._behind = self._behind + short * period
             accelerations = (short + self._behind / (2 * self._lag)) / self._lag
-            wanted = efforts_for(self._task, self._check, self._state, accelerations)
+            if isinstance(self._model, Mechanism):
+                position = self._scales.split(self._state)[0]
+                wanted = self._model.efforts(position, wanted, accelerations)
+            else:
+                wanted = efforts_for(self._task, self._model, self._state, accelerations)
         self._command = self._scales.within_limits(wanted, self._command, period)
         return self._command

@@ -48,8 +48,10 @@ class Stop:
     misfit: for a controller that has not been shown to fit.
     feeder: that of the commands so far, if they followed a spline that is still to be braked.
     command: None until it is chosen. braking: the commands have yet to get to it.
-    moving: the states show that it is not being obeyed.
+    moving: the states show that it is not being obeyed. holds: it goes on at rest, by feedback.
     """
+
+    holds = False
 
     def __init__(
         self,
@@ -96,6 +98,17 @@ class Stop:
         if self._expired(now) and not self._misfit:
             return True
         return self._obeyed and now > self.began + QUICK_SECONDS
+
+    def safe_to_leave(self, now: float) -> bool:
+        """Whether the robot needs nobody to see to it any more."""
+        return not (self.moving or self.braking or self.blind(now))
+
+    def quiet(self, now: float) -> bool:
+        """Whether it only watches a robot that is at rest."""
+        return False
+
+    def leave(self, now: float) -> None:
+        """The next commands may be the last ones, which the controller would keep for ever."""
 
     def blind(self, now: float) -> bool:
         """Whether states have stopped coming, so that the robot may be doing anything."""

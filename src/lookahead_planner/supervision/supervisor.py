@@ -1,16 +1,20 @@
 """May the robot be driven? A state machine: times and states in, commands and faults out."""
 
+import math
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.faults import Fault, Kind
+from lookahead_planner.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.beats import Beat, Phase
 from lookahead_planner.supervision.checks import Stuck
 from lookahead_planner.supervision.freshness import Freshness
+from lookahead_planner.supervision.hold import can_hold, with_stated
 from lookahead_planner.supervision.interlocks import Interlocks
 from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.outlet import Outlet
@@ -21,6 +25,7 @@ from lookahead_planner.supervision.scales import first_command
 from lookahead_planner.supervision.speeds import Speeds
 from lookahead_planner.supervision.states import Reading
 from lookahead_planner.supervision.stop import Seen
+from lookahead_planner.supervision.trail import ESTIMATE_EVERY, Trail
 from lookahead_planner.supervision.trajectory import ToolWaypoints, Waypoints
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
@@ -53,6 +58,10 @@ MOVING = (Mode.PROBING, Mode.RECOVERING, Mode.DRIVING)
 ARMED = (Mode.ARMING, *MOVING)
 # Another state will not mend these, so even a simulation stays stopped.
 LASTING = (Kind.PLAN, Kind.MODEL, Kind.BLOCKED)
+# For so many seconds, what led up to a fault may have been learned as a load. A hold that went by
+# that would push on.
+MISLEADING = dict.fromkeys((Kind.MODEL, Kind.BLOCKED, Kind.COLLISION, Kind.LIMIT), 3.0)
+MISLEADING[Kind.SENSOR] = 0.1
 
 
 class Purpose(Enum):
@@ -89,7 +98,8 @@ class Supervisor:
         self.pilot = Pilot(task, planner, plant != Plant.SIMULATION, plant == Plant.ROBOT)
         self.interlocks = Interlocks(self._robot, now) if plant == Plant.ROBOT else None
         self.freshness = Freshness(task.stale_after)
-        self._stuck = None if plant == Plant.SIMULATION else Stuck(self._robot)
+        self._holds = isinstance(task, RobotTask) and can_hold(task) and bool(planner.mechanism)
+        self._stuck = None if plant == Plant.SIMULATION else Stuck(self._robot, self._holds)
         self._speeds = Speeds(self._robot) if plant == Plant.ROBOT else None
         self._clearance: Clearance | None = None
         if planner.checker and plant == Plant.ROBOT:
@@ -97,7 +107,12 @@ class Supervisor:
 
             self._clearance = clearance.Clearance(self._robot, planner.checker)
         self._paced = paced
-        self.outlet = Outlet(task, planner.delay - planner.spline_delay, self.freshness.time)
+        delay, trail = planner.delay - planner.spline_delay, None
+        if self._holds and planner.mechanism and plant == Plant.ROBOT:
+            delay += planner.model.lag if isinstance(planner.model, Model) else 0.0
+            trail = Trail(planner.mechanism, delay)
+        self.outlet = Outlet(task, delay, self.freshness.time, trail)
+        self._told = -math.inf  # when the watchdogs last got the mechanism's parameters
         self._planned: Any = ()  # the actions after the one that is ready
         self.mode, self.stops = Mode.DISABLED, 0
         self.fault: Fault | None = None
@@ -250,7 +265,7 @@ class Supervisor:
         try:
             if command := self._ready:
                 return self._release(now, command)
-            self._review()
+            self._review(now)
         except LookaheadError as error:  # no model can predict a reading that is stuck
             self.fail(now, (self._stuck and self._stuck.suspicion) or error)
         if (step := self.outlet.between(now)) is not None:
@@ -263,19 +278,32 @@ class Supervisor:
             self.outlet.stop = None
         return None if action is None else Command(action, Purpose.STOP)
 
-    def beat(self) -> Beat | None:
+    def beat(self, now: float) -> Beat | None:
         """For the watchdogs. None while the stop is best left to them."""
         phase, command = Phase.RESTING, np.zeros(len(self._robot.commanded))
         if self.mode in ARMED:
             assert self._believed
             phase, command = Phase.DRIVING, self.outlet.last
             if command is None:
-                phase, command = Phase.ARMING, first_command(self._robot, self._believed.state)
+                phase, command = Phase.ARMING, self._command_in_force(self._believed.state)
         elif self.outlet.stop and not self._replaced:
             if not (stopping := self.outlet.stop_phase()):
                 return None
             phase, command = stopping
-        return Beat(phase, self._starts, self._sent, not self._misfit, command.tolist())
+        parameters = []
+        if self.outlet.trail and (phase == Phase.ARMING or now >= self._told + ESTIMATE_EVERY):
+            self._told, parameters = now, self.outlet.trail.mechanism.numbers.tolist()
+        trusted = not self._misfit
+        return Beat(phase, self._starts, self._sent, trusted, command.tolist(), parameters)
+
+    def _command_in_force(self, state: list[float]) -> Doubles:
+        """Before a start's first. An arm that stands still is taken to be held up by something."""
+        stop, mechanism = self.outlet.stop, self._planner.mechanism
+        if not (self._holds and mechanism):
+            return first_command(self._robot, state)
+        if stop and stop.holds and stop.command is not None:
+            return stop.command
+        return with_stated(self._robot, mechanism.holding(state[: len(state) // 2]))
 
     @property
     def _robot(self) -> RobotTask:
@@ -293,6 +321,8 @@ class Supervisor:
         assert self._stuck
         state = self._speeds.judge(self.outlet.clock.last, read) if self._speeds else read
         self._newest = seen = Seen(now, state)
+        if self.outlet.trail:
+            self.outlet.trail.see(seen)
         if self.outlet.stop:
             self.outlet.stop.see(seen)
         elif self._misfit:
@@ -311,7 +341,8 @@ class Supervisor:
         # A position that leaps is the cause of the velocity that is worked out from it.
         at_rest = [*state[: len(state) // 2], *[0.0] * (len(state) // 2)]
         crossing = self._robot.crossed(at_rest, starting) or crossing
-        why_not = beyond_recovery(self._robot, state, self.pilot.monitor.judge is not None)
+        modelled = self._holds or self.pilot.monitor.judge is not None
+        why_not = beyond_recovery(self._robot, state, modelled)
         if self._recover and not why_not:
             return None
         if crossing.quantity == "velocity" or not self.interlocks:
@@ -361,18 +392,21 @@ class Supervisor:
         if self.interlocks and self._robot.smoothing and not self.outlet.feeder:
             self.outlet.begin_spline(self._robot, state)
         if self._recover and self.mode != Mode.RECOVERING:
-            model = self.pilot.monitor.judge, self._planner.delay
-            self.mode, self._manoeuvre = Mode.RECOVERING, Recovery(self._robot, now, state, *model)
+            trail, first = self.outlet.trail, self._command_in_force(state)
+            model = trail.mechanism if trail else self.pilot.monitor.judge
+            self._manoeuvre = Recovery(self._robot, now, state, model, self._planner.delay, first)
+            self.mode = Mode.RECOVERING
             return
         if self._recover:
-            if self._robot.interface != "effort":
+            if self._robot.interface != "effort" or self._holds:
                 self.disable(now)
                 return
             if self.pilot.goals:
                 self.pilot.goals.stay(state)  # with no effort it would fall back
         self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
         self._driving_since = self.freshness.time(now)
-        self.pilot.begin(self._driving_since, state, trial=self._misfit is not None)
+        held = self._command_in_force(state) if self._holds else None
+        self.pilot.begin(self._driving_since, state, self._misfit is not None, held)
 
     def _trust(self) -> None:
         assert self.interlocks
@@ -403,14 +437,30 @@ class Supervisor:
             self._misfit.note(action)
         return command._replace(action=message)
 
-    def _review(self) -> None:
+    def _review(self, now: float) -> None:
         self.pilot.review()
+        trail = self.outlet.trail
+        if trail and self.mode == Mode.DRIVING and trail.wants_estimate(now):
+            self._estimate(now, trail)
         if self._misfit and self.mode == Mode.DRIVING and not self.pilot.on_trial:
             self._trust()
+
+    def _estimate(self, now: float, trail: Trail) -> None:
+        mechanism = self._planner.mechanism
+        if mechanism and np.isfinite(mechanism.numbers).all():
+            trail.estimate(now, mechanism)
 
     def _halt(self, now: float, cause: Kind | None = None) -> None:
         """Begin a stop, if any command has gone out since the last one."""
         self._ready = self._manoeuvre = None
         self.pilot.end()
         self.pilot.end_trajectory()
-        self.outlet.halt(now, cause, self._believed, self._misfit)
+        outlet, driven = self.outlet, self.outlet.last is not None
+        if driven and outlet.trail:
+            if cause in MISLEADING:
+                outlet.trail.doubt(now - MISLEADING[cause])
+            elif self.mode == Mode.DRIVING:
+                self._estimate(now, outlet.trail)
+        outlet.halt(now, cause, self._believed, self._misfit)
+        if driven and self._holds and outlet.stop and not outlet.trail:  # it goes out only once
+            outlet.stop.command = self._command_in_force(self.pilot.state)
