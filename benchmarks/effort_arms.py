@@ -1,9 +1,10 @@
 """Arms under effort that differ from their URDFs: explored for a minute, trained, sent goals."""
 
-import os
 from contextlib import redirect_stdout
 from functools import cache
 from io import StringIO
+from pathlib import Path
+from sysconfig import get_path
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from lookahead_planner.cli.init import Interface, init
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
 
-ROBOTS = os.environ.get("EXAMPLE_ROBOTS", "/tmp/space/body/example-robot-data/robots")
+ROBOTS = Path(get_path("purelib"), "cmeel.prefix/share/example-robot-data/robots")
 # Each joint's friction and rotor are up to this share from the arm's usual ones.
 SPREAD = 0.3
 SENSORS = {"delay": 0.004, "position_noise": 2e-5, "position_step": 2e-5, "velocity_noise": 0.005}

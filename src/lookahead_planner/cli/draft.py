@@ -10,6 +10,7 @@ import yaml
 
 from lookahead_planner.cli.roles import Role, as_commanded
 from lookahead_planner.cli.space import arm_in_space, is_arm
+from lookahead_planner.costs.stiffness import stiff_weights
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.blindness import missing_meshes
 from lookahead_planner.tasks.file import load_task
@@ -95,11 +96,12 @@ class Draft:
         if role == Role.COMMANDED:
             joint = as_commanded(joint, self._interface)
             lines, full = _command(joint, self._interface, self._gentle)
+            weights = {"command": FULL_COMMAND_COST / full**2}
             if self._restrained:
-                speed = _speed(joint)
+                speed, unit = _speed(joint), min(1.0, _half(joint))
+                weights = {key: share / unit**2 for key, share in stiff_weights(full).items()}
                 joint = replace(joint, limits={**joint.limits, "velocity": (-speed, speed)})
                 lines += [_acceleration(joint, speed)]
-            weights = {"command": FULL_COMMAND_COST / full**2}
             lines += _state(joint, weights, self._steered, self._tolerance)
             if (
                 self._gentle or self._restrained
@@ -209,7 +211,9 @@ def _drawn(joint: UrdfJoint) -> tuple[Range, Range]:
     """The ranges of simulated starts, which take in where its mock hardware starts, and goals."""
     (low, high), half = _travel(joint), _half(joint)
     decimals = 2 - math.floor(math.log10(half))  # a short travel may lie far from zero
-    first, last = (round(low + (1 + way * DRAWN_SHARE) * half, decimals) for way in (-1, 1))
+    # A shoulder with two turns of travel cannot get from one to the other past the floor.
+    share = DRAWN_SHARE * (1.0 if joint.sliding else min(1.0, TURN[1] / half))
+    first, last = (round(low + (1 + way * share) * half, decimals) for way in (-1, 1))
     if joint.continuous:
         return TURN, (first, last)
     initial = joint.initial or 0.0

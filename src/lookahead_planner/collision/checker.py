@@ -73,6 +73,11 @@ class Checker:
             )
         return self._layout
 
+    @property
+    def excuses(self) -> bool:
+        """Whether `start_from` has let any link stay inside the clearance."""
+        return bool(self._excused)
+
     def distances(self, positions: ArrayLike, times: ArrayLike | None = None) -> Doubles:
         """(n, joints) to (n,): the least signed distance, or infinity if nothing can be hit.
 

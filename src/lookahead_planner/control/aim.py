@@ -24,7 +24,7 @@ class Aim:
     ) -> None:
         self._first, self._parts, self._sent = task, parts, False
         self._task: RobotTask | None = task
-        self._seen, self._unseen = model.seen if model else None, False
+        self._seen, self._unseen = model.seen if model and not model.mechanism else None, False
         trusted = None if self._seen is None else trusted_positions(task, self._seen)
         dynamics = model.dynamics if model and objective.jointed else None
         self.reference, self.weights = Reference(task, dynamics, trusted), Weights(objective)
@@ -45,7 +45,8 @@ class Aim:
         return self._task
 
     def install(self, model: Model) -> None:
-        """Take this model's guidance."""
+        """Take this model's guidance, and its mechanism."""
+        self.reference.install(model.mechanism)
         parts, task, self._trained = self._parts, self.task, None
         if parts.size is not None:
             self.guidance = model.guidance

@@ -1,7 +1,8 @@
 """How hard a robot may brake. A watchdog needs this too, so nothing here loads numba."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -56,14 +57,21 @@ def braking_seconds(
 
     limits: (2, joints), of the commands. slowing: its `decelerations`.
     """
-    seconds = float((np.abs(velocity) / slowing).max()) / SLOWING_SHARE
+    return float(seconds_to_brake(mechanism.efforts, limits, slowing, position, velocity))
+
+
+def seconds_to_brake(
+    efforts: Callable[..., Any], limits: Any, slowing: Any, position: Any, velocity: Any
+) -> Any:
+    """The same from `Mechanism.efforts` alone. It also runs on tracing symbols."""
+    seconds = (np.abs(velocity) / slowing).max() / SLOWING_SHARE
     end, still = position + velocity * seconds / 2, 0 * velocity
-    efforts = mechanism.efforts(
-        np.array([position, end, position, end]),
-        np.array([velocity, still, velocity, still]),
-        np.array([still, still, -velocity, -velocity]),
+    needed = efforts(
+        np.stack([position, end, position, end]),
+        np.stack([velocity, still, velocity, still]),
+        np.stack([still, still, -velocity, -velocity]),
     )
-    coasting, in_a_second = efforts[:2], efforts[2:] - efforts[:2]
+    coasting, in_a_second = needed[:2], needed[2:] - needed[:2]
     spare = np.where(in_a_second > 0, limits[1] - coasting, coasting - limits[0])
     spare = np.maximum(spare, LEAST_SPARE * (limits[1] - limits[0]) + 1e-12)
-    return max(seconds, float((np.abs(in_a_second) / spare).max()) / EFFORT_SHARE)
+    return np.maximum(seconds, (np.abs(in_a_second) / spare).ravel().max() / EFFORT_SHARE)

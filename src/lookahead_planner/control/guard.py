@@ -83,7 +83,7 @@ class Guard:
             return action
         instead = np.empty_like(commands)
         self._brake.after(sent[:-1], instead)
-        if self._no_worse(path, self._path(state, instead, motion), times):
+        if no_worse(checker, path, self._path(state, instead, motion), times):
             return action
         ends = (checker.obstruction(path[k], 1.0, times[k]) for k in range(line + 1, len(path)))
         self.braking, self.contact = True, next(filter(None, ends), None)
@@ -107,8 +107,7 @@ class Guard:
     def line(self, position: Doubles, velocity: Doubles) -> Doubles:
         """The same for joints in this state, with no model of how they take commands."""
         steps = math.ceil((self._seconds(velocity) + 2 * self._lag) / self._period)
-        shares = np.arange(steps + 1)[:, None] / steps
-        return np.asarray(position + velocity * steps * self._period * shares * (1 - shares / 2))
+        return slowing_line(position, velocity, steps, self._period)
 
     def _seconds(self, velocity: Doubles) -> float:
         """That it takes to brake."""
@@ -127,15 +126,22 @@ class Guard:
             moves = self._lag * velocity + self._period * commands.cumsum(0)
         return np.asarray(position + np.vstack([0 * position, moves])[self._checked])
 
-    def _no_worse(self, path: Doubles, braking: Doubles, times: Doubles) -> bool:
-        """Whether braking at once would gain nothing over a path that is blocked."""
-        checker, held = self._checker, np.append(times, times[-1] + STANDING_SECONDS)
-        if checker.first_blocked(np.vstack([braking, braking[-1]]), SHARE, held) < 0:
-            return False
-        never = np.full(len(path), LONG_AFTER)
-        if checker.scene.moving and checker.first_blocked(path, SHARE, never) < 0:
-            return True
-        # Inside the clearance, the least drift of a model counts as coming closer.
-        if np.ptp(braking, axis=0).max() > RESTING:
-            return False
-        return bool(checker.distances(path, never)[-1] > checker.distances(braking, never)[-1])
+
+def slowing_line(position: Doubles, velocity: Doubles, steps: int, period: float) -> Doubles:
+    """(steps + 1, joints): the positions of joints that come to rest at a steady rate."""
+    shares = np.arange(steps + 1)[:, None] / steps
+    return np.asarray(position + velocity * steps * period * shares * (1 - shares / 2))
+
+
+def no_worse(checker: Checker, path: Doubles, braking: Doubles, times: Doubles) -> bool:
+    """Whether braking at once would gain nothing over a path that is blocked."""
+    held = np.append(times, times[-1] + STANDING_SECONDS)
+    if checker.first_blocked(np.vstack([braking, braking[-1]]), SHARE, held) < 0:
+        return False
+    never = np.full(len(path), LONG_AFTER)
+    if checker.scene.moving and checker.first_blocked(path, SHARE, never) < 0:
+        return True
+    # Inside the clearance, the least drift of a model counts as coming closer.
+    if np.ptp(braking, axis=0).max() > RESTING:
+        return False
+    return bool(checker.distances(path, never)[-1] > checker.distances(braking, never)[-1])

@@ -10,8 +10,10 @@ from lookahead_planner.arrays import Doubles, Floats, Indices, Mask, shortest
 from lookahead_planner.control.interface import numbers
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.dynamics import Dynamics
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.rollout.compiler import bind, compiled, part
+from lookahead_planner.rollout.lanes import call, numbers_of
 from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -26,7 +28,8 @@ class Joints(NamedTuple):
     """readings: (2, joints, joints). Joints that keep to a trajectory report the first times their
     mean velocities over a step, less the second times how much those change in a step.
 
-    interface: its place in `INTERFACES`. period: seconds. motion: (6, joints), scratch.
+    interface: its place in `INTERFACES`. period: seconds. motion: (9, joints), scratch.
+    most: (3, joints), the greatest acceleration, and the lowest and the highest effort.
     """
 
     wraps: Mask
@@ -35,6 +38,7 @@ class Joints(NamedTuple):
     interface: int
     period: float
     motion: Doubles
+    most: Doubles
 
 
 class Reference:
@@ -53,23 +57,37 @@ class Reference:
         limits = [joint.position or (-MAX_NUMBER, MAX_NUMBER) for joint in task.joints.values()]
         self._limits, self.beyond = np.hstack([limits, trusted or limits], dtype=float), False
         interface, readings = INTERFACES.index(task.interface), _readings(task, dynamics)
+        most = np.zeros((3, count))
+        most[0] = [joint.acceleration or math.inf for joint in task.joints.values()]
+        most[1:, task.driven] = task.command_limits
         self._joints = Joints(
             task.wraps[:count],
             np.array(task.driven),
             readings,
             interface,
             1 / task.rate,
-            np.zeros((6, count)),
+            np.zeros((9, count)),
+            most,
         )
+        self._swings = task.swings
+        self._mechanism: Mechanism | None = None
         self.times, self.positions = (
             NOW,
             np.array([[j.target for j in task.joints.values()]], float),
         )
         self._steps, self._laid_out = 0, False
         self._first_fault = bind(_first_fault, NOW, self.positions, self._limits)
-        self._lay_out = bind(
-            _lay_out, self._joints, NOW, self.positions, 0.0, np.zeros((0, 0), "f4")
-        )
+        table = np.zeros((0, 0), "f4")
+        self._lay_out = bind(_lay_out, self._joints, 0, NOW, NOW, self.positions, 0.0, table)
+
+    def install(self, mechanism: Mechanism | None) -> None:
+        """From now on, the efforts that are wanted are those that give this mechanism the motion.
+
+        A robot that swings cannot make every motion, so it is left with efforts of zero.
+        """
+        if mechanism and not self._swings:
+            self._mechanism, self._laid_out = mechanism, False
+            self._inverse()  # so that no decision has to compile it
 
     @property
     def present(self) -> Doubles:
@@ -146,8 +164,14 @@ class Reference:
                     np.vstack([start, self.positions]),
                 )
             now = self._steps * self._joints.period + delay
-            self._laid_out = self._lay_out(self._joints, self.times, self.positions, now, table)
+            points = self.times, self.positions
+            self._laid_out = self._lay_out(self._joints, *self._inverse(), *points, now, table)
         self._steps += 1
+
+    def _inverse(self) -> tuple[int, Doubles]:
+        """The address of the inverse dynamics, or 0 if there are none; and their numbers."""
+        mechanism = self._mechanism
+        return (mechanism.compiled("efforts").address, mechanism.numbers) if mechanism else (0, NOW)
 
     def _explain(self, what: str, positions: Doubles, joint: int) -> str:
         why = "outside its position limits" if math.isfinite(positions[joint]) else "not finite"
@@ -195,7 +219,15 @@ def _first_fault(times: Doubles, positions: Doubles, limits: Doubles) -> int:
 
 
 @compiled
-def _lay_out(joints: Joints, times: Doubles, positions: Doubles, now: float, table: Floats) -> bool:
+def _lay_out(
+    joints: Joints,
+    inverse: int,
+    parameters: Doubles,
+    times: Doubles,
+    positions: Doubles,
+    now: float,
+    table: Floats,
+) -> bool:
     """Return whether the table will stay as it is. now: the time at which the plan starts."""
     count, actions, period = len(joints.wraps), len(joints.driven), joints.period
     first, last = 0, len(times)
@@ -216,9 +248,12 @@ def _lay_out(joints: Joints, times: Doubles, positions: Doubles, now: float, tab
             bend[i] = (later[i] - earlier[i]) / 2 if t else later[i] - speed[i]
         if t < 0:
             continue
+        if inverse:
+            _efforts(joints, inverse, parameters, after, speed, bend)
         for a in range(actions):
             i = joints.driven[a]
-            table[t, a] = (0.0, speed[i], _apart(after[i], 0.0, joints.wraps[i]))[joints.interface]
+            position = _apart(after[i], 0.0, joints.wraps[i])
+            table[t, a] = (motion[8, i], speed[i], position)[joints.interface]
         for i in range(count):
             steady = lagging = 0.0
             for j in range(count if len(times) > 1 else 0):
@@ -227,6 +262,21 @@ def _lay_out(joints: Joints, times: Doubles, positions: Doubles, now: float, tab
             table[t, actions + i] = _apart(after[i], 0.0, joints.wraps[i])
             table[t, actions + count + i] = steady - lagging
     return bool(now >= times[-1])
+
+
+@part
+def _efforts(
+    joints: Joints, inverse: int, parameters: Doubles, end: Doubles, speed: Doubles, bend: Doubles
+) -> None:
+    """Write those of a step, as the scratch's last row. bend: the velocity's change in a step."""
+    midway, acceleration, efforts = joints.motion[6], joints.motion[7], joints.motion[8]
+    for i in range(len(end)):  # at a trajectory's corner, the velocity leaps
+        midway[i], most = end[i] - speed[i] * joints.period / 2, joints.most[0, i]
+        acceleration[i] = min(max(bend[i] / joints.period, -most), most)
+    motion = numbers_of(midway), numbers_of(speed), numbers_of(acceleration)
+    call(inverse, (numbers_of(efforts), numbers_of(parameters), motion[0], motion[1], motion[2]))
+    for i in range(len(end)):
+        efforts[i] = min(max(efforts[i], joints.most[1, i]), joints.most[2, i])
 
 
 @part

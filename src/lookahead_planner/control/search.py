@@ -23,6 +23,9 @@ RESTARTS = 32
 ROUTE_ITERATIONS = 4
 # With no value network, a plan's last state counts as if it lasted this long.
 TAIL_SECONDS = 0.3
+# A rigid-body arm on a route need not plan its braking, which the route and the guard see to. Its
+# plan has at most so many steps, and the last counts as if it lasted so many seconds.
+ROUTE_STEPS, ROUTE_TAIL_SECONDS = 32, 0.08
 # iLQR's work grows with the cube of this.
 MOST_JOINTS = 32
 
@@ -95,6 +98,11 @@ def choose_search(
         if task.spatial and not task.swings:
             defaults["iterations"] = ROUTE_ITERATIONS
         guidance, tail = None, 1 + TAIL_SECONDS * task.rate
+        if task.spatial and model.mechanism and not task.swings:
+            defaults["horizon"], tail = (
+                min(horizon, ROUTE_STEPS),
+                1 + ROUTE_TAIL_SECONDS * task.rate,
+            )
     elif model and model.inverse_dynamics and not (trained or parts.torch.keys() - {"device"}):
         guidance = inverse_dynamics_policy(model.inverse_dynamics, task)
         tail = 1 + TAIL_SECONDS * task.rate

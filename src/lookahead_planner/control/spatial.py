@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookahead_planner.arrays import Doubles
+from lookahead_planner.arrays import Doubles, Floats, shortest
 from lookahead_planner.control.braking import braking_efforts
 from lookahead_planner.control.controller import Controller
+from lookahead_planner.control.effort_guard import EffortGuard
 from lookahead_planner.control.guard import LONG_AFTER, USUAL_LAG, Guard, Motion
 from lookahead_planner.control.navigation.contacts import Contacts
 from lookahead_planner.control.navigation.following import Following
@@ -19,15 +20,18 @@ from lookahead_planner.control.navigation.forecast import Forecast
 from lookahead_planner.control.navigation.goals import Goal, JointGoal, ToolGoal
 from lookahead_planner.control.navigation.limits import motor_lag, route_limits
 from lookahead_planner.control.navigation.navigator import Navigator
+from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.navigation.tool_path import Poses, ToolPath
 from lookahead_planner.control.prediction import Unroller
 from lookahead_planner.control.search import Parts
 from lookahead_planner.control.surroundings import Surroundings
 from lookahead_planner.costs.collision import CONTACTS
+from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.costs.tool import ORIENTED
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.kinematics.body import body_for
 from lookahead_planner.model import Model
+from lookahead_planner.optimizers.ilqr import IterativeLqr
 from lookahead_planner.routes.inverse_kinematics import InverseKinematics
 from lookahead_planner.tasks.file import validate
 from lookahead_planner.tasks.robot import RobotTask
@@ -35,6 +39,10 @@ from lookahead_planner.tasks.space import Pose
 
 # The share of a decision's time that the search for a route may take.
 SEARCH_SHARE = 0.7
+# A route leaves a rigid-body arm at least so many seconds to change its acceleration in.
+LEAST_LAG = 0.02
+# An arm is on its reference within so many rad or m.
+NEARLY_ON = 0.05
 
 
 class SpatialController(Controller):
@@ -56,27 +64,36 @@ class SpatialController(Controller):
         self.surroundings = Surroundings(task, body)
         self._untouchable = task.swings and body.shapeless
         parts = replace(parts, tree=body.tree, collides=not self._untouchable)
-        super().__init__(task, model, parts)
+        mechanism = model.mechanism if model and not task.swings else None
+        super().__init__(stiffened(task) if mechanism else task, model, parts)
         task, lag = self._task, USUAL_LAG
         self._joints, self._servos = len(task.joints), task.interface != "effort"
         if not self._servos:
-            lag = 2 / task.rate
+            lag = max(2 / task.rate, LEAST_LAG if mechanism else 0.0)
         elif model and not model.dynamics.uncertain:
             lag = motor_lag(task, model.dynamics)
         self._kinematics = None
         self._guard: Guard | None = None
+        self._effort_guard: EffortGuard | None = None
+        self._strength: Strength | None = None
         self._navigator: Navigator | None = None
         self._following: Following | None = None
+        self._begun: Doubles | None = None  # the times of the reference that plans are along
         self._own_goal = True  # the joints' goals as the task states them are still in force
         if not self._untouchable:
             self._forecast = Forecast(task, self.surroundings)
-        if not task.swings:
+        if mechanism:
+            self._effort_guard = EffortGuard(task, self.surroundings.checker, mechanism)
+        elif not task.swings:
             self._guard = Guard(task, self.surroundings.checker, lag + self.delay * self._servos)
         if not (task.swings or "cost" in parts.torch):
             limits = route_limits(task, lag)
             if task.tool:
                 self._kinematics = InverseKinematics(body.tree, task.tool.link, *limits[:2])
-            self._navigator = Navigator(task, self._forecast, limits, self._kinematics, self.delay)
+            self._strength = strength = Strength(task, body.tree, mechanism)
+            self._navigator = Navigator(
+                task, self._forecast, limits, self._kinematics, strength, self._ahead
+            )
         if task.tool and task.tool.goal and "cost" not in parts.torch:
             self.set_tool_goal(task.tool.goal.position, task.tool.goal.orientation)
         self._prepare()
@@ -94,6 +111,8 @@ class SpatialController(Controller):
         action, in_time = super().decide(given, started, deadline)
         if self._guard:
             action = self._guarded(self._guard, measured, action.ravel()).reshape(action.shape)
+        elif self._effort_guard:
+            self._guard_efforts(self._effort_guard, action)
         self.surroundings.advance()
         return action, in_time and perf_counter() <= started + deadline
 
@@ -131,13 +150,17 @@ class SpatialController(Controller):
         self, times: ArrayLike, positions: ArrayLike, orientations: ArrayLike | None
     ) -> None:
         kinematics, poses = self._tool_kinematics(), Poses.checked(times, positions, orientations)
-        ahead = math.ceil(self.delay * self._task.rate) + self._optimizer.horizon + 3
+        ahead = math.ceil(self._ahead * self._task.rate) + self._optimizer.horizon + 3
         path = ToolPath(poses, kinematics, 1 / self._task.rate, ahead)
         self._track(Following(self._task, self._forecast, poses.times[-1], path, poses.last))
 
     def install(self, model: Model) -> None:
         optimizer = self._optimizer
         super().install(model)
+        if self._effort_guard and model.mechanism:
+            self._effort_guard.install(model.mechanism)
+            if self._strength:
+                self._strength.mechanism = model.mechanism
         if self._optimizer is not optimizer:
             self._prepare()
 
@@ -172,6 +195,8 @@ class SpatialController(Controller):
         optimizer, first = self._optimizer, self._objective.tables[CONTACTS]
         self._contacts = Contacts(self._task, self._forecast.checker, optimizer.horizon, first)
         self._next = np.arange(1, optimizer.horizon + 1).clip(max=optimizer.horizon - 1)
+        self._path = np.zeros((optimizer.horizon + 1, 2 * self._joints))
+        self._path_known = False
         if self._guard:
             steps = len(self._guard.commands) if self._servos else 1
             self._unroll_guard = Unroller(optimizer.rollout, optimizer.batch, steps)
@@ -206,16 +231,38 @@ class SpatialController(Controller):
         if self._navigator and not self._following:
             self._navigate(self._navigator, position)
         super()._lay_out(measured, states, until)
+        if self._effort_guard and self._aim.reference.times is not self._begun:
+            self._set_off(table)
 
         if column := self._objective.tables.get(ORIENTED):
             pose = self.tool_goal
             table[:, column] = pose is None or pose.orientation is not None
-        moved = self._unroll_plan(self._optimizer.best.plans[:, self._next])[0]
-        path = self._start + moved[0, 1:, : len(self._start)]
-        self._contacts.write(table, path, self._forecast.age + self.delay)
+        self._contacts.write(table, self._expected(), self._forecast.age + self._ahead)
         if self._following:
-            pressed = self._contacts.pressed or bool(self._guard and self._guard.braking)
+            guard = self._guard or self._effort_guard
+            pressed = self._contacts.pressed or bool(guard and guard.braking)
             self._following.watch(position, self._aim.reference, pressed)
+
+    def _set_off(self, table: Floats) -> None:
+        """Begin a plan along a new reference that the arm is on. Around a plan that is at rest,
+        dry friction would look like a damper, and the arm would start with a jolt.
+        """
+        optimizer, joints, self._begun = self._optimizer, self._joints, self._aim.reference.times
+        if isinstance(optimizer, IterativeLqr):
+            steps, here = table[:, : 3 * joints].astype(float), optimizer.batch.states[0, :joints]
+            ahead = shortest(steps[:, joints : 2 * joints] - here, self._wraps[:joints])
+            steps[:, joints : 2 * joints] = here + ahead
+            steps[:, :joints] -= optimizer.batch.disturbances
+            if np.abs(ahead[0]).max() < NEARLY_ON:
+                optimizer.suggest(steps)
+
+    def _expected(self) -> Doubles:
+        """(horizon, state): after each step of the last plan, if that went on from here."""
+        if self._path_known and not self._starting:
+            # Efforts alone would drift from the path that feedback keeps the arm on.
+            return self._path[1:]
+        moved = self._unroll_plan(self._optimizer.best.plans[:, self._next])[0]
+        return np.asarray(self._start + moved[0, 1:, : len(self._start)])
 
     def _follow(self, following: Following, state: Doubles) -> None:
         if path := following.path:
@@ -241,6 +288,8 @@ class SpatialController(Controller):
             self._aim_for(trajectory, None)
 
     def _stopping(self) -> Doubles:
+        if self._effort_guard:
+            return self._effort_guard.stopping(self._start, self._optimizer.batch.disturbances[0])
         assert self._guard
         if not self._starting and (motion := self._motion(self._guard)):
             return self._guard.stopping(motion)
@@ -256,6 +305,21 @@ class SpatialController(Controller):
         turns = guard.last - self._commands.last[0] if self._winding else 0.0
         moved = self._unroll_guard((commands - turns)[None])[0]
         return np.asarray(self._start[: self._joints] + moved[0, :, : self._joints])
+
+    def _guard_efforts(self, guard: EffortGuard, action: Doubles) -> None:
+        """Put braking in place of this action, if it has to be; and note the plan's path."""
+        optimizer, path, joints = self._optimizer, self._path, self._joints
+        if isinstance(optimizer, IterativeLqr):
+            states = optimizer.frames[0, :, joints : 3 * joints]
+            np.subtract(states[1:], states[0], out=path[:-1])
+        else:
+            path[:-1] = self._unroll_plan(optimizer.best.plans)[0][0, 1:]
+        path[-1], self._path_known = path[-2], True
+        path += self._start
+        disturbance, age = optimizer.batch.disturbances[0], self._forecast.age + self._ahead
+        if not guard.allows(self._start, path[0], disturbance, age):
+            action[:] = guard.brake(self._start, disturbance, optimizer.batch.previous[0])
+            super().overrule(action)
 
     def _guarded(self, guard: Guard, state: Doubles, action: Doubles) -> Doubles:
         """This action, or the one that has to go out in its place."""

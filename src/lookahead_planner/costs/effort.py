@@ -1,4 +1,4 @@
-"""Keep commands small: near zero effort, or near the reference's velocity or position."""
+"""Keep commands small: near the efforts, velocities or positions that the reference takes."""
 
 from typing import Any
 

@@ -43,7 +43,7 @@ class Objective:
     signed: the same, but negative where those of `limits` are zero.
     names, weights: of each weight; the last is `FAR`. columns: each residual's place among those.
     spans: (weights,), how much each adds to the cost of a step far from the goal.
-    lasting: (residuals,), as in `Term`. recalls: whether any reads an earlier state.
+    lasting: (residuals,), as in `Term`. recalls: whether any reads a state from before its step.
     """
 
     def __init__(
@@ -96,7 +96,7 @@ class Objective:
         self.residuals = graph.trace(apply("maximum", r, 0) if limit else r for r, limit in pairs)
         self.columns, self.lasting = np.array(columns, np.int64), np.array(lasting, bool)
 
-        self.recalls = any(field == "state" and back for field, back, _ in self.residuals.inputs)
+        self.recalls = any(key[0] == "state" and key[1] > 1 for key in self.residuals.inputs)
 
         self.spans = np.zeros(len(self.names))
         if self.jointed:

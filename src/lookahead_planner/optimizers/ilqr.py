@@ -121,6 +121,20 @@ class IterativeLqr(Optimizer):
         super().shift(change)
         self._search_state.kept[..., : change.shape[1]] += change[:, None]
 
+    @property
+    def frames(self) -> Floats:
+        """(rows, 1 + horizon, frame): of the best plans, from the states that they start in."""
+        return self._search_state.kept[:, PAST - 1 :]
+
+    def suggest(self, steps: Doubles) -> None:
+        """Work the next decision out around these actions and states, (horizon, actions + state),
+        in place of the last plan. They follow the batch's history.
+        """
+        search, width = self._search_state, steps.shape[1]
+        # A decision begins by moving what is kept one step on.
+        search.kept[:, 1 : PAST + 1, :width] = self.batch.history
+        search.kept[:, PAST + 1 :, :width], search.progress["warm"] = steps[:-1], True
+
     def begin(self, rows: Indices, first: int) -> None:
         self._iterate(*self._job(), rows, first)
 

@@ -47,13 +47,14 @@ class Navigator:
         forecast: Forecast,
         limits: Limits,
         kinematics: InverseKinematics | None,
+        strength: Strength,
         delay: float,
     ) -> None:
         self._task, self._forecast, self._wraps = task, forecast, task.wraps[: len(task.joints)]
         self._course, self._glide = Course(task, delay, limits), Glide(limits, 1 / task.rate)
         self._evasion = Evasion(task, forecast, self._course, limits, self._glide)
         self._retreat = Retreat(forecast.checker, limits)
-        self._strength = Strength(task, forecast.checker.body.tree)
+        self._strength = strength
         self._router = Router(task, forecast, limits, kinematics, self._strength)
         tolerances = [joint.tolerance for joint in task.joints.values()]
         self._strays = np.maximum(STRAY_SECONDS * limits.velocity, tolerances)
