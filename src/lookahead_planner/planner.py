@@ -404,6 +404,11 @@ def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts
     task, own = with_terms(task, terms)
     parts = replace(parts, terms=tuple(own))
     if not task.spatial:
+        limited = any(joint.acceleration or joint.jerk for joint in task.joints.values())
+        if model and model.mechanism and limited and not (task.swings or own or parts.torch):
+            from lookahead_planner.control.paced import PacedController
+
+            return PacedController(task, model, parts)
         return Controller(task, model, parts)
     from lookahead_planner.control.spatial import SpatialController  # no other task loads this
 

@@ -96,9 +96,7 @@ class EffortGuard:
 
     def stopping(self, state: Doubles, disturbance: Floats) -> Doubles:
         """Positions a period apart, through which it would brake."""
-        seconds = min(LONGEST_SECONDS, self._seconds(state, disturbance))
-        steps = max(math.ceil(seconds / self._period), EASING)
-        return slowing_line(*state.reshape(2, -1), steps, self._period)
+        return stopping_line(state, self._seconds(state, disturbance), self._period)
 
     def _seconds(self, state: Doubles, disturbance: Floats) -> float:
         path, times = self._paths[1], self._times[1]
@@ -108,6 +106,13 @@ class EffortGuard:
     def _overrun(self, end: Doubles) -> float:
         """How far past their limits the joints would come to rest, in all."""
         return float(np.abs(end - end.clip(*self._settings[:RANGE])).sum())
+
+
+def stopping_line(state: Doubles, seconds: float, period: float) -> Doubles:
+    """Positions a period apart, of joints that take so long to brake from a state."""
+    steps = max(math.ceil(min(LONGEST_SECONDS, seconds) / period), EASING)
+    position, velocity = state.reshape(2, -1)
+    return slowing_line(position, velocity, steps, period)
 
 
 @lru_cache(maxsize=16)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookahead_planner.arrays import Doubles, Floats, shortest
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.braking import braking_efforts
 from lookahead_planner.control.controller import Controller
 from lookahead_planner.control.effort_guard import EffortGuard
@@ -18,12 +18,13 @@ from lookahead_planner.control.navigation.contacts import Contacts
 from lookahead_planner.control.navigation.following import Following
 from lookahead_planner.control.navigation.forecast import Forecast
 from lookahead_planner.control.navigation.goals import Goal, JointGoal, ToolGoal
-from lookahead_planner.control.navigation.limits import motor_lag, route_limits
+from lookahead_planner.control.navigation.limits import effort_lag, motor_lag, route_limits
 from lookahead_planner.control.navigation.navigator import Navigator
 from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.navigation.tool_path import Poses, ToolPath
 from lookahead_planner.control.prediction import Unroller
 from lookahead_planner.control.search import Parts
+from lookahead_planner.control.setting_off import SettingOff
 from lookahead_planner.control.surroundings import Surroundings
 from lookahead_planner.costs.collision import CONTACTS
 from lookahead_planner.costs.stiffness import stiffened
@@ -39,10 +40,6 @@ from lookahead_planner.tasks.space import Pose
 
 # The share of a decision's time that the search for a route may take.
 SEARCH_SHARE = 0.7
-# A route leaves a rigid-body arm at least so many seconds to change its acceleration in.
-LEAST_LAG = 0.02
-# An arm is on its reference within so many rad or m.
-NEARLY_ON = 0.05
 
 
 class SpatialController(Controller):
@@ -69,7 +66,7 @@ class SpatialController(Controller):
         task, lag = self._task, USUAL_LAG
         self._joints, self._servos = len(task.joints), task.interface != "effort"
         if not self._servos:
-            lag = max(2 / task.rate, LEAST_LAG if mechanism else 0.0)
+            lag = effort_lag(task)
         elif model and not model.dynamics.uncertain:
             lag = motor_lag(task, model.dynamics)
         self._kinematics = None
@@ -78,12 +75,12 @@ class SpatialController(Controller):
         self._strength: Strength | None = None
         self._navigator: Navigator | None = None
         self._following: Following | None = None
-        self._begun: Doubles | None = None  # the times of the reference that plans are along
         self._own_goal = True  # the joints' goals as the task states them are still in force
         if not self._untouchable:
             self._forecast = Forecast(task, self.surroundings)
         if mechanism:
             self._effort_guard = EffortGuard(task, self.surroundings.checker, mechanism)
+            self._setting_off = SettingOff(task)
         elif not task.swings:
             self._guard = Guard(task, self.surroundings.checker, lag + self.delay * self._servos)
         if not (task.swings or "cost" in parts.torch):
@@ -231,8 +228,8 @@ class SpatialController(Controller):
         if self._navigator and not self._following:
             self._navigate(self._navigator, position)
         super()._lay_out(measured, states, until)
-        if self._effort_guard and self._aim.reference.times is not self._begun:
-            self._set_off(table)
+        if self._effort_guard:
+            self._setting_off(self._optimizer, self._aim.reference)
 
         if column := self._objective.tables.get(ORIENTED):
             pose = self.tool_goal
@@ -242,19 +239,6 @@ class SpatialController(Controller):
             guard = self._guard or self._effort_guard
             pressed = self._contacts.pressed or bool(guard and guard.braking)
             self._following.watch(position, self._aim.reference, pressed)
-
-    def _set_off(self, table: Floats) -> None:
-        """Begin a plan along a new reference that the arm is on. Around a plan that is at rest,
-        dry friction would look like a damper, and the arm would start with a jolt.
-        """
-        optimizer, joints, self._begun = self._optimizer, self._joints, self._aim.reference.times
-        if isinstance(optimizer, IterativeLqr):
-            steps, here = table[:, : 3 * joints].astype(float), optimizer.batch.states[0, :joints]
-            ahead = shortest(steps[:, joints : 2 * joints] - here, self._wraps[:joints])
-            steps[:, joints : 2 * joints] = here + ahead
-            steps[:, :joints] -= optimizer.batch.disturbances
-            if np.abs(ahead[0]).max() < NEARLY_ON:
-                optimizer.suggest(steps)
 
     def _expected(self) -> Doubles:
         """(horizon, state): after each step of the last plan, if that went on from here."""

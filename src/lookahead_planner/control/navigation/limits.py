@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.deceleration import decelerations, jerks, top_speeds
 from lookahead_planner.costs.limits import MARGIN
 from lookahead_planner.costs.score import at_goal
@@ -16,6 +17,21 @@ RESPONSE_SECONDS, NUDGE = 1.0, 0.01
 LONGEST_LAG = 0.3
 # Nothing is known to follow a change of acceleration sooner than this.
 SHORTEST_LAG = 0.005
+# Under efforts, a route changes its acceleration over so many periods, or seconds if that is more.
+EFFORT_PERIODS, EFFORT_SECONDS = 2, 0.02
+# A joint has left its course if it is off by its tolerance, and by as far as it goes in this time.
+STRAY_SECONDS = 0.05
+
+
+def effort_lag(task: RobotTask) -> float:
+    """What stands for `motor_lag` under efforts."""
+    return max(EFFORT_PERIODS / task.rate, EFFORT_SECONDS)
+
+
+def stray_limits(task: RobotTask, limits: Limits) -> Doubles:
+    """(joints,): how far each may be from its course."""
+    tolerances = [joint.tolerance for joint in task.joints.values()]
+    return np.asarray(np.maximum(STRAY_SECONDS * limits.velocity, tolerances))
 
 
 def motor_lag(task: RobotTask, dynamics: Dynamics) -> float:

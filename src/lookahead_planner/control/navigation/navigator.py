@@ -11,6 +11,7 @@ from lookahead_planner.control.navigation.evasion import Evasion
 from lookahead_planner.control.navigation.forecast import Forecast
 from lookahead_planner.control.navigation.glide import Glide
 from lookahead_planner.control.navigation.goals import Goal
+from lookahead_planner.control.navigation.limits import stray_limits
 from lookahead_planner.control.navigation.retreat import DEEP, Retreat
 from lookahead_planner.control.navigation.router import Router
 from lookahead_planner.control.navigation.strength import Strength
@@ -21,9 +22,7 @@ from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
 
-# A joint has left its course if it is off by its tolerance, and by as far as it goes in this time.
-STRAY_SECONDS = 0.05
-# Each time that happens, the next route takes as long again, until it has happened this often.
+# Each time that the arm leaves its course, the next route takes as long again, up to this often.
 MOST_STRAYS = 3
 # From rest, a route is quicker than a glide that takes longer than this.
 GLIDE_SECONDS = 0.6
@@ -56,8 +55,7 @@ class Navigator:
         self._retreat = Retreat(forecast.checker, limits)
         self._strength = strength
         self._router = Router(task, forecast, limits, kinematics, self._strength)
-        tolerances = [joint.tolerance for joint in task.joints.values()]
-        self._strays = np.maximum(STRAY_SECONDS * limits.velocity, tolerances)
+        self._strays = stray_limits(task, limits)
         self.goal: Goal | None = None
         self._heading: Goal | None = None
         self._still = forecast.still

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.collision.scene import Scene
@@ -12,8 +10,7 @@ from lookahead_planner.control.navigation.goals import Goal
 from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.routes.inverse_kinematics import InverseKinematics
 from lookahead_planner.routes.search import RouteSearch
-from lookahead_planner.routes.timing import Limits, Route
-from lookahead_planner.splines import Spline
+from lookahead_planner.routes.timing import Limits
 from lookahead_planner.tasks.robot import RobotTask
 
 # A route goes round what is at rest, and waits for what moves. After so many seconds of waiting,
@@ -86,7 +83,7 @@ class Router:
         current = self._still is self._forecast.still
         if found and (current or not self._forecast.blocks(found.positions)):
             stretch = self._stretch * self._strength.stretch(found.positions)
-            self.route, self.failure = _stretched(found, stretch), ""
+            self.route, self.failure = found.stretched(stretch), ""
         elif not self._searching and self.route is None:
             self.failure = self._search.failure
 
@@ -95,11 +92,3 @@ class Router:
         self._still, self._searching, self._seconds = self._forecast.still, True, 0.0
         self._forecast.fill(self._scene, detour)
         self._wanted[0].search(self._search, self._wanted[1])
-
-
-def _stretched(route: Route, stretch: float) -> Doubles:
-    count = len(route.positions)
-    if stretch == 1 or count == 1:
-        return route.positions
-    spline = Spline(np.linspace(0, route.duration, count), route.positions, route.velocities)
-    return spline.at(np.linspace(0, route.duration, math.ceil((count - 1) * stretch) + 1))[:, 0]

@@ -1,0 +1,106 @@
+"""The controller of a rigid-body arm that has limits on its acceleration, and nothing in its way.
+
+Under efforts those limits are penalties, which a far goal would outweigh. So a goal becomes a
+motion that keeps them, as it does for an arm in space.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookahead_planner.arrays import Doubles, Mask, shortest
+from lookahead_planner.control.controller import Controller
+from lookahead_planner.control.deceleration import braking_seconds, decelerations
+from lookahead_planner.control.effort_guard import stopping_line
+from lookahead_planner.control.navigation.course import Course
+from lookahead_planner.control.navigation.glide import Glide
+from lookahead_planner.control.navigation.goals import JointGoal
+from lookahead_planner.control.navigation.limits import effort_lag, route_limits, stray_limits
+from lookahead_planner.control.navigation.strength import Strength
+from lookahead_planner.control.reference import NOW
+from lookahead_planner.control.search import Parts
+from lookahead_planner.control.setting_off import SettingOff
+from lookahead_planner.model import Model
+from lookahead_planner.routes.timing import straight_route
+from lookahead_planner.tasks.robot import RobotTask
+
+
+class PacedController(Controller):
+    """Many states at once share one reference, so for them a goal stays a point."""
+
+    def __init__(self, task: RobotTask, model: Model, parts: Parts) -> None:
+        super().__init__(task, model, parts)
+        assert model.mechanism
+        self._limits = limits = route_limits(task, effort_lag(task))
+        self._course, self._glide = Course(task, self._ahead, limits), Glide(limits, 1 / task.rate)
+        self._strength = Strength(task, model.mechanism.linkage.tree, model.mechanism)
+        self._strays, self._setting_off = stray_limits(task, limits), SettingOff(task)
+        self._goal: JointGoal | None = JointGoal(task, self._aim.reference.positions[-1])
+        self._heading: JointGoal | None = None
+        self._lost, self._sent = True, False
+
+    def set_goal(self, goal: ArrayLike) -> None:
+        wanted = JointGoal(self._task, self._reference().checked_goal(goal)[1][0])
+        if not (self._goal and self._goal.key == wanted.key):
+            self._goal = wanted
+        self._sent = True
+
+    def follow(self, times: ArrayLike, positions: ArrayLike) -> None:
+        super().follow(times, positions)
+        self._goal, self._lost = None, True
+
+    def install(self, model: Model) -> None:
+        super().install(model)
+        self._strength.mechanism = model.mechanism or self._strength.mechanism
+
+    @property
+    def task(self) -> RobotTask:
+        task, goal = self._aim.task, self._goal
+        return task.with_goal(goal.key) if goal and self._sent else task
+
+    def _restart(self, rows: Mask, states: Doubles) -> None:
+        super()._restart(rows, states)
+        self._lost = True
+
+    def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
+        if self._goal and len(states) > 1:
+            self._aim.reference.follow(NOW, self._goal.positions[None])
+            self._lost = True
+        elif self._goal:
+            self._steer(self._goal, measured[0, : len(self._strays)], states[0])
+            if trajectory := self._course.advance():
+                self._aim.reference.follow(*trajectory)
+        super()._lay_out(measured, states, until)
+        self._setting_off(self._optimizer, self._aim.reference)
+
+    def _steer(self, goal: JointGoal, position: Doubles, start: Doubles) -> None:
+        """start: the state that the plan starts from."""
+        course = self._course
+        off = shortest(position - course.present, self._wraps[: len(position)])
+        if self._lost or (np.abs(off) > self._strays).any():
+            self._stop(position, start)
+        if self._heading is goal:
+            return
+        moving, path = (
+            len(course.ahead) > 1,
+            self._glide(course.around, goal.joints_from(course.end)),
+        )
+        if path is None or self._strength.stretch(path) > 1:
+            if moving and goal.near(self._heading):  # or a stream of goals would keep it braking
+                return
+            if moving and self._heading:
+                self._stop(position, start)
+            path = next(course.joins(self._route(course.end, goal.joints_from(course.end))))[0]
+        course.turn_into(path)
+        self._heading = goal
+
+    def _stop(self, position: Doubles, start: Doubles) -> None:
+        task, mechanism = self._task, self.mechanism
+        assert mechanism
+        motion = start.reshape(2, -1)
+        seconds = braking_seconds(mechanism, task.command_limits, decelerations(task), *motion)
+        self._course.restart(position, stopping_line(start, seconds, 1 / task.rate))
+        self._heading, self._lost = None, False
+
+    def _route(self, start: Doubles, end: Doubles) -> Doubles:
+        route = straight_route(np.array([start, end]), self._limits, 1 / self._task.rate)
+        return route.stretched(self._strength.stretch(route.positions))
