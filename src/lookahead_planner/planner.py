@@ -9,6 +9,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles
@@ -342,6 +343,15 @@ class Planner:
         """Start a new episode, from the stop command; of many states, only for `rows` if given."""
         self._control.reset(rows)
         self._plan, self._decided = None, False
+
+    def resume(self, efforts: ArrayLike) -> None:
+        """After `reset`: these hold the arm up now, so it starts from them, and from their load."""
+        given = numbers("efforts", efforts)
+        if not self.mechanism or given.shape != (len(self.mechanism.driven),):
+            raise LookaheadError("a rigid-body model takes over from one effort for each command")
+        if not np.isfinite(given).all():
+            raise LookaheadError(f"the efforts are not finite: {given!r:.60}")
+        self._control.resume(given)
 
     def set_goal(self, goal: ArrayLike) -> None:
         """From the next decision on, aim for these positions, one a joint, or this target image."""

@@ -43,6 +43,7 @@ class Controller(Control):
     _past: Past | None
     _observer: DisturbanceObserver | None
     _filter: StateFilter | None
+    _held: Doubles | None = None  # as in `resume`
     _fresh: Mask | None  # the rows that start an episode at the next decision
 
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
@@ -137,6 +138,9 @@ class Controller(Control):
             raise LookaheadError(f"cannot reset these rows of {count}: {error}") from None
         self._fresh = fresh
         self._optimizer.batch.disturbances[fresh] = 0
+
+    def resume(self, efforts: Doubles) -> None:
+        self._held = efforts.clip(*self._task.command_limits)
 
     def overrule(self, action: Doubles) -> None:
         last = self._commands.last
@@ -275,7 +279,8 @@ class Controller(Control):
         return seen
 
     def _restart(self, rows: Mask, states: Doubles) -> None:
-        self._commands.restart(rows, self._idle(states[rows]))
+        idle, held, self._held = self._idle(states[rows]), self._held, None
+        self._commands.restart(rows, idle if held is None else held)
         self._optimizer.batch.previous[rows] = self._commands.last[rows]
         self._optimizer.reset(rows)
         if self._buffer:
@@ -285,7 +290,7 @@ class Controller(Control):
         if self._observer:
             self._observer.restart(rows)
         if self._filter:
-            self._filter.restart(rows)
+            self._filter.restart(rows, 0.0 if held is None else idle - held)
 
     def _idle(self, states: Doubles) -> Doubles:
         """What robots are taken to be under when an episode starts. An arm has been held up."""

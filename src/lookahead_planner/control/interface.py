@@ -66,6 +66,9 @@ class Control(ABC):
     def reset(self, rows: ArrayLike | None) -> None:
         """Start a new episode."""
 
+    def resume(self, efforts: Doubles) -> None:  # noqa: B027
+        """The new episode's arm is held up by these. Only a rigid-body model has a use for that."""
+
     @abstractmethod
     def overrule(self, action: Doubles) -> None:
         """This went out in place of the last decision's action."""

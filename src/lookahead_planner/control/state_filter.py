@@ -137,8 +137,10 @@ class StateFilter:
         example = np.zeros((0, 0)), np.zeros((0, 0, 0), "f4"), np.zeros((0, 0), "f4")
         self._update = bind(_update, *self._job(), *example)
 
-    def restart(self, rows: Mask) -> None:
+    def restart(self, rows: Mask, disturbances: Doubles | float = 0.0) -> None:
+        """disturbances: those that these rows start from."""
         self._belief.means[rows] = np.nan
+        self._belief.settled[rows] = np.clip(disturbances, -self._tuning.most, self._tuning.most)
 
     def update(self, readings: Doubles, history: Floats, disturbances: Floats) -> Doubles:
         """Take in the readings, (rows, state), that have just entered a batch's history, and put
@@ -204,8 +206,6 @@ def _update(
                 estimate[a] = mean[size + a]
             _predict(world, work, tuning, belief, row, estimate)
             going = _correct(world, tuning, belief, row, reading)
-        else:
-            belief.settled[row] = 0
         if not going:
             _begin(tuning, belief, row, reading)
         for a in range(actions):

@@ -27,7 +27,8 @@ PATIENCE_SECONDS = 0.25
 class LoadCheck(ModelCheck):
     """For a robot whose joints are all driven. most: the disturbance that the planner can cancel.
 
-    error: the largest load, as a share of that; with no allowance, of what is far off.
+    error: the largest load, as a share of what is a fault. A trial needs no stricter bound: a
+    controller that takes efforts for something else shows as a far larger one.
     """
 
     def __init__(self, task: RobotTask, model: Model, delay: float, most: Doubles) -> None:
@@ -85,9 +86,7 @@ class LoadCheck(ModelCheck):
             seconds = time - then if time and time > then else 1 / self._task.rate
             observer.observe(mechanism, before, state, seconds, acting)
             self._load = np.abs(observer.applied - observer.explained)
-            self.error = float(
-                (self._load / (self._far if allowance is None else self._most)).max()
-            )
+            self.error = float((self._load / self._most).max())
             within = self.error <= 1  # never so of NaN
             self.misses = max(0, self.misses + (-1 if within else 1))
             worse = min(self.patience / PATIENCE_STEPS, self.error**2)

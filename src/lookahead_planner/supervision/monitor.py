@@ -74,7 +74,7 @@ class Monitor:
         if not (self.current and isinstance(model, Model)):
             return None
         self.current.model = model
-        allowance = None if strict else self._allowance()
+        allowance = None if strict or isinstance(self.current, LoadCheck) else self._allowance()
         for check in {self.current, self.judge, self._lagging}:
             if check:
                 check.observe(time, state, command, allowance)
@@ -94,8 +94,6 @@ class Monitor:
         with the command that is to cancel it, until it meets its bound; then nothing is allowed.
         Nor is anything if the planner estimates none, as that would never meet its bound.
         """
-        if isinstance(self.current, LoadCheck):
-            return self._most_disturbance
         estimate, most = np.abs(self._planner.disturbance), self._most_disturbance
         return np.where((estimate < BOUND_SHARE * most) & estimate.any(), most, 0.0)
 

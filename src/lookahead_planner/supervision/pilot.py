@@ -31,6 +31,8 @@ QUARANTINE_SECONDS = BLOCKED_SECONDS + 0.25
 # Efforts for a controller on trial take this long to grow. It fails after this many steps that are
 # far off, or after one that is this many times so.
 TRIAL_SECONDS, TRIAL_MISSES, TRIAL_ERROR = 1.5, 3, 5.0
+# An arm that is explored stays under this share of its top speed for that long.
+TRIAL_SPEED = 0.5
 
 
 class Pilot:
@@ -46,12 +48,13 @@ class Pilot:
     def __init__(self, task: Task, planner: Planner, robot: bool, gentle: bool) -> None:
         self._task, self._planner = task, planner
         self._explores = planner.model is None
+        self._rigid = planner.mechanism is not None
         self._gentle = gentle and not self._explores  # exploring begins small by itself
         self.goals: Goals | None = None
         if isinstance(task, RobotTask) and not self._explores:
             self.goals = Goals(task, (robot or task.spatial) and not swings_up(task, planner.model))
             # A route begins gently by itself, and a ramp would keep the arm behind it.
-            if task.spatial and not task.swings and task.interface != "effort":
+            if task.spatial and not task.swings and (task.interface != "effort" or self._rigid):
                 self._gentle = False
         self.monitor = Monitor(task, planner, robot)
         careful = self.monitor.judge is not None
@@ -78,6 +81,8 @@ class Pilot:
         held: the efforts that hold an arm up now, if a stop would.
         """
         self.restart()
+        if held is not None:
+            self._planner.resume(held)
         self._start = state
         self._trial_steps = round(TRIAL_SECONDS * self._task.rate) + 1 if trial else 0
         if self.goals:
@@ -222,8 +227,11 @@ class Pilot:
         judge = self.monitor.judge
         if judge and (judge.misses >= TRIAL_MISSES or judge.error > TRIAL_ERROR):
             raise misfit(task, f"{judge.worst} was not as the model expected")
-        if self._explores:  # its first efforts are too small to move a robot that is at rest
-            scales = Scales(task)
+        scales = Scales(task)
+        if self._explores and self._rigid and not task.swings:  # it bears the weight from the start
+            if (np.abs(scales.split(state)[1]) > TRIAL_SPEED * scales.usual_speeds).any():
+                raise misfit(task, "the robot set off far faster than it was asked to")
+        elif self._explores:  # its first efforts are too small to move a robot that is at rest
             (start, speed), position = scales.split(self._start), scales.split(state)[0]
             coasted = np.abs(speed).max() * TRIAL_SECONDS
             if (np.abs(scales.moved(position, start)) > scales.harmless + coasted).any():

@@ -62,6 +62,8 @@ LASTING = (Kind.PLAN, Kind.MODEL, Kind.BLOCKED)
 # that would push on.
 MISLEADING = dict.fromkeys((Kind.MODEL, Kind.BLOCKED, Kind.COLLISION, Kind.LIMIT), 3.0)
 MISLEADING[Kind.SENSOR] = 0.1
+# An explorer takes this long to find out what holds its arm up.
+GUESSING_SECONDS = 0.5
 
 
 class Purpose(Enum):
@@ -298,10 +300,11 @@ class Supervisor:
 
     def _command_in_force(self, state: list[float]) -> Doubles:
         """Before a start's first. An arm that stands still is taken to be held up by something."""
-        stop, mechanism = self.outlet.stop, self._planner.mechanism
+        stop, trail = self.outlet.stop, self.outlet.trail
+        mechanism = trail.mechanism if trail else self._planner.mechanism
         if not (self._holds and mechanism):
             return first_command(self._robot, state)
-        if stop and stop.holds and stop.command is not None:
+        if stop and stop.holds and not stop.moving and stop.command is not None:
             return stop.command
         return with_stated(self._robot, mechanism.holding(state[: len(state) // 2]))
 
@@ -405,7 +408,7 @@ class Supervisor:
                 self.pilot.goals.stay(state)  # with no effort it would fall back
         self.mode, self._manoeuvre, self._recover = Mode.DRIVING, None, False
         self._driving_since = self.freshness.time(now)
-        held = self._command_in_force(state) if self._holds else None
+        held = self._command_in_force(state) if self.outlet.trail else None
         self.pilot.begin(self._driving_since, state, self._misfit is not None, held)
 
     def _trust(self) -> None:
@@ -448,7 +451,8 @@ class Supervisor:
     def _estimate(self, now: float, trail: Trail) -> None:
         mechanism = self._planner.mechanism
         if mechanism and np.isfinite(mechanism.numbers).all():
-            trail.estimate(now, mechanism)
+            early = self._planner.decisions < GUESSING_SECONDS * self._task.rate
+            trail.estimate(now, mechanism, only=early and self._planner.model is None)
 
     def _halt(self, now: float, cause: Kind | None = None) -> None:
         """Begin a stop, if any command has gone out since the last one."""

@@ -45,8 +45,10 @@ class Trail:
     def wants_estimate(self, now: float) -> bool:
         return now >= self._estimates[-1][0] + ESTIMATE_EVERY
 
-    def estimate(self, now: float, mechanism: Mechanism) -> None:
-        """The arm is now taken for this, which has the same linkage."""
+    def estimate(self, now: float, mechanism: Mechanism, only: bool = False) -> None:
+        """The arm is now taken for this, of the same linkage. only: the others were guesses."""
+        if only:
+            self._estimates.clear()
         self._estimates.append((now, mechanism))
 
     def doubt(self, since: float) -> None:
