@@ -28,6 +28,7 @@ from benchmarks import (
     first_run,
     interfaces,
     logger,
+    optimal_control,
     reaching,
     reaching_meshes,
     reports,
@@ -75,6 +76,7 @@ def main() -> None:
             reaching_meshes.reaching_meshes(given.problems) if given.problems else ()
         ),
         "dodging": lambda: dodging.dodging(given.problems) if given.problems else (),
+        "optimal_control": optimal_control.optimal_control,
         "no_guidance": robots.no_guidance,
         "changes": changes.changes,
         "own_term": changes.own_term,

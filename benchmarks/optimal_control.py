@@ -20,7 +20,7 @@ from pendulum_sim.description import Description
 HORIZON, STEPS, GOALS, SEED = 32, 150, 20, 1
 WEIGHTS = {"position": 1.0, "velocity": 0.3, "command": 1e-3}
 TOOL = {"tool_position": 100.0, "tool_orientation": 5.0}
-# Both iterate once a decision, but Crocoddyl this often for a new goal.
+# Crocoddyl iterates this often for a new goal, and then once a decision.
 FIRST_ITERATIONS = 5
 CREEP = 0.02
 HOME, SPREAD = np.array([0, -0.3, 0, -2.0, 0, 1.9, 0.7]), 0.5
@@ -34,20 +34,22 @@ def optimal_control(shipped: RobotTask | None = None, model: str | None = None) 
     settings = {"model": model, "horizon": HORIZON, "deadline": math.inf}
     task = _with_the_cost_alone(shipped)
     terms = [pose.tool_position, pose.tool_orientation]
-    plain = Planner.load(task, terms=terms, iterations=1, **settings)
+    plain = Planner.load(task, terms=terms, **settings)
     plain.set_weights(TOOL)
     whole = Planner.load(shipped.model_copy(update={"obstacles": {}}), **settings)
-    peer = Crocoddyl(task, shipped.tool.link)
+    peer, threaded = (Crocoddyl(task, shipped.tool.link, threads) for threads in (1, 2))
 
     ours, routed, costs = Timed(plain.act), Timed(whole.act), np.zeros(2)
     with closing(make_simulator(task)) as simulator:
         for start, goal in poses:
-            plain.reset(), plain.set_goal(goal), peer.set_goal(goal)
+            plain.reset(), plain.set_goal(goal), peer.set_goal(goal), threaded.set_goal(goal)
             whole.reset(), whole.set_tool_goal(*whole.tool_pose(goal))
-            runs = [_run(simulator, task, start, act) for act in (ours, peer.act, routed)]
+            acts = ours, peer.act, threaded.act, routed
+            runs = [_run(simulator, task, start, act) for act in acts]
             costs += [peer.cost_of(*run) for run in runs[:2]]
     ratio, excess = peer.solve.median / ours.median, costs[0] / costs[1] - 1
     yield Row("Crocoddyl's Box-FDDP, a decision", "", str(peer.solve))
+    yield Row("the same on two cores; all others have one", "", str(threaded.solve))
     yield Row(
         "ours, with the same cost", "3 times", f"{ours}: {peer.solve.times(ours)}", ratio >= 3
     )
@@ -109,11 +111,12 @@ class Crocoddyl:
     cancelled for it, also with the true numbers. Only its solver's call is timed.
     """
 
-    def __init__(self, task: RobotTask, link: str) -> None:
+    def __init__(self, task: RobotTask, link: str, threads: int) -> None:
         import crocoddyl
         import pinocchio
 
         self._crocoddyl, self._pinocchio, self._task = crocoddyl, pinocchio, task
+        self._threads = threads
         described, scene = Description(task), task.simulation
         full = pinocchio.buildModelFromXML(ElementTree.tostring(described.robot, "unicode"))
         held = [i for i, name in enumerate(full.names) if i and name not in task.joints]
@@ -162,6 +165,7 @@ class Crocoddyl:
 
         self._running, last = node(period), node(0.0, 1 + TAIL_SECONDS / period)
         self._problem = crocoddyl.ShootingProblem(rest, [self._running] * HORIZON, last)
+        self._problem.nthreads = self._threads
         self._solver, self._acting = crocoddyl.SolverBoxFDDP(self._problem), None
 
     def act(self, state: np.ndarray) -> np.ndarray:
