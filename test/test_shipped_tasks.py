@@ -18,6 +18,7 @@ RETURNS = {
     "blockworld": 29.559,
     "cartpole": -126.83,
     "panda": -218.70,
+    "panda_effort": -499.65,
     "swingup": -127.19,
     "two_link": -92.67,
 }

@@ -22,7 +22,8 @@ class Aim:
     def __init__(
         self, task: RobotTask, objective: Objective, model: Model | None, parts: Parts
     ) -> None:
-        self._first, self._parts, self._sent = task, parts, False
+        self._first, self._parts = task, parts
+        self._goal: Doubles | None = None  # the last that was sent
         self._task: RobotTask | None = task
         self._seen, self._unseen = model.seen if model and not model.mechanism else None, False
         trusted = None if self._seen is None else trusted_positions(task, self._seen)
@@ -41,7 +42,7 @@ class Aim:
         """With the goal, or the trajectory's last point, and the weights that are in force."""
         if self._task is None:
             task = self._first.with_weights(self.weights.named)
-            self._task = task.with_goal(self.reference.positions[-1]) if self._sent else task
+            self._task = task if self._goal is None else task.with_goal(self._goal.tolist())
         return self._task
 
     def install(self, model: Model) -> None:
@@ -82,8 +83,12 @@ class Aim:
             self.weights.use(weights)
         if trajectory:
             self.reference.follow(*trajectory)
-            self._sent = True
+            self._goal = trajectory[1][-1]
             self._warn_if_unseen(self.reference.beyond)
+
+    def head_for(self, goal: Doubles) -> None:
+        """This is the task's goal now, though the reference has yet to be led there."""
+        self._goal, self._task = goal, None
 
     def write(self, batch: Batch, states: Doubles, delay: float, tail: float) -> None:
         """Lay them out for a decision from these states."""

@@ -19,6 +19,7 @@ from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.reference import NOW
 from lookahead_planner.control.search import Parts
 from lookahead_planner.control.setting_off import SettingOff
+from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.model import Model
 from lookahead_planner.routes.timing import straight_route
 from lookahead_planner.tasks.robot import RobotTask
@@ -28,7 +29,7 @@ class PacedController(Controller):
     """Many states at once share one reference, so for them a goal stays a point."""
 
     def __init__(self, task: RobotTask, model: Model, parts: Parts) -> None:
-        super().__init__(task, model, parts)
+        super().__init__(stiffened(task), model, parts)
         assert model.mechanism
         self._limits = limits = route_limits(task, effort_lag(task))
         self._course, self._glide = Course(task, self._ahead, limits), Glide(limits, 1 / task.rate)
@@ -36,13 +37,13 @@ class PacedController(Controller):
         self._strays, self._setting_off = stray_limits(task, limits), SettingOff(task)
         self._goal: JointGoal | None = JointGoal(task, self._aim.reference.positions[-1])
         self._heading: JointGoal | None = None
-        self._lost, self._sent = True, False
+        self._lost = True
 
     def set_goal(self, goal: ArrayLike) -> None:
         wanted = JointGoal(self._task, self._reference().checked_goal(goal)[1][0])
         if not (self._goal and self._goal.key == wanted.key):
             self._goal = wanted
-        self._sent = True
+        self._aim.head_for(wanted.positions)
 
     def follow(self, times: ArrayLike, positions: ArrayLike) -> None:
         super().follow(times, positions)
@@ -51,11 +52,6 @@ class PacedController(Controller):
     def install(self, model: Model) -> None:
         super().install(model)
         self._strength.mechanism = model.mechanism or self._strength.mechanism
-
-    @property
-    def task(self) -> RobotTask:
-        task, goal = self._aim.task, self._goal
-        return task.with_goal(goal.key) if goal and self._sent else task
 
     def _restart(self, rows: Mask, states: Doubles) -> None:
         super()._restart(rows, states)

@@ -1,6 +1,7 @@
 """The controller of a spatial task: routes above it, contacts in its cost, and a guard below it."""
 
 import math
+import operator
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -55,6 +56,9 @@ class SpatialController(Controller):
     _starting: bool
     _search_until: float
     _start: Doubles
+    # The task as it was last read, and what it was made from: nodes read it at every step.
+    _shown: RobotTask
+    _shown_for: tuple[object, ...] = (None,)
 
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
         body = body_for(task, model.body if model else None)
@@ -164,11 +168,14 @@ class SpatialController(Controller):
     @property
     def task(self) -> RobotTask:
         """A tool's goal shows in the joints' goals once a route to it is known."""
-        task, goal = self._aim.task, self._goal
+        parts = task, goal, pose = self._aim.task, self._goal, self.tool_goal
+        if all(map(operator.is_, parts, self._shown_for)):
+            return self._shown
         if goal and goal.positions is not None:
             task = task.with_goal(goal.positions.tolist())
-        if task.tool and task.tool.goal is not (pose := self.tool_goal):
+        if task.tool and task.tool.goal is not pose:
             task = task.model_copy(update={"tool": task.tool.model_copy(update={"goal": pose})})
+        self._shown_for, self._shown = parts, task
         return task
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask, shortest
 from lookahead_planner.control.delay import DelayBuffer
+from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.dynamics.turns import Turns
 from lookahead_planner.errors import PlanningError
@@ -55,6 +56,8 @@ def judge(
     its obstacles and its tool.
     variants: other dynamics that the data allows. With none, the held-out error is imitated.
     """
+    if task.spatial and model.mechanism and not task.swings:
+        task = stiffened(task)  # as its own planner does
     task, rng = joints_alone(task), np.random.default_rng([seed, 3])
     planner = Planner(task.model_copy(update={"terms": {}}), model)
     planner.deadline = math.inf
