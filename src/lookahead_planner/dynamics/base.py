@@ -81,6 +81,13 @@ class Dynamics(ABC):
         return np.zeros(0, np.float32)
 
     @property
+    def trapezoid(self) -> float:
+        """Half a step's seconds, if each position gains exactly that times the sum of its
+        velocities before and after the step; or else 0. Its slopes then come for nothing.
+        """
+        return 0.0
+
+    @property
     def actions(self) -> int:
         """How many numbers an action has."""
         inputs, own = self.network.weights[0].shape[1], len(self.wraps)

@@ -75,6 +75,10 @@ class RigidBody(Dynamics):
     def numbers(self) -> Floats:
         return self._doubles.astype(np.float32)
 
+    @property
+    def trapezoid(self) -> float:
+        return self.period / 2 if self.stages <= 2 else 0.0
+
     def step(self, states: NDArray[Any], actions: NDArray[Any]) -> Prediction:
         outputs = self.outputs(states, actions) if self.most.any() else self.most
         step = _compiled(self.predict, len(self._doubles))

@@ -17,7 +17,7 @@ from lookahead_planner.rollout.frames import World, sizes
 from lookahead_planner.rollout.functions import Pointer
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.lanes import numbers_of, skip
-from lookahead_planner.rollout.matrices import PADDING, add_product, fill, padded, solve
+from lookahead_planner.rollout.matrices import PADDING, add_product, aligned, fill, padded, solve
 from lookahead_planner.rollout.programs import Shape
 from lookahead_planner.rollout.quadratic import Quadratic, add_terms
 
@@ -67,9 +67,7 @@ def window_of(shape: Shape, objective: Objective, quadratic: Quadratic) -> Windo
 def scratch_for(shape: Shape, variables: int, horizon: int) -> tuple[Doubles, Doubles]:
     """The `MATRICES`, and the dynamics' derivatives at each step."""
     stride = padded(variables)
-    return np.zeros((MATRICES, variables + PADDING, stride)), np.zeros(
-        (horizon, shape.size, stride)
-    )
+    return aligned(MATRICES, variables + PADDING, stride), aligned(horizon, shape.size, stride)
 
 
 @part
@@ -92,6 +90,7 @@ def backward_pass(
     hessian, half = numbers_of(matrices[HESSIAN]), numbers_of(matrices[HALF])
     q, gain = numbers_of(matrices[Q]), numbers_of(matrices[GAIN])
     rest, value = numbers_of(matrices[REST]), numbers_of(matrices[VALUE])
+    successors = numbers_of(window.successors)
     frames, every, foreseen = numbers_of(feedback.nominal[row]), n + m + z, True
 
     damping = wariness + DAMPING * batch.weights[0, -1]
@@ -99,9 +98,9 @@ def backward_pass(
         frame, f = skip(frames, (PAST + t) * length), numbers_of(derivatives[t])
         fill(hessian, hessian, 0.0, every, every, stride)
         for i in range(z if t + 1 < horizon else 0):
-            line = skip(hessian, window.successors[i] * stride)
+            line = skip(hessian, successors[i] * stride)
             for j in range(z):
-                line[window.successors[j]] = 0.5 * (value[i * stride + j] + value[j * stride + i])
+                line[successors[j]] = 0.5 * (value[i * stride + j] + value[j * stride + i])
         add_terms(window.quadratic, batch, row, t, wariness, hessian)
         # Put the dynamics in place of the next state: in the columns, and then in the rows.
         add_product(half, skip(hessian, n), hessian, f, (every, n, m + z), stride)
@@ -116,8 +115,10 @@ def backward_pass(
 
         for a in range(m):
             line, out = skip(gain, a * stride), numbers_of(feedback.gains[row, t, a])
-            for j in range(len(feedback.places)):
-                out[j] = line[j] if j < n else line[j + 1] if j + 1 < z else 0.0
+            for j in range(n):
+                out[j] = line[j]
+            for j in range(n, len(feedback.places)):
+                out[j] = line[j + 1] if j + 1 < z else 0.0
             out, step = numbers_of(batch.plans[row, t, a]), np.float32(line[n])
             for k in range(len(step_sizes)):
                 out[k] = frame[a] + step_sizes[k] * step

@@ -16,7 +16,7 @@ class World(NamedTuple):
 
     numbers: an `Attitude`, then the dynamics' own. bounds: as in `Objective`.
     discrete: an action is a score for each choice, and the highest is taken.
-    ahead, back: the addresses of the forward and the backward program.
+    ahead, back: the addresses of the forward and the backward program. trapezoid: as in `Dynamics`.
     """
 
     network: Packed
@@ -26,6 +26,7 @@ class World(NamedTuple):
     discrete: bool
     ahead: int
     back: int
+    trapezoid: float
 
 
 class Work(NamedTuple):

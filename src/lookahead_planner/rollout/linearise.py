@@ -3,7 +3,7 @@
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.rollout.compiler import routine
 from lookahead_planner.rollout.frames import Work, World, advance, encode, retreat, sizes
-from lookahead_planner.rollout.lanes import numbers_of, skip, width
+from lookahead_planner.rollout.lanes import COLUMNS, numbers_of, read, skip, width, write
 
 
 @routine
@@ -20,6 +20,7 @@ def linearise(
     values, slopes = numbers_of(frame), numbers_of(adjoint)
     frames, steps, disturbance = numbers_of(nominal), len(nominal) - 1, numbers_of(disturbances)
     costs = (disturbance, disturbance, disturbance)
+    implied = size // 2 if world.trapezoid else 0  # these rows follow from the others
     for first in range(0, steps, lanes):
         count = min(lanes, steps - first)
         for lane in range(lanes):
@@ -28,7 +29,7 @@ def linearise(
                 values[i * lanes + lane] = point[i]
         encode(world.wraps, skip(frame, actions - length), work.inputs)
         advance(world, work, 0, frame, costs)
-        for i in range(size):
+        for i in range(implied, size):
             for j in range(-length, length):
                 adjoint[j] = 0.0
             adjoint[actions + i] = 1.0
@@ -39,5 +40,13 @@ def linearise(
                     row[a] = slopes[a * lanes + lane]
                 for j in range(actions, actions + size):
                     row[j] = slopes[(j - length) * lanes + lane]
+        for lane in range(count):
+            for i in range(implied):
+                row, speed = numbers_of(out[first + lane, i]), out[first + lane, implied + i]
+                for j in range(0, actions + size, COLUMNS):
+                    write(skip(row, j), world.trapezoid * read(skip(numbers_of(speed), j)))
+                row[actions + i] += 1.0
+                row[actions + implied + i] += world.trapezoid
+            for i in range(size):
                 held = frames[(first + lane + 1) * length + actions + i]
-                row[actions + size] = values[(actions + i) * lanes + lane] - held
+                out[first + lane, i, actions + size] = values[(actions + i) * lanes + lane] - held

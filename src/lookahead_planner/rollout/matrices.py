@@ -3,6 +3,10 @@
 Rows and columns are done in blocks, so a matrix needs `PADDING` more of each, which get junk.
 """
 
+import math
+
+import numpy as np
+
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.rollout.compiler import part, routine
 from lookahead_planner.rollout.functions import Lanes, Pointer
@@ -15,6 +19,13 @@ RIDGE = 1e-3
 def padded(size: int) -> int:
     """A stride for rows of this size."""
     return -(-size // COLUMNS) * COLUMNS + PADDING
+
+
+def aligned(*shape: int) -> Doubles:
+    """Zeros whose blocks each lie in one line of the processor's cache."""
+    room = np.zeros(math.prod(shape) + COLUMNS)
+    first = -room.ctypes.data // room.itemsize % COLUMNS
+    return room[first : first - COLUMNS].reshape(shape)
 
 
 @routine

@@ -122,6 +122,7 @@ class KernelRollout:
                 self._discrete,
                 programs[0].address,
                 programs[-1].address,
+                dynamics.trapezoid,
             )
             guidance = PackedGuidance.of(self.guidance, self.objective, lanes)
             self._variants[key] = Variant(world, guidance, vector, programs, PerThread())
