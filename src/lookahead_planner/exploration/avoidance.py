@@ -19,25 +19,26 @@ from lookahead_planner.tasks.settings import MAX_DELAY
 LAG = MAX_DELAY + USUAL_LAG
 # A position command is where the arm will go whatever its lag, so less is looked ahead of that.
 POSITION_LEAD = 0.1
-# The nearest contacts that count at each pose, and the metres within which they do.
-CONTACTS, WITHIN = 32, 2.0
+# The metres within which a contact counts.
+WITHIN = 2.0
 
 
 class Avoidance:
     """A damper steers round what is near. If that is not enough, the guard brakes the arm to rest.
 
     Efforts and passive joints cannot be braked without a model, so those have the damper alone.
+    contacts: how many of the nearest count at each pose.
     braked: the last command was the guard's. halting: so will the next be.
     """
 
-    def __init__(self, task: RobotTask) -> None:
+    def __init__(self, task: RobotTask, contacts: int) -> None:
         self.surroundings = Surroundings(task, body_for(task))
         self._task, self._driven = task, task.driven
         self._by_position, self._wraps = task.interface == "position", task.endless
         guarded = task.interface != "effort" and len(task.driven) == len(task.joints)
         self._guard = Guard(task, self._checker, LAG) if guarded else None
-        self._distances = np.zeros((2, CONTACTS))
-        self._gradients = np.zeros((2, CONTACTS, len(task.joints)))
+        self._distances = np.zeros((2, contacts))
+        self._gradients = np.zeros((2, contacts, len(task.joints)))
         self._sent = np.zeros((math.ceil(LAG * task.rate) + 2, len(task.driven)))  # newest first
         self.braked = self.halting = False
 

@@ -9,8 +9,9 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.deceleration import decelerations
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.exploration.damper import damped
-from lookahead_planner.exploration.excitation import speed_range
+from lookahead_planner.exploration.excitation import speed_range, travels
 from lookahead_planner.exploration.explorer import FASTEST_RATE, SWEEP_SECONDS, Explorer
+from lookahead_planner.exploration.unknowns import random_poses
 from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -21,6 +22,8 @@ SHARE = 0.6
 RISE_SECONDS = 0.04
 # It keeps to poses that take up to this share of each effort to hold.
 HOLDING_SHARE = 0.8
+# At top speed, gravity changes by up to this share of a joint's `command_rate`.
+GRAVITY_SHARE = 0.25
 NUDGE = 1e-4
 # Makes a cubic of four control points of a B-spline, the oldest first.
 CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
@@ -29,14 +32,16 @@ CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) /
 class Course(Explorer):
     """An explorer of positions, whose commands are the control points of a spline.
 
-    inertia: (joints,), about the most that each moves. top: (joints,), its top speeds.
+    top: (joints,), its top speeds.
     arm: as it is now known, for whoever follows the course to keep up to date.
     """
 
-    def __init__(self, task: RobotTask, seed: int, arm: Mechanism, inertia: Doubles) -> None:
+    contacts = 16  # the search for more would not fit in a period at 500 Hz
+
+    def __init__(self, task: RobotTask, seed: int, arm: Mechanism) -> None:
         self._every = math.ceil(task.rate / FASTEST_RATE)
-        super().__init__(_by_position(task, task.rate / self._every, inertia), seed)
-        self.arm, self._calls = arm, 0
+        super().__init__(_by_position(task, task.rate / self._every, arm), seed)
+        self._efforts, self.arm, self._calls = task, arm, 0
         self.top = np.abs([speed_range(j, "position") for j in self._joints]).max(1) + 1e-9
         middle, half = task.command_limits.mean(0), np.ptp(task.command_limits, axis=0) / 2
         self._middle, self._held = middle, HOLDING_SHARE * half
@@ -58,6 +63,10 @@ class Course(Explorer):
             self._points = np.vstack([self._points[1:], self.command(state)])
         return np.asarray(self._blends[phase] @ self._points)
 
+    def _begin(self, state: Doubles) -> None:
+        super()._begin(state)
+        self._excitation.travel = travels(self._efforts, state[0])
+
     def _clear(
         self, wanted: Doubles, state: Doubles, position: Doubles, velocity: Doubles
     ) -> Doubles:
@@ -72,15 +81,19 @@ class Course(Explorer):
         return super()._clear(wanted, state, position, velocity)
 
 
-def _by_position(task: RobotTask, rate: float, inertia: Doubles) -> RobotTask:
-    joints, ranges = {}, np.ptp(task.command_limits, axis=0) + 1e-12
+def _by_position(task: RobotTask, rate: float, arm: Mechanism) -> RobotTask:
+    """An effort can only change so fast, which bounds jerk and, through gravity, speed."""
+    poses, joints = random_poses(task), {}
+    stated = np.array([joint.command_rate or math.inf for joint in task.joints.values()])
+    changes = np.minimum(stated, np.ptp(task.command_limits, axis=0) / SWEEP_SECONDS + 1e-12)
+    jerks = changes / np.linalg.norm(arm.mass_matrix(poses), axis=-1).max(0)
+    speed = GRAVITY_SHARE * (stated / (np.abs(arm.holding(poses)).max(0) + 1e-12)).min()
     for i, (name, joint) in enumerate(task.joints.items()):
         acceleration = SHARE * decelerations(task)[i]
-        change = min(joint.command_rate or math.inf, ranges[i] / SWEEP_SECONDS)
-        jerk = min(joint.jerk or math.inf, change / inertia[i])
+        jerk = min(joint.jerk or math.inf, jerks[i])
         keys = {
             "command": joint.position or (-MAX_NUMBER, MAX_NUMBER),
-            "command_rate": None,
+            "command_rate": min(speed, MAX_NUMBER),
             "stop": None,
             "acceleration": acceleration,
             "jerk": min(acceleration / RISE_SECONDS, SHARE * jerk),

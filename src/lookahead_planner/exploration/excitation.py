@@ -41,8 +41,7 @@ class Excitation:
         self._joints = joints = [joint for joint in task.joints.values() if joint.command]
         self._passive = np.array([not joint.command for joint in task.joints.values()])
         self._wraps = np.array([joint.continuous for joint in joints])
-        pairs = zip(joints, start[~self._passive], strict=True)
-        self.travel = np.transpose([_travel(*pair, task.interface) for pair in pairs])
+        self.travel = travels(task, start)
         self.speeds = np.transpose([speed_range(joint, task.interface) for joint in joints])
         self.top = np.abs(self.speeds).max(0) + 1e-9
         self.weak, self.pumping, self._swinging = np.zeros((3, len(joints)), bool)
@@ -135,6 +134,12 @@ def speed_range(joint: Joint, interface: str) -> tuple[float, float]:
         most = top_acceleration(joint) * BRAKING_SECONDS
         low, high = np.clip([low, high], -most, most)
     return low, high
+
+
+def travels(task: RobotTask, start: Doubles) -> Doubles:
+    """(2, actions): the positions to stay between, for joints that start at these."""
+    pairs = zip(task.joints.values(), start, strict=True)
+    return np.transpose([_travel(joint, x, task.interface) for joint, x in pairs if joint.command])
 
 
 def _travel(joint: Joint, start: float, interface: str) -> tuple[float, float]:

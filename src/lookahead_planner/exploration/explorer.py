@@ -33,6 +33,8 @@ class Explorer(Exploring):
     boldness: the share of its full vigour that it gains in a second.
     """
 
+    contacts = 32
+
     def __init__(self, task: RobotTask, seed: int) -> None:
         super().__init__(task)
         self._rng, self._steps = np.random.default_rng([seed, 2]), 0
@@ -60,7 +62,7 @@ class Explorer(Exploring):
         if task.spatial:  # no other task loads or compiles any of this
             from lookahead_planner.exploration import avoidance
 
-            self._avoidance = avoidance.Avoidance(task)
+            self._avoidance = avoidance.Avoidance(task, self.contacts)
             self.surroundings = self._avoidance.surroundings
             if task.swings and self.surroundings.body.shapeless:
                 self._avoidance = None

@@ -12,7 +12,7 @@ from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.course import Course
 from lookahead_planner.exploration.estimator import DELAYS, Estimator
-from lookahead_planner.exploration.unknowns import Unknowns, random_poses
+from lookahead_planner.exploration.unknowns import Unknowns
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -24,29 +24,33 @@ PHASE, MOST_GAIN = 0.5, 40.0
 FILTER_SECONDS = 0.005
 # The position loop has this share of that gain, and adds up to that share of a joint's top speed.
 POSITION_SHARE, CATCH_UP = 0.25, 0.15
+# A joint that chatters is lighter than it is taken for. Its gain falls e-fold in so long, to no
+# less than this share, and comes back in that time.
+CALMING_SECONDS, LEAST_TRUST, TRUSTING_SECONDS = 0.02, 1e-3, 0.3
+# The course backs off if `command_rate` holds an effort back for so long. That counts as delay
+# for this long.
+SLEW_SECONDS, SLEW_MEMORY = 0.03, 1.0
 # A joint is lost if it is this many seconds at top speed from its course.
 LOST_SECONDS = 0.6
 
 
 class Tracker(Exploring):
+    """For a robot with a URDF, whose joints are all driven."""
+
     def __init__(self, task: RobotTask, seed: int) -> None:
         super().__init__(task)
         self._period, self._wraps = 1 / task.rate, task.wraps[: len(task.joints)]
         self._limits, self._change = task.command_limits, command_changes(task)[:, 0]
         unknowns = Unknowns(task)
-        for body, flaw in [pair for pair in unknowns.flaws.items() if "mass" in pair[1]][:1]:
-            log.warning(
-                "the URDF gives the link '%s' %s, so the first efforts are a guess", body, flaw
-            )
-        guess = unknowns.mechanism(unknowns.first)
-        inertia = guess.mass_matrix(random_poses(task)).diagonal(0, 1, 2).max(0)
-        self._course = Course(task, seed, guess, inertia)
+        if unknowns.massless:
+            words = "the URDF gives the link '%s' no usable mass, so the first efforts are a guess"
+            log.warning(words, unknowns.massless[0])
+        self._course = Course(task, seed, unknowns.mechanism(unknowns.first))
         self._estimator = Estimator(task, unknowns, self._course.top)
         self.surroundings = self._course.surroundings
-        self._begun = self._known = False
-        # These compile, which the first decision has no time for.
-        unknowns.regressor(*np.zeros((4, len(inertia))))
-        guess.holding(0 * inertia)
+        self._trust, self._slew, self._begun = np.ones(len(task.joints)), 0.0, False
+        self._known = task.gravity_compensation is not None
+        unknowns.regressor(*np.zeros((4, len(task.joints))))  # a decision has no time to compile
 
     @property
     def mechanism(self) -> Mechanism:
@@ -63,27 +67,30 @@ class Tracker(Exploring):
     def command(self, state: Doubles) -> Doubles:
         estimator, course = self._estimator, self._course
         if self._begun:
-            estimator.observe(state, self._sent, self._pushed, self._miss)
-            course.arm = estimator.mechanism
+            estimator.observe(state, self._sent, self._pushed, self._lack)
         else:
             self._begin(state)
+        course.arm = estimator.mechanism
         self._past[1:] = self._past[:-1]
         self._past[0] = course.motion(state)
         wanted = self._effort(state)
         within = wanted.clip(*self._limits)
-        spent = (within != wanted).any()
-        course.boldness = -1.0 if spent else 0.0 if estimator.lagging else 1 / WARM_UP_SECONDS
+        slew = self._period * ((np.abs(within - self._sent) / self._change).max() - 1)
+        self._slew = max(slew, self._slew * math.exp(-self._period / SLEW_MEMORY))
+        if slew > SLEW_SECONDS or (within != wanted).any():
+            course.boldness = -1.0
+        else:
+            course.boldness = 0.0 if estimator.lagging else 1 / WARM_UP_SECONDS
         self._sent = within.clip(self._sent - self._change, self._sent + self._change)
         return self._sent
 
     def _begin(self, state: Doubles) -> None:
         holding = self.mechanism.holding(state[0]).clip(*self._limits)
-        # An arm that is known to need its weight borne has had it borne until now.
-        known = self._known or self.task.gravity_compensation is not None
-        self._sent = holding if known else self.task.idle_command(state[0])
+        # Whatever held the arm until now sent that, unless it may have been the drive.
+        self._sent = holding if self._known else self.task.idle_command(state[0])
         self._estimator.restart(state, holding)
-        self._miss, self._begun, self._known = 0 * holding, True, True
-        rest = [state[0], self._miss, self._miss]
+        self._lack, self._begun, self._known = 0 * holding, True, True
+        rest = [state[0], self._lack, self._lack]
         self._past = np.tile(rest, (math.ceil(DELAYS[-1] / self._period) + 2, 1, 1))
 
     def _effort(self, state: Doubles) -> Doubles:
@@ -99,14 +106,15 @@ class Tracker(Exploring):
                 f"joint '{list(self.task.joints)[i]}' does not follow its commands; "
                 "is it blocked, or its motor reversed or too weak?",
             )
-        delays = estimator.delay + max(period, FILTER_SECONDS) + FILTER_SECONDS
+        delays = estimator.delay + self._slew + max(period, FILTER_SECONDS) + FILTER_SECONDS
         gain = min(PHASE / delays, MOST_GAIN)
+        growth = np.where(estimator.jitter.chatter, -1 / CALMING_SECONDS, 1 / TRUSTING_SECONDS)
+        self._trust = (self._trust * np.exp(period * growth)).clip(LEAST_TRUST, 1)
+
         catch_up = (POSITION_SHARE * gain * error).clip(-CATCH_UP * top, CATCH_UP * top)
-        miss = due[1] + catch_up - state[1]
-        self._miss = self._miss + min(1, period / FILTER_SECONDS) * (miss - self._miss)
-        velocity, acceleration = self._past[0, 1] + catch_up, self._past[0, 2] + gain * self._miss
+        self._lack += min(1, period / FILTER_SECONDS) * (due[1] + catch_up - state[1] - self._lack)
+        velocity = self._past[0, 1] + catch_up
+        acceleration = self._past[0, 2] + gain * self._trust * self._lack
         self._pushed = estimator.direction(velocity)
-        rows = estimator.unknowns.regressor(
-            state[0] + late * state[1], velocity, acceleration, self._pushed
-        )
-        return np.asarray(rows @ estimator.values)
+        motion = state[0] + late * state[1], velocity, acceleration, self._pushed
+        return np.asarray(estimator.unknowns.regressor(*motion) @ estimator.values)

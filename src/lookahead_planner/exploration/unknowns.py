@@ -11,10 +11,10 @@ from lookahead_planner.tasks.robot import RobotTask
 # Standard deviations: of a body's mass, as a share of it; and of its centre, as one of its size.
 # A body whose inertia is missing or impossible has so many times these.
 MASS, CENTRE, FLAWED = 0.25, 0.1, 4.0
-# Any body may carry a tool of this share of the arm's mass, if it carries no other body.
+# The same of a tool on the last body of a chain, as a share of the arm's mass.
 TOOL = 0.05
 # A body is taken to have at least this share of its stated mass, and of its stated inertia.
-LIGHTEST = 0.01
+LIGHTEST = 1e-3
 # Of the share of the weight that commands bear. A task that states it may be mistaken.
 BORNE = 0.5
 # With no mass stated, the arm is taken to be so heavy that holding it takes up to this share of
@@ -40,15 +40,16 @@ class Unknowns:
     first, covariance: the guess, and its uncertainty in the first three parts. It has no friction,
         since to cancel some that is not there would fling a joint.
     bounds: (2, size), the lowest and highest that are possible.
-    flaws: what is wrong with the URDF's inertias, by the name of a body.
+    massless: the bodies whose masses are missing or impossible.
     """
 
     def __init__(self, task: RobotTask) -> None:
         self._stated = stated = Mechanism.of_urdf(task)
         sizes, joints = sizes_of(stated), len(task.joints)
         solids, flaws = nearest_possible(stated.parameters.inertias, sizes)
-        self.flaws = {name: f for name, f in zip(stated.linkage.bodies, flaws, strict=True) if f}
-        if not (stated.parameters.inertias[:, 0] > 0).any():
+        masses = zip(stated.linkage.bodies, stated.parameters.inertias[:, 0], strict=True)
+        self.massless = [name for name, mass in masses if not mass > 0]
+        if len(self.massless) == len(sizes):
             solids = solids._replace(masses=self._usual_masses(task, solids.inertias))
         inertias, points = solids.inertias, solids._replace(radii=0 * solids.radii).inertias
         self._inertias = np.vstack([block_diag(*points), block_diag(*inertias - points)]).T
