@@ -154,6 +154,8 @@ def _fit_drawn(
     pose = np.median(everything.visited[:, : len(task.joints)], axis=0).astype(float)
     sufficiency.check_pinned(rigid.posterior, task, rigid.poses)
     notes = [f"held out: {parts.words}", *summary(rigid.posterior, task, pose)]
+    if rigid.model.dynamics.network.weights[0].any():
+        notes.append("a network adds the efforts that those leave out, near the states of the data")
     return _Fit(
         rigid.model, task, everything, rigid.held_out, rigid.accuracy, notes, rigid.variants
     )

@@ -19,6 +19,8 @@ from lookahead_planner.tasks.robot import RobotTask
 CLEARLY = 0.02
 # The final fit ends with a round that gains less than this share.
 ROUNDS, SETTLED = 8, 0.05
+# A longer delay has to lower the log of the misses by this much for each second.
+LATE_ODDS = 0.3
 LAG_SHARES = (0.5, 0.75, 1.0)
 # A step has enough stages if more would change it by under this share, rms.
 INTEGRATION_ERROR = 0.02
@@ -27,9 +29,12 @@ PER_JOINT = 10
 
 
 class FirstFit(NamedTuple):
+    """priors: all that were tried."""
+
     equations: Equations
     rough: Rough
     delay: float
+    priors: list[Prior]
 
 
 class Identified(NamedTuple):
@@ -46,33 +51,33 @@ def first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) ->
     priors = [Prior(guess, task)]
     if len(task.commanded) == len(task.joints):
         priors.append(Prior(guess, task, cancels=True))
-    delay = Equations(priors[-1], Windows.of(recordings, task, 0.0)).find_delay()
-    windows, fits = Windows.of(recordings, task, delay), []
-    for prior in priors:
-        equations = Equations(prior, windows)
-        fits.append(FirstFit(equations, equations.solve(equations.commands(delay)), delay))
-    return min(fits, key=lambda fit: fit.rough.surprise + CLEARLY * fit.equations.prior.cancels)
+    fits = []
+    for delay in Equations(priors[-1], Windows.of(recordings, task, 0.0)).likely_delays():
+        either = Equations(priors[0], Windows.of(recordings, task, delay))
+        for equations in map(either.under, priors):
+            rough = equations.solve(equations.commands(delay))
+            odds = CLEARLY * equations.prior.cancels + LATE_ODDS * delay
+            fits.append((rough.surprise + odds, FirstFit(equations, rough, delay, priors)))
+    return min(fits, key=lambda fit: fit[0])[1]
 
 
 def final_fit(prior: Prior, start: Doubles, timing: Timing, windows: Windows) -> Identified:
     """start: in the prior's coordinates."""
     steps = windows.states[:, :-1], windows.commands(*timing), windows.seconds
     stages = stages_for(prior.mechanism(start), *steps)
-    shooting = Shooting(prior, windows, np.append(start, timing.coordinates), stages)
+    shooting = Shooting(prior, windows, start, timing, stages)
     for _ in range(ROUNDS):
         gained = shooting.improve()
         if not (_add_lag(shooting) or gained > SETTLED):
             break
-    misses = shooting.misses(shooting.point, shooting.starts)
-    posterior = Posterior(prior, shooting.point[:-2], _information(shooting, misses))
-    return Identified(posterior, shooting.timing, windows, misses)
+    posterior = Posterior(prior, shooting.point[: prior.size], _information(shooting))
+    return Identified(posterior, shooting.timing, windows, shooting.plain_misses())
 
 
 def stages_for(
     mechanism: Mechanism, states: Doubles, commands: Doubles, seconds: Doubles | float
 ) -> int:
     """The fewest that these steps need."""
-    states, ends = states.astype(float), []
     ends = [mechanism.advance(states, commands, seconds, stages) for stages in STAGES]
     gaps = np.reshape([states, *ends] - ends[-1], (1 + len(ends), -1, states.shape[-1]))
     change, *errors = np.sqrt(np.square(gaps).mean(1))
@@ -90,10 +95,9 @@ def white_noise(misses: Doubles) -> Doubles:
 def _add_lag(shooting: Shooting) -> bool:
     """Turn some of a pure delay into lag, if that clearly pays. No slope would lead there."""
     delay, lag = shooting.timing
-    timings = [Timing(delay * (1 - share), delay * share) for share in (0, *LAG_SHARES)]
-    points = [np.append(shooting.point[:-2], timing.coordinates) for timing in timings]
     if lag or not delay:
         return False
+    points = [shooting.timed(Timing(delay * (1 - x), delay * x)) for x in (0, *LAG_SHARES)]
     costs = list(map(shooting.promise, points))
     if min(costs) > (1 - 2 * CLEARLY) * costs[0]:
         return False
@@ -101,11 +105,12 @@ def _add_lag(shooting: Shooting) -> bool:
     return True
 
 
-def _information(shooting: Shooting, misses: Doubles) -> Doubles:
+def _information(shooting: Shooting) -> Doubles:
     """Noise averages out over the data, but a fault of the model does not. So parameters stay in
     doubt at least as far as they change predictions by less than the model misses them.
     """
-    measured, slopes = shooting.windows.measured, shooting.slopes[:, :-2]
+    measured, slopes = shooting.windows.measured, shooting.slopes[:, : shooting.prior.size]
+    misses = shooting.misses(shooting.point, shooting.starts)
     noisy = np.square(white_noise(misses) / shooting.spread).clip(0, 1)[measured].mean()
     counted = np.square(shooting.misfit(shooting.point)).sum()
     parameters = PER_JOINT * len(measured) / 2

@@ -4,6 +4,7 @@ No acceleration is ever read off. Each joint's equation of motion is integrated 
 against sines that vanish at its ends, so that the sensors' noise averages out.
 """
 
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -16,13 +17,14 @@ from lookahead_planner.learning.rigid.prior import Prior
 from lookahead_planner.learning.rigid.windows import Windows
 from lookahead_planner.tasks.settings import MAX_DELAY
 
-MOST_SINES, STEPS_PER_SINE = 3, 4
+MOST_SINES, STEPS_PER_SINE = 6, 4
 # Under this share of its usual speed, a joint's friction may have any sign and size.
 SLOW = 0.05
 # A window counts half if its joint is that slow for this share of it.
 STICKING = 0.15
+# The fit ends with a round that lowers `surprise` by less than this.
 ROUNDS, SETTLED = 40, 1e-3
-DELAY_SPACING = 0.005
+DELAY_SPACING, MOST_DELAYS = 0.005, 2
 
 
 class Rough(NamedTuple):
@@ -37,24 +39,27 @@ class Rough(NamedTuple):
 
 
 class Equations:
-    """A row for each window, sine and joint. The efforts are linear in all parameters but gain."""
+    """A row for each window, sine and joint. The efforts are linear in all parameters but gain.
+
+    sines: (n, sines, steps), each step's weight. sliding: (n, 1, joints), each window's.
+    """
 
     def __init__(self, prior: Prior, windows: Windows, guess: Mechanism | None = None) -> None:
         """guess: one with other axes than the prior's."""
-        self.prior, self.windows, guess = prior, windows, guess or prior.guess
+        self.prior, self.windows = prior, windows
+        self._guess = guess = guess or prior.guess
         self._driven = list(guess.driven)
         seconds, places = windows.seconds, prior.places
-        q, v = np.split((windows.states[:, 1:] + windows.states[:, :-1]) / 2, 2, -1)
-        a = np.diff(windows.states, axis=1)[..., q.shape[2] :] / seconds[..., None]
+        q, v, a = windows.middles()
         whole = seconds.sum(1, keepdims=True)
         phases = np.pi * (seconds.cumsum(1) - seconds / 2) / whole
         orders = np.arange(1, 1 + min(MOST_SINES, seconds.shape[1] // STEPS_PER_SINE))
-        self._sines = (
+        self.sines = (
             np.sin(orders[:, None] * phases[:, None]) * (np.pi / 2 * seconds / whole)[:, None]
         )
 
         signs = v / np.hypot(v, SLOW * np.sqrt(np.square(v).mean((0, 1))) + 1e-12)
-        self._sliding = 1 / np.hypot(1, (1 - np.square(signs)).mean(1, keepdims=True) / STICKING)
+        self.sliding = 1 / np.hypot(1, (1 - np.square(signs)).mean(1, keepdims=True) / STICKING)
         joints = np.arange(q.shape[2])
         self._terms = np.zeros((len(q), len(orders), len(joints), len(guess.parameters.flat())))
         self._terms[..., places.inertias.ravel()] = self.integrate(guess.regressor(q, v, a))
@@ -67,9 +72,20 @@ class Equations:
         ):
             self._terms[:, :, joints, place] = self.integrate(term)
 
+    def under(self, prior: Prior) -> "Equations":
+        """The same equations with another prior."""
+        other = copy(self)
+        other.prior = prior
+        return other
+
+    def unexplained(self, rough: Rough) -> float:
+        """The largest of the driven joints' misses, as a share of how far its efforts vary."""
+        spread = self.efforts(rough.coordinates)[:, 0].std(0)
+        return float((rough.misses / (spread + 1e-12))[self._driven].max())
+
     def integrate(self, values: Doubles) -> Doubles:
         """(n, steps, ...) -> (n, sines, ...)"""
-        sums = self._sines @ values.reshape(*values.shape[:2], -1)
+        sums = self.sines @ values.reshape(*values.shape[:2], -1)
         return np.asarray(sums.reshape(*sums.shape[:2], *values.shape[2:]))
 
     def commands(self, delay: float, lag: float = 0.0) -> Doubles:
@@ -90,7 +106,7 @@ class Equations:
         point, last = np.zeros(self.prior.size) if start is None else start, np.inf
         for _ in range(rounds + 1):
             weights, rough = self._weigh(point, sent)
-            if last - rough.surprise < SETTLED / ROUNDS * 4:
+            if last - rough.surprise < SETTLED:
                 break
             last = rough.surprise
             point = descend(
@@ -99,23 +115,33 @@ class Equations:
                 point,
                 self.prior.bounds,
             )
-        return rough
+        # Efforts that a light mechanism misses are larger accelerations than a heavy one's.
+        found = self._guess.with_parameters(self.prior.parameters(rough.coordinates))
+        poses = self.windows.states[:, 0, : sent.shape[2]]
+        inertia = np.linalg.slogdet(found.mass_matrix(poses))[1].mean() / sent.shape[2]
+        inertia -= (self._gains @ np.log(found.parameters.gain)).mean()
+        return rough._replace(surprise=rough.surprise - inertia)
 
-    def find_delay(self) -> float:
-        """The one with which any parameters, physical or not, explain the commands best."""
+    def likely_delays(self) -> list[float]:
+        """Those with which some parameters, physical or not, explain the commands well.
+
+        Commands that repeat are explained a period later too, so no delay is always among them.
+        """
         start = np.zeros(self.prior.size)
         slopes, guessed = self._slopes(start), self.efforts(start)
         spread = self.commands(0.0).std(0) + guessed.std(0) + 1e-12
-        delays, best = np.arange(0, MAX_DELAY + DELAY_SPACING, DELAY_SPACING), 0.0
+        delays = np.arange(0, MAX_DELAY + DELAY_SPACING, DELAY_SPACING)
         gaps = np.stack([self.commands(delay) - guessed for delay in delays], -1)
         for _ in range(2):  # the first pass finds out how much to trust each joint
-            weights = (self._sliding / spread)[..., None]
+            weights = (self.sliding / spread)[..., None]
             x, y = ((weights * part).reshape(-1, part.shape[-1]) for part in (slopes, gaps))
             left = y - x @ np.linalg.solve(x.T @ x + 0.01 * np.eye(x.shape[1]), x.T @ y)
             sizes = np.abs(left).reshape(gaps.shape).mean(0) + 1e-9
-            place = int((np.log(sizes).mean((0, 1)) + 0.1 * delays).argmin())
-            best, spread = delays[place], spread * sizes[..., place]
-        return float(best)
+            scores = np.log(sizes).mean((0, 1))
+            spread = spread * sizes[..., scores.argmin()]
+        around = np.pad(scores, 1, constant_values=np.inf)
+        dips = np.flatnonzero((scores <= around[:-2]) & (scores <= around[2:]))
+        return sorted({0.0, *delays[dips[np.argsort(scores[dips])[:MOST_DELAYS]]].tolist()})
 
     @property
     def _gains(self) -> Doubles:
@@ -142,8 +168,8 @@ class Equations:
         )
 
     def _weigh(self, point: Doubles, sent: Doubles) -> tuple[Doubles, Rough]:
-        misses = (self.efforts(point) - sent) * self._sliding
+        misses = (self.efforts(point) - sent) * self.sliding
         weights = trust(np.sqrt(np.square(misses).mean(1, keepdims=True)))
         spread = np.sqrt(np.square(weights * misses).mean(0)) + 1e-9 * np.abs(sent).max()
         surprise = np.log(spread).mean() + point @ point / 2 / misses.size
-        return self._sliding * weights / spread, Rough(point, spread[0], float(surprise))
+        return self.sliding * weights / spread, Rough(point, spread[0], float(surprise))

@@ -17,11 +17,13 @@ from lookahead_planner.tasks.settings import MAX_DELAY
 
 # Misses last, so a window counts as only this many independent numbers for each joint.
 INDEPENDENT = 2
-# The prior's standard deviations of delay plus lag, in seconds, and of the lag's share of that.
-LATENESS, LAG_SHARE = 0.1, 2.0
+# The prior's standard deviations: of delay plus lag, in seconds; of the lag's share of that; and of
+# the seconds by which positions lead velocities, as they do if those are filtered.
+LATENESS, LAG_SHARE, LEAD = 0.1, 2.0, 0.01
 # Slopes are taken over these shares of a standard deviation: of the prior's, and of the misses'.
 NUDGE, STATE_NUDGE = 1e-4, 0.1
 STEPS_PER_JACOBIAN = 3
+RUNAWAY = 1e3
 
 
 class Timing(NamedTuple):
@@ -52,26 +54,28 @@ def unroll(
 
 
 class Shooting:
-    """A point is the prior's coordinates, and then a `Timing`'s.
+    """A point is the prior's coordinates, a `Timing`'s, and the lead of the positions.
 
     slopes: of the weighted misses, (n, point), where the last round began.
     """
 
-    def __init__(self, prior: Prior, windows: Windows, point: Doubles, stages: int) -> None:
-        self.prior, self.windows, self.point, self._stages = prior, windows, point, stages
+    def __init__(
+        self, prior: Prior, windows: Windows, start: Doubles, timing: Timing, stages: int
+    ) -> None:
+        self.prior, self.windows, self._stages = prior, windows, stages
+        self.point = np.concatenate([start, timing.coordinates, [0]])
         self.starts, self._seconds = windows.states[:, 0].copy(), windows.seconds
         self._sent: tuple[Timing, Doubles] | None = None
-        self._weights = np.ones(0)
         for _ in range(2):
             self._place_starts()
 
     @property
     def timing(self) -> Timing:
-        return Timing.of(self.point[-2:])
+        return Timing.of(self.point[-3:-1])
 
-    @property
-    def mechanism(self) -> Mechanism:
-        return self.prior.mechanism(self.point[:-2])
+    def timed(self, timing: Timing) -> Doubles:
+        """The present point with another timing."""
+        return np.concatenate([self.point[:-3], timing.coordinates, self.point[-1:]])
 
     def improve(self) -> float:
         """One round. It returns the share by which the sum of squares fell."""
@@ -82,7 +86,9 @@ class Shooting:
             - self._weighted(self.point)[..., None]
         )
         self.slopes = self._beyond_starts(slopes / NUDGE).reshape(-1, len(self.point))
-        timing = np.array([[0, 0], [MAX_DELAY / LATENESS, bool(self.timing.lag) / LAG_SHARE]])
+        timing = np.array(
+            [[0, 0, -np.inf], [MAX_DELAY / LATENESS, bool(self.timing.lag) / LAG_SHARE, np.inf]]
+        )
         bounds = np.hstack([self.prior.bounds, timing])
         self.point = descend(self.misfit, self.slopes, self.point, bounds, STEPS_PER_JACOBIAN)
         there = self.misfit(self.point)
@@ -102,13 +108,24 @@ class Shooting:
 
     def misses(self, point: Doubles, starts: Doubles) -> Doubles:
         """(n, steps + 1, state). A prediction that runs away counts as a large miss."""
-        timing = Timing.of(point[-2:])
+        timing = Timing.of(point[-3:-1])
         if not self._sent or self._sent[0] != timing:
             self._sent = timing, self.windows.commands(*timing)
-        mechanism = self.prior.mechanism(point[:-2])
+        mechanism = self.prior.mechanism(point[:-3])
         with np.errstate(all="ignore"):
             path = unroll(mechanism, starts, self._sent[1], self._seconds, self._stages)
-        return np.asarray(np.nan_to_num(path - self.windows.states, nan=1e3).clip(-1e3, 1e3))
+            positions, velocities = np.split(path, 2, -1)
+            positions += LEAD * point[-1] * np.split(self.windows.measured, 2)[1] * velocities
+        return np.asarray(
+            np.nan_to_num(path - self.windows.states, nan=RUNAWAY).clip(-RUNAWAY, RUNAWAY)
+        )
+
+    def plain_misses(self) -> Doubles:
+        """Those that a planner will meet, which knows of no lead. It ends the fit."""
+        self.point[-1] = 0
+        for _ in range(2):
+            self._place_starts()
+        return self.misses(self.point, self.starts)
 
     def _weighted(self, point: Doubles) -> Doubles:
         return (self._weights * self.misses(point, self.starts)).reshape(len(self.starts), -1)

@@ -12,6 +12,7 @@ from lookahead_planner.dynamics.rigid_body import RigidBody
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.accuracy import Accuracy, long_episodes
 from lookahead_planner.learning.holdout import Split
+from lookahead_planner.learning.rigid.axes import check_axes
 from lookahead_planner.learning.rigid.identify import (
     Identified,
     final_fit,
@@ -20,6 +21,7 @@ from lookahead_planner.learning.rigid.identify import (
     white_noise,
 )
 from lookahead_planner.learning.rigid.posterior import Posterior
+from lookahead_planner.learning.rigid.residual import with_residual
 from lookahead_planner.learning.rigid.shooting import Timing
 from lookahead_planner.learning.rigid.windows import Windows
 from lookahead_planner.learning.train import far_off
@@ -29,6 +31,9 @@ from lookahead_planner.recording import Recording
 from lookahead_planner.tasks.robot import RobotTask
 
 VARIANTS, PROBES, POSES = 10, 2000, 50
+# A network is tried if rigid bodies miss over this share of what constant velocity does. It slows
+# every decision, so it is kept only if it lowers the misses by this factor.
+LITTLE_LEFT, RESIDUAL_GAIN = 0.02, 1.25
 # A joint with no limit on its speed may be driven this many times as fast as in its data.
 FASTER = 2.0
 
@@ -66,7 +71,8 @@ def fit_rigid(
     rng: np.random.Generator,
 ) -> RigidFit:
     """Fit what is kept, judge that on what is held, and then go on with all of the data."""
-    equations, rough, delay = first_fit(guess, parts.kept, task)
+    equations, rough, delay, _ = first = first_fit(guess, parts.kept, task)
+    check_axes(first, task)
     tried = final_fit(equations.prior, rough.coordinates, Timing(delay), equations.windows)
     held_out = long_episodes(parts.held, task, *tried.timing)
     windows = Windows.of(recordings, task, sum(tried.timing))
@@ -86,7 +92,15 @@ def fit_rigid(
     before = dynamics.with_parameters(tried.posterior.mechanism.parameters)
     accuracy = Accuracy.of(before.next_states, held_out, task)
 
-    variants = [dynamics.with_parameters(found.posterior.draw(rng)) for _ in range(VARIANTS)]
+    posterior, missed = found.posterior, accuracy.missed(task)
+    if missed > LITTLE_LEFT:
+        helped = Accuracy.of(with_residual(before, tried, task).next_states, held_out, task)
+        if (gain := missed / helped.missed(task)) > RESIDUAL_GAIN:
+            dynamics, accuracy = with_residual(dynamics, found, task), helped
+            # What the network explains is no longer a reason to doubt the parameters.
+            posterior = replace(posterior, information=posterior.information * gain**2)
+
+    variants = [dynamics.with_parameters(posterior.draw(rng)) for _ in range(VARIANTS)]
     far = np.maximum(
         far_off(everything, accuracy.errors, task), _doubt(dynamics, variants, anywhere, task)
     )
@@ -102,7 +116,7 @@ def fit_rigid(
         process_noise=_process_noise(found, period),
     )
     return RigidFit(
-        model, found.posterior, anywhere[:POSES, : len(task.joints)], held_out, accuracy, variants
+        model, posterior, anywhere[:POSES, : len(task.joints)], held_out, accuracy, variants
     )
 
 

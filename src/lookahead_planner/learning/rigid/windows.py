@@ -10,7 +10,7 @@ from lookahead_planner.recording import Recording
 from lookahead_planner.tasks.robot import RobotTask
 
 # A window lasts this long, in steps of about this length, unless it would then have too few.
-SECONDS, STEP_SECONDS, FEWEST_STEPS = 0.2, 0.01, 8
+SECONDS, STEP_SECONDS, FEWEST_STEPS = 0.4, 0.01, 8
 # The fit's time and memory stop growing at this many steps, times the number of joints.
 MOST_NUMBERS = 42_000
 # Where there are more, a window at rest is this much as likely to be chosen as an average one.
@@ -36,10 +36,16 @@ class Windows:
         """Those that are usable with this delay; of a long recording, mostly those in motion."""
         clocks = [max(r.samples, key=lambda part: part.interval) for r in recordings]
         step = max(STEP_SECONDS, *(clock.interval for clock in clocks))
-        steps, found = max(FEWEST_STEPS, round(SECONDS / step)), []
-        for recording, clock in zip(recordings, clocks, strict=True):
-            times = clock.times[:: max(1, round(step / clock.interval))]
-            found.append(_tiled(times, recording.usable(times[:-1], np.diff(times), delay), steps))
+        grids = [clock.times[:: max(1, round(step / clock.interval))] for clock in clocks]
+        runs = [
+            _runs(r.usable(t[:-1], np.diff(t), delay))
+            for r, t in zip(recordings, grids, strict=True)
+        ]
+        # Between frequent gaps or resets, only shorter windows have room.
+        usual = np.median(np.hstack(runs)[np.hstack(runs) > 0]) if np.hstack(runs).any() else 0
+        steps = max(FEWEST_STEPS, min(round(SECONDS / step), int(usual)))
+        ends = [np.flatnonzero((run > 0) & (run % steps == 0)) + 1 for run in runs]
+        found = [t[k[:, None] + np.arange(-steps, 1)] for t, k in zip(grids, ends, strict=True)]
         sources = np.repeat(np.arange(len(found)), [len(times) for times in found])
         times, count = np.vstack(found), len(task.joints)
 
@@ -68,6 +74,12 @@ class Windows:
         """(n, steps): the length of each step."""
         return np.diff(self.times)
 
+    def middles(self) -> tuple[Doubles, Doubles, Doubles]:
+        """Positions, velocities and accelerations in each step, each (n, steps, joints)."""
+        positions, velocities = np.split((self.states[:, 1:] + self.states[:, :-1]) / 2, 2, -1)
+        changes = np.split(np.diff(self.states, axis=1), 2, -1)[1]
+        return positions, velocities, changes / self.seconds[..., None]
+
     def some(self, most: int) -> "Windows":
         """No more than so many, from all over."""
         rows = slice(None, None, math.ceil(len(self) / most))
@@ -85,12 +97,10 @@ class Windows:
         )
 
 
-def _tiled(times: Doubles, usable: Mask, steps: int) -> Doubles:
-    """(n, steps + 1): each run of usable steps, cut into as many windows as it holds."""
+def _runs(usable: Mask) -> Indices:
+    """For each step, how many in a row are usable up to and with it."""
     rows = np.arange(len(usable))
-    run = rows - np.maximum.accumulate(np.where(usable, -1, rows))
-    ends = np.flatnonzero(usable & (run % steps == 0)) + 1
-    return np.asarray(times[ends[:, None] + np.arange(-steps, 1)])
+    return np.asarray(rows - np.maximum.accumulate(np.where(usable, -1, rows)))
 
 
 def _spread(worth: Doubles, most: int) -> Indices:
