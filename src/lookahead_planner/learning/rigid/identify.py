@@ -7,7 +7,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.dynamics.motion import STAGES
-from lookahead_planner.learning.rigid.inverse import Equations, Rough
+from lookahead_planner.learning.rigid.inverse import DELAY_SPACING, Equations, Rough
 from lookahead_planner.learning.rigid.posterior import Posterior
 from lookahead_planner.learning.rigid.prior import Prior
 from lookahead_planner.learning.rigid.shooting import Shooting, Timing
@@ -15,17 +15,19 @@ from lookahead_planner.learning.rigid.windows import Windows
 from lookahead_planner.recording import Recording
 from lookahead_planner.tasks.robot import RobotTask
 
-# A drive cancels gravity, or a motor lags, only if the misses are then smaller by this share.
+# A drive cancels gravity only if the misses are then smaller by this share.
 CLEARLY = 0.02
 # The final fit ends with a round that gains less than this share.
 ROUNDS, SETTLED = 8, 0.05
 # A longer delay has to lower the log of the misses by this much for each second.
 LATE_ODDS = 0.3
-LAG_SHARES = (0.5, 0.75, 1.0)
+NEGLIGIBLE_LAG = 0.001
 # A step has enough stages if more would change it by under this share, rms.
 INTEGRATION_ERROR = 0.02
 # Data pins down about this many parameters for each joint.
 PER_JOINT = 10
+# Of the variance of the misses that are not noise, the share that may be the parameters' fault.
+LASTING = 0.1
 
 
 class FirstFit(NamedTuple):
@@ -35,6 +37,12 @@ class FirstFit(NamedTuple):
     rough: Rough
     delay: float
     priors: list[Prior]
+
+    @property
+    def timing(self) -> Timing:
+        """To go on from. With no lag at all, no slope would lead to one."""
+        lateness = max(self.delay, DELAY_SPACING)
+        return Timing(lateness / 2, lateness / 2)
 
 
 class Identified(NamedTuple):
@@ -67,9 +75,10 @@ def final_fit(prior: Prior, start: Doubles, timing: Timing, windows: Windows) ->
     stages = stages_for(prior.mechanism(start), *steps)
     shooting = Shooting(prior, windows, start, timing, stages)
     for _ in range(ROUNDS):
-        gained = shooting.improve()
-        if not (_add_lag(shooting) or gained > SETTLED):
+        if shooting.improve() < SETTLED:
             break
+    if shooting.drop_doubtful_lag() > NEGLIGIBLE_LAG:
+        shooting.improve()
     posterior = Posterior(prior, shooting.point[: prior.size], _information(shooting))
     return Identified(posterior, shooting.timing, windows, shooting.plain_misses())
 
@@ -92,26 +101,13 @@ def white_noise(misses: Doubles) -> Doubles:
     return np.asarray(np.sqrt(np.square(bends.clip(0, most)).mean(0)))
 
 
-def _add_lag(shooting: Shooting) -> bool:
-    """Turn some of a pure delay into lag, if that clearly pays. No slope would lead there."""
-    delay, lag = shooting.timing
-    if lag or not delay:
-        return False
-    points = [shooting.timed(Timing(delay * (1 - x), delay * x)) for x in (0, *LAG_SHARES)]
-    costs = list(map(shooting.promise, points))
-    if min(costs) > (1 - 2 * CLEARLY) * costs[0]:
-        return False
-    shooting.point = points[int(np.argmin(costs))]
-    return True
-
-
 def _information(shooting: Shooting) -> Doubles:
     """Noise averages out over the data, but a fault of the model does not. So parameters stay in
-    doubt at least as far as they change predictions by less than the model misses them.
+    doubt as far as they change predictions by a fraction of what the model misses.
     """
     measured, slopes = shooting.windows.measured, shooting.slopes[:, : shooting.prior.size]
     misses = shooting.misses(shooting.point, shooting.starts)
     noisy = np.square(white_noise(misses) / shooting.spread).clip(0, 1)[measured].mean()
     counted = np.square(shooting.misfit(shooting.point)).sum()
     parameters = PER_JOINT * len(measured) / 2
-    return np.asarray(slopes.T @ slopes / (1 + (1 - noisy) * counted / parameters))
+    return np.asarray(slopes.T @ slopes / (1 + LASTING * (1 - noisy) * counted / parameters))

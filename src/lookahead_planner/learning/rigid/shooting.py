@@ -24,6 +24,8 @@ LATENESS, LAG_SHARE, LEAD = 0.1, 2.0, 0.01
 NUDGE, STATE_NUDGE = 1e-4, 0.1
 STEPS_PER_JACOBIAN = 3
 RUNAWAY = 1e3
+# A lag is kept if it is this many standard deviations from none.
+CLEAR_LAG = 6.0
 
 
 class Timing(NamedTuple):
@@ -64,6 +66,7 @@ class Shooting:
     ) -> None:
         self.prior, self.windows, self._stages = prior, windows, stages
         self.point = np.concatenate([start, timing.coordinates, [0]])
+        self._lagging = bool(timing.lag)
         self.starts, self._seconds = windows.states[:, 0].copy(), windows.seconds
         self._sent: tuple[Timing, Doubles] | None = None
         for _ in range(2):
@@ -73,38 +76,30 @@ class Shooting:
     def timing(self) -> Timing:
         return Timing.of(self.point[-3:-1])
 
-    def timed(self, timing: Timing) -> Doubles:
-        """The present point with another timing."""
-        return np.concatenate([self.point[:-3], timing.coordinates, self.point[-1:]])
-
     def improve(self) -> float:
         """One round. It returns the share by which the sum of squares fell."""
-        here = self.misfit(self.point)
+        here, base = self.misfit(self.point), self._weighted(self.point)
         nudged = self.point + NUDGE * np.eye(len(self.point))
-        slopes = (
-            np.stack([self._weighted(point) for point in nudged], -1)
-            - self._weighted(self.point)[..., None]
-        )
-        self.slopes = self._beyond_starts(slopes / NUDGE).reshape(-1, len(self.point))
-        timing = np.array(
-            [[0, 0, -np.inf], [MAX_DELAY / LATENESS, bool(self.timing.lag) / LAG_SHARE, np.inf]]
-        )
-        bounds = np.hstack([self.prior.bounds, timing])
+        slopes = np.array([(self._weighted(point) - base) / NUDGE for point in nudged])
+        self.slopes = self._beyond_starts(slopes).reshape(len(slopes), -1).T
+        timing = [[0, 0, -np.inf], [MAX_DELAY / LATENESS, self._lagging / LAG_SHARE, np.inf]]
+        bounds = np.hstack([self.prior.bounds, np.array(timing)])
         self.point = descend(self.misfit, self.slopes, self.point, bounds, STEPS_PER_JACOBIAN)
         there = self.misfit(self.point)
         self._place_starts()
         return float(1 - there @ there / (here @ here + 1e-300))
 
-    def promise(self, point: Doubles) -> float:
-        """The sum of squares that a step from another point would come to, by the last slopes."""
-        misses = self.misfit(point)
-        gradient = self.slopes.T @ misses + point
-        step = np.linalg.solve(self.slopes.T @ self.slopes + np.eye(len(point)), gradient)
-        return float(misses @ misses + point @ point - gradient @ step)
+    def drop_doubtful_lag(self) -> float:
+        """Make it a part of the delay, unless the data tells them apart. Returns what it moved."""
+        covariance = np.linalg.inv(self.slopes.T @ self.slopes + np.eye(len(self.point)))
+        if self.point[-2] > CLEAR_LAG * np.sqrt(covariance[-2, -2]):
+            return 0.0
+        lag, self.point[-2], self._lagging = self.timing.lag, 0, False
+        return lag
 
     def misfit(self, point: Doubles) -> Doubles:
         """The weighted misses that no other first states would mend."""
-        return self._beyond_starts(self._weighted(point)[..., None]).ravel()
+        return self._beyond_starts(self._weighted(point)[None]).ravel()
 
     def misses(self, point: Doubles, starts: Doubles) -> Doubles:
         """(n, steps + 1, state). A prediction that runs away counts as a large miss."""
@@ -130,8 +125,11 @@ class Shooting:
     def _weighted(self, point: Doubles) -> Doubles:
         return (self._weights * self.misses(point, self.starts)).reshape(len(self.starts), -1)
 
-    def _beyond_starts(self, columns: Doubles) -> Doubles:
-        return np.asarray(columns - self._basis @ (self._basis.swapaxes(1, 2) @ columns))
+    def _beyond_starts(self, rows: Doubles) -> Doubles:
+        """rows: (k, n, misses of a window), which it overwrites."""
+        by_window = rows.swapaxes(0, 1)
+        by_window -= by_window @ self._basis @ self._basis.swapaxes(1, 2)
+        return rows
 
     def _place_starts(self) -> None:
         """Weigh the misses anew, and take one Gauss-Newton step for each window's first state."""

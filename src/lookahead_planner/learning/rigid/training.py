@@ -22,7 +22,6 @@ from lookahead_planner.learning.rigid.identify import (
 )
 from lookahead_planner.learning.rigid.posterior import Posterior
 from lookahead_planner.learning.rigid.residual import with_residual
-from lookahead_planner.learning.rigid.shooting import Timing
 from lookahead_planner.learning.rigid.windows import Windows
 from lookahead_planner.learning.train import far_off
 from lookahead_planner.learning.transitions import Episodes
@@ -71,12 +70,13 @@ def fit_rigid(
     rng: np.random.Generator,
 ) -> RigidFit:
     """Fit what is kept, judge that on what is held, and then go on with all of the data."""
-    equations, rough, delay, _ = first = first_fit(guess, parts.kept, task)
+    first = first_fit(guess, parts.kept, task)
     check_axes(first, task)
-    tried = final_fit(equations.prior, rough.coordinates, Timing(delay), equations.windows)
+    prior = first.equations.prior
+    tried = final_fit(prior, first.rough.coordinates, first.timing, first.equations.windows)
     held_out = long_episodes(parts.held, task, *tried.timing)
     windows = Windows.of(recordings, task, sum(tried.timing))
-    found = final_fit(equations.prior, tried.posterior.mean, tried.timing, windows)
+    found = final_fit(prior, tried.posterior.mean, tried.timing, windows)
 
     everything = long_episodes(recordings, task, *found.timing)
     rows = rng.integers(everything.lengths.sum(), size=PROBES)
