@@ -13,12 +13,12 @@ from lookahead_planner.control.commands import Commands
 from lookahead_planner.control.coverage import within_coverage
 from lookahead_planner.control.delay import DelayBuffer, steps_under_way
 from lookahead_planner.control.disturbance import DisturbanceObserver
+from lookahead_planner.control.estimation.state_filter import StateFilter
 from lookahead_planner.control.interface import NO_PLAN, Control, Plan, checked_states
 from lookahead_planner.control.past import Past
 from lookahead_planner.control.prediction import Unroller, predict
 from lookahead_planner.control.reference import Reference, Trajectory
 from lookahead_planner.control.search import Parts, Search, attitude_to, choose_search
-from lookahead_planner.control.state_filter import StateFilter
 from lookahead_planner.control.winding import Winding
 from lookahead_planner.costs.objective import Objective
 from lookahead_planner.costs.outlook import Attitude
@@ -81,8 +81,7 @@ class Controller(Control):
             self._restart(self._fresh, seen)
         if self._filter:
             commands.enter(batch.history, self._wraps, seen)
-            estimates = self._filter.update(seen, batch.history, batch.disturbances)
-            measured, states = estimates[0], estimates[1]
+            measured, states = self._filter.update(seen, batch.history, batch.disturbances)
         else:
             measured, states = states, self._enter(states, seen)
         if self._objective.recalls:
@@ -255,7 +254,7 @@ class Controller(Control):
         wanted = self._objective.jointed and self._task.planner.disturbance
         if model and self._buffer and self._rigid:
             rollout = KernelRollout(model.dynamics, self._objective)
-            self._filter = StateFilter(self._task, model, rollout, self._buffer, self.delay)
+            self._filter = StateFilter(self._task, model, rollout, self._buffer)
         elif model and wanted and not self._parts.grows(model):
             rollout = KernelRollout(model.dynamics, self._objective)
             self._observer = DisturbanceObserver(self._task, rollout, model.far, rows)

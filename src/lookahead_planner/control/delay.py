@@ -19,6 +19,7 @@ class DelayBuffer:
     """The last commands of some rows. A delay of part of a step mixes two of them in each step.
 
     steps, lag: the delay and the motors' time constant, in periods.
+    whole, fraction: the parts of that delay.
     sent: (rows, commands, actions), the oldest first.
     shares: (3, commands), of each in what is in effect over the period from the last one on: in
         its mean, in the steady command that would move a mass as far, and at its end.
@@ -26,11 +27,11 @@ class DelayBuffer:
 
     def __init__(self, steps: float, rows: int, actions: int, lag: float = 0.0) -> None:
         under_way = steps_under_way(steps)
-        self.fraction = max(0.0, steps + 1 - under_way)
+        self.whole, self.fraction = under_way - 1, max(0.0, steps + 1 - under_way)
         self.sent = np.zeros((rows, under_way + 1 + math.ceil(LAGS * lag), actions))
         # The response to a step at each command, and its two integrals, at the periods' ends.
         ages = np.arange(under_way + 2)[:, None] + np.arange(self.sent.shape[1] - 1)[::-1]
-        arrived = np.maximum(ages - (under_way - 1 + self.fraction), 0)
+        arrived = np.maximum(ages - (self.whole + self.fraction), 0)
         level = -np.expm1(-arrived / lag) if lag else np.sign(arrived)
         area = arrived - lag * level
         volume = arrived**2 / 2 - lag * area

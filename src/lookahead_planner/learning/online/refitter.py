@@ -7,6 +7,7 @@ long enough. So a payload is learned, and a shove, which is soon over, is not.
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +17,9 @@ from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.control.delay import DelayBuffer
-from lookahead_planner.control.noise import Noise
+from lookahead_planner.control.estimation.noise import Noise
 from lookahead_planner.dynamics import RigidBody
+from lookahead_planner.dynamics.parameters import Parameters
 from lookahead_planner.learning.online.changes import Changes, Evidence, Posterior
 from lookahead_planner.learning.online.transition import checked_transition
 from lookahead_planner.model import Model
@@ -52,7 +54,9 @@ class Refitter:
         self._changes = Changes(mechanism, self._noise.efforts)
         self._fit, self._rival = (Posterior(self._changes.basis.shape[1]) for _ in range(2))
         self._recent = deque[Evidence](maxlen=LASTING)
-        self._resting = self._examined = False
+        self._resting = False
+        self._due: list[Callable[[], None]] = []
+        self._better: Parameters | None = None
 
         delay = start.delay if task.planner.delay is None else task.planner.delay
         steps = max(FEWEST_STEPS, round(WINDOW_SECONDS * task.rate))
@@ -75,10 +79,10 @@ class Refitter:
             evidence = self._evidence(*map(np.array, zip(*self._steps, strict=True)))
             del self._steps[: len(self._taper)]
             if evidence:
-                self._weigh(evidence)
-        elif not self._examined:  # a step later, so that no one step has all the work
-            self._examined = True
-            self._improve()
+                self._recent.append(evidence)
+                self._due = [self._hand_over, self._improve, self._weigh]
+        elif self._due:  # one at a time, so that no step has all the work
+            self._due.pop()()
 
     def result(self, task: Any, polish: bool) -> Model:
         """The model as it is to be stored."""
@@ -135,9 +139,9 @@ class Refitter:
             slopes, slopes @ self._changes.basis, self._taper @ misses / deviations, stuck
         )
 
-    def _weigh(self, evidence: Evidence) -> None:
-        self._recent.append(evidence)
-        self._examined, most = False, self._most_surprise
+    def _weigh(self) -> None:
+        """Give the newest evidence to the fit or to its rival."""
+        evidence, most = self._recent[-1], self._most_surprise
         rested, self._resting = self._resting, bool(evidence.stuck.min() > 0.5)
         if self._fit.surprise(evidence) <= most:
             if self._rival.count:
@@ -159,7 +163,7 @@ class Refitter:
         return len(self._wraps) + SURPRISING * math.sqrt(2 * len(self._wraps))
 
     def _improve(self) -> None:
-        """Hand over the fit if it explains each of the last windows, and better than the model."""
+        """Accept the fit if it explains each of the last windows, and better than the model."""
         if len(self._recent) < LASTING:
             return
         slopes, _, misses, stuck = map(np.array, zip(*self._recent, strict=True))
@@ -176,5 +180,9 @@ class Refitter:
         if better(self._changes.basis @ self._fit.mean):
             possible = self._changes.parameters(self._fit.mean)
             if possible and better(possible.flat() - trained):
-                self.model = replace(self.model, dynamics=self._start.with_parameters(possible))
-                self.swaps += 1
+                self._better = possible
+
+    def _hand_over(self) -> None:
+        if self._better:
+            self.model = replace(self.model, dynamics=self._start.with_parameters(self._better))
+            self._better, self.swaps = None, self.swaps + 1
