@@ -21,22 +21,29 @@ SURPRISING = 4.0
 SHOVE_SECONDS = 0.5
 # Where the process noise would have to be this many times larger, the robot is somewhere else.
 LOST = 1e12
-# The variance of a velocity that has not been read, at an episode's start.
-UNKNOWN_SPEED = 1.0
-# A sensor's deviation is multiplied by one of these at each step. They cancel at about 1.3 times
+# So it is if a position alone is off by this many times what all commands together could do.
+JUMP = 2.0
+# A velocity that nothing has yet told may move a joint about this far in a period, in rad or m.
+STRIDE = 1.0
+# A sensor's deviation is multiplied by one of these at each step. They cancel at about 1.4 times
 # that of white noise, so the model's own figure stays in force where it is right.
 NOISIER, QUIETER = 1.15, 0.96
 
 
 @part
 def begin(tuning: Tuning, belief: Belief, row: int, reading: Doubles) -> None:
-    """Start from a reading alone, and the settled disturbance."""
+    """Start from a reading, the settled disturbance, and any velocity that may still hold."""
     mean, covariance, size = belief.means[row], belief.covariances[row], len(reading)
     covariance[:], belief.sensors[row] = 0, 0
     for i in range(size):
-        known = not np.isnan(reading[i])
-        mean[i], belief.sensors[row, 0, i] = reading[i] if known else 0.0, tuning.sensors[i]
-        covariance[i, i] = tuning.sensors[i] ** 2 if known else UNKNOWN_SPEED
+        if not np.isnan(reading[i]):
+            mean[i] = reading[i]
+        elif not abs(mean[i]) < STRIDE / tuning.period:
+            mean[i] = 0
+        belief.sensors[row, 0, i] = deviation = tuning.sensors[i]
+        covariance[i, i] = (
+            STRIDE / tuning.period if _unread(tuning, reading, i) else deviation
+        ) ** 2
     for a in range(len(tuning.efforts)):
         mean[size + a] = belief.settled[row, a]
         covariance[size + a, size + a] = tuning.slow * tuning.efforts[a] ** 2
@@ -54,8 +61,10 @@ def correct(
         if not abs(mean[i]) < np.inf:
             return False
         targets[i] = near(reading[i], mean[i]) if wraps[i] else reading[i]
-        if i >= joints and tuning.derived[i - joints]:  # the positions say the same, and sooner
+        if _unread(tuning, reading, i):
             targets[i] = np.nan
+    if _jumped(tuning, mean, covariance, scratch):
+        return False
     _gauge(tuning, sensors, mean, targets)
     if belief.calm[row] < SHOVE_SECONDS:
         _take_back(belief, scratch, row)
@@ -89,6 +98,32 @@ def correct(
 def near(angle: float, other: float) -> float:
     """An angle, on the turn of another."""
     return float(angle - math.tau * np.rint((angle - other) / math.tau))
+
+
+@part
+def _unread(tuning: Tuning, reading: Doubles, i: int) -> bool:
+    """Whether this is a velocity that no sensor gives. The positions tell a derived one sooner."""
+    joints = len(tuning.derived)
+    return bool(i >= joints and (tuning.derived[i - joints] or np.isnan(reading[i])))
+
+
+@part
+def _jumped(tuning: Tuning, mean: Doubles, covariance: Doubles, scratch: Scratch) -> bool:
+    """Whether a joint with no velocity sensor has been put elsewhere, which is no sign of speed."""
+    joints = len(tuning.derived)
+    for i in range(joints):
+        if np.isnan(scratch.targets[joints + i]):
+            most = SURPRISING * math.sqrt(
+                covariance[i, i] + scratch.noise[i, i] + tuning.sensors[i] ** 2
+            )
+            for a in range(len(tuning.spans)):
+                most += JUMP * tuning.spans[a] * abs(scratch.slopes[2 * joints + a, i])
+            if (
+                abs(scratch.targets[i] - mean[i]) > most
+                or abs(mean[i] - scratch.before[i]) > math.pi
+            ):
+                return True
+    return False
 
 
 @part

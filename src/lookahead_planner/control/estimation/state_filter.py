@@ -127,7 +127,7 @@ def _update(
         if going:
             predict(world, work, tuning, belief, scratch, row, disturbance)
             going = correct(world.wraps, tuning, belief, scratch, row, reading)
-        if not going:
+        if not going:  # or lost
             begin(tuning, belief, row, reading)
         for a in range(actions):
             disturbance[a] = mean[size + a]
