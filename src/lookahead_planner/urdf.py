@@ -187,6 +187,11 @@ def _check_size(robot: ElementTree.Element, name: str) -> None:
         raise LookaheadError(f"{name} has elements that are nested over {MAX_DEPTH} deep")
 
 
+def hardware_plugins(robot: ElementTree.Element) -> list[str]:
+    """The drivers that its `<ros2_control>` blocks name."""
+    return [(plugin.text or "").strip() for plugin in robot.findall("ros2_control/*/plugin")]
+
+
 def moving_joints(robot: ElementTree.Element) -> list[UrdfJoint]:
     """From the base outwards, a branch at a time, and branches in the order of the file."""
     controls = defaultdict(list)

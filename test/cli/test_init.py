@@ -10,7 +10,9 @@ from processes import assert_one_line_error, lookahead
 from typer.testing import CliRunner
 
 from lookahead_planner.cli.main import app
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.supervision.checkup.efforts import halt_seconds
 from lookahead_planner.tasks.file import load_task
 
 LIMIT = 'lower="-2" upper="2" effort="20" velocity="1"'
@@ -84,6 +86,35 @@ def test_the_task_has_the_urdfs_joints_and_limits(flags, lift):
     assert (joint.position, joint.velocity, joint.goal) == ((0.2, 1.2), (-speed, speed), None)
     assert joint.start.goal == joint.start.position == (0.4, 1.0)
     assert Path(task.simulation.urdf) == Path("r.urdf").resolve()
+
+
+def test_an_arm_under_efforts_is_no_faster_than_its_motors_can_halt():
+    strong, weak = (
+        init(urdf().replace('effort="40"', f'effort="{yaw}"', 1), "--interface", "effort")
+        for yaw in (40, 0.5)
+    )
+    assert strong.rate >= 100 and strong.joints["yaw"].velocity == (-1.6, 1.6)
+    for task in (strong, weak):
+        yaw = task.joints["yaw"]
+        assert yaw.acceleration == pytest.approx(5 * yaw.velocity[1]) and yaw.tolerance == 0.005
+        assert 0.2 < halt_seconds(task, Mechanism.of_urdf(task)) <= 0.3
+    assert 0.8 < weak.joints["yaw"].velocity[1] < 1.6
+
+
+def test_a_drive_that_is_known_to_cancel_gravity_is_said_to():
+    hardware = "<hardware><plugin>franka_hardware/FrankaHardwareInterface</plugin></hardware>"
+    block = control(yaw="effort", lift="effort")
+    task = init(urdf(block.replace("<joint", f"{hardware}<joint", 1)))
+    assert task.gravity_compensation and task.simulation.gravity_compensation
+    assert init(urdf(block)).gravity_compensation is None
+
+
+@pytest.mark.parametrize(("height", "start"), [(0.3, (3.04, 3.24)), (-0.3, (-1.88, 1.88))])
+def test_what_has_to_be_swung_up_starts_where_it_hangs(height, start):
+    bob = f'<inertial><origin xyz="0 0 {height}"/><mass value="1"/></inertial>'
+    pole = POLE.replace('_link"/>', f'_link">{bob}</link>', 1)
+    task = init(robot(joint("a", "base", "prismatic", more='<axis xyz="0 1 0"/>'), pole))
+    assert task.joints["pole"].start.position == start
 
 
 def test_weights_grow_as_a_range_shrinks_under_two_radians():

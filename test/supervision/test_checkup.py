@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from builders import turntable
 
 from lookahead_planner.model import Verdict
 from lookahead_planner.model_file.file import load_model, save_model
@@ -118,6 +119,33 @@ def test_stamps_of_another_clock_fail_for_a_trajectory_controller():
 def test_a_slow_halt_and_an_abrupt_one_are_warned_of():
     assert "takes 1.00 s to halt" in faults(task(acceleration=2), seen())["halt"]
     assert "halt at once" in faults(task(acceleration=None), seen())["halt"]
+
+
+@pytest.mark.parametrize(
+    ("lift", "keys", "driver", "name", "words"),
+    [
+        ({}, {}, "mock", "gravity", "ok: its motors can hold the arm up; exploring will find out"),
+        ({}, {}, "mock", "halt", "ok: a halt from top speed takes 0.22 s"),
+        ({"acceleration": 3}, {}, "mock", "halt", "warning: a halt from top speed takes 1.11 s"),
+        (
+            {"command": [-3, 3]},
+            {},
+            "mock",
+            "gravity",
+            "warning: joint 'lift' needs an effort of -3",
+        ),
+        ({"command_rate": 10}, {}, "mock", "gravity", "warning: `command_rate` is too low"),
+        ({"command_rate": 10}, {"gravity_compensation": False}, "mock", "gravity", "ok"),
+        ({}, {}, "franka_hardware/Arm", "gravity", "warning: this robot's drive cancels gravity"),
+        ({}, {"gravity_compensation": False}, "franka_hardware/Arm", "gravity", "failed"),
+    ],
+)
+def test_an_arm_under_efforts_has_to_be_held_up_and_halted(lift, keys, driver, name, words):
+    arm = turntable("effort", lift).model_copy(update=keys)
+    heard = states(names=list(arm.joints), positions=[0, 0.5])
+    sighting = seen(states=heard, description=URDF.replace(b"mock", driver.encode()))
+    status, message = check_robot(arm, sighting, None)[name]
+    assert f"{status.value}: {message}".startswith(words)
 
 
 def test_long_steps_fail_for_the_driver_that_ignores_them():

@@ -16,7 +16,7 @@ from lookahead_planner.exploration.blindness import missing_meshes
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.urdf import Range, UrdfJoint
+from lookahead_planner.urdf import Range, UrdfJoint, hardware_plugins, locate, read_urdf
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,8 @@ SPEED_SHARE, TOP_SPEED = 0.8, 1.6
 HALT_SECONDS = 0.2
 # Starts and goals are drawn from this share of a joint's range.
 DRAWN_SHARE = 0.6
+# What has to be swung up starts within this of where it hangs, in the units of the weights.
+HANGING_OFF = 0.1
 TURN = (-3.1416, 3.1416)
 # A goal is reached within so many rad or m, or this share of half the range if that is less.
 TOLERANCE, TOLERANCE_SHARE = 0.02, 0.05
@@ -52,31 +54,59 @@ class Draft:
         controller: str,
     ) -> None:
         self._interface, self._controller = interface, controller
-        self._seconds, self._joints = float(EPISODE_SECONDS), list[str]()
+        self._given = [(joint, roles[joint.name]) for joint in joints]
         self._steered = Role.PASSIVE not in roles.values()
         # To swing a passive joint takes all that the motors have.
         self._gentle = interface == "position" or (interface == "velocity" and self._steered)
-        self._tolerance = TOLERANCE if self._steered else SWING_TOLERANCE
-        motors = [joint for joint in joints if roles[joint.name] == Role.COMMANDED]
+        motors = [joint for joint, role in self._given if role == Role.COMMANDED]
         bounded = len(motors) > 1 and not all(joint.continuous for joint in motors)
         # An effort bounds no speed, so the arm's own limits have to be moderate.
         self._restrained = interface == "effort" and self._steered and bounded
+        self._balanced = interface == "effort" and not self._steered
+        self._tolerance = SWING_TOLERANCE if self._balanced else TOLERANCE
         if self._restrained:
             self._tolerance = EFFORT_TOLERANCE
-        for joint in joints:
-            self._add(joint, roles[joint.name])
-        task = load_task(yaml.load(self._around(_simulation("robot.urdf")), yaml.BaseLoader))
-        assert isinstance(task, RobotTask)
-        self._task = task
+        self._speed_share, self._rests = 1.0, dict[str, float]()
+        self._write_joints()
+        self._task = self._loaded("robot.urdf")
 
     def text(self, urdf: str) -> str:
         """urdf: the path of the URDF."""
+        cancels = self._weigh(urdf)
         try:
             if is_arm(self._task):
-                return self._around(_space(self._task, urdf))
+                return self._around(_space(self._task, urdf, cancels))
         except LookaheadError as error:
             log.warning("%s; so the task has no 'urdf', and keeps clear of nothing", error)
-        return self._around(_simulation(urdf))
+        return self._around(_simulation(urdf, cancels))
+
+    def _loaded(self, urdf: str) -> RobotTask:
+        task = load_task(yaml.load(self._around(_simulation(urdf, False)), yaml.BaseLoader))
+        assert isinstance(task, RobotTask)
+        return task
+
+    def _weigh(self, urdf: str) -> bool:
+        """Suit efforts to the URDF's masses. Return whether its drive cancels gravity."""
+        if not (self._restrained or self._balanced):
+            return False
+        # These are slow to load, and every command imports this file.
+        from lookahead_planner.cli.masses import hanging, speed_share
+        from lookahead_planner.supervision.checkup.efforts import cancels_gravity
+
+        try:
+            if self._restrained:
+                self._speed_share = speed_share(self._loaded(urdf))
+            elif (pose := hanging(self._loaded(urdf))) is not None:
+                self._rests = dict(zip(self._task.joints, pose.tolist(), strict=True))
+        except LookaheadError as error:
+            log.warning("%s; so the task takes no account of the robot's masses", error)
+        self._write_joints()
+        return cancels_gravity(hardware_plugins(read_urdf(locate(urdf))))
+
+    def _write_joints(self) -> None:
+        self._seconds, self._joints = float(EPISODE_SECONDS), list[str]()
+        for joint, role in self._given:
+            self._add(joint, role)
 
     def _around(self, about_urdf: list[str]) -> str:
         rate = RATES[self._interface]
@@ -95,36 +125,50 @@ class Draft:
     def _add(self, joint: UrdfJoint, role: Role) -> None:
         if role == Role.COMMANDED:
             joint = as_commanded(joint, self._interface)
+            crossing = 2 * _half(joint) / (_speed(joint, self._speed_share) or math.inf)
             lines, full = _command(joint, self._interface, self._gentle)
             weights = {"command": FULL_COMMAND_COST / full**2}
             if self._restrained:
-                speed, unit = _speed(joint), min(1.0, _half(joint))
+                speed, unit = _speed(joint, self._speed_share), min(1.0, _half(joint))
                 weights = {key: share / unit**2 for key, share in stiff_weights(full).items()}
                 joint = replace(joint, limits={**joint.limits, "velocity": (-speed, speed)})
                 lines += [_acceleration(joint, speed)]
-            lines += _state(joint, weights, self._steered, self._tolerance)
-            if (
-                self._gentle or self._restrained
-            ):  # an episode is long enough to cross the whole range
-                crossing = 2 * _half(joint) / _speed(joint)
+            lines += [*_state(joint, weights, self._tolerance), self._start(joint)]
+            if self._gentle or self._restrained:  # an episode can cross the whole range
                 self._seconds = max(self._seconds, min(crossing, LONGEST_SECONDS))
         elif role == Role.PASSIVE:
             lines = [f"# Passive: the URDF has no {self._interface} command or limit for it."]
-            lines += _state(joint, {}, self._steered, self._tolerance)
+            lines += [*_state(joint, {}, self._tolerance), self._start(joint)]
         else:
             self._joints += [f"  # {_text(joint.name)} is left out: {role.value}."]
             return
         self._joints += [f"  {_text(joint.name)}:", *(f"    {line}" for line in lines)]
 
+    def _start(self, joint: UrdfJoint) -> str:
+        """With no passive joint, any pose can be a goal."""
+        starts, goals = _drawn(joint)
+        if self._steered:
+            return f"start: {{position: {_pair(starts)}, goal: {_pair(goals)}}}  # in simulation"
+        if joint.name in self._rests:
+            off = HANGING_OFF * min(1.0, _half(joint))
+            low, high = (_rounded(joint, self._rests[joint.name] + x) for x in (-off, off))
+            return f"start: {{position: {_pair((low, high))}}}  # in simulation: where it hangs"
+        return f"start: {{position: {_pair(goals)}}}  # in simulation"
 
-def _simulation(urdf: str) -> list[str]:
-    return [
+
+def _simulation(urdf: str, cancels: bool) -> list[str]:
+    """cancels: whether the drive cancels gravity."""
+    lines = [
         "simulation:  # stands in for the robot; also takes delay, lag, noise and more",
         f"  urdf: {_text(urdf)}",
     ]
+    if cancels:
+        stated = "gravity_compensation: true"
+        return [f"{stated}  # its drive cancels gravity by itself", *lines, f"  {stated}"]
+    return lines
 
 
-def _space(task: RobotTask, urdf: str) -> list[str]:
+def _space(task: RobotTask, urdf: str, cancels: bool) -> list[str]:
     tool, floor, uncovered = arm_in_space(task, urdf)
     lines = [f"urdf: {_text(urdf)}  # its shape, which is kept clear of itself and of obstacles"]
     if uncovered:
@@ -133,7 +177,8 @@ def _space(task: RobotTask, urdf: str) -> list[str]:
             "# Meshes are missing, so a real robot is not explored until they are found, or else",
             "# ranges_free: true  # nothing is in the way, anywhere in the ranges below",
         ]
-    lines += [*_simulation(urdf), "tool:", f"  link: {_text(tool)}  # the likeliest for tool goals"]
+    lines += _simulation(urdf, cancels)
+    lines += ["tool:", f"  link: {_text(tool)}  # the likeliest for tool goals"]
     if floor is None or floor.box is None:
         return [*lines, "# There is no floor among the 'obstacles': the arm starts below its base."]
     return [
@@ -152,11 +197,11 @@ def _half(joint: UrdfJoint) -> float:
     return (high - low) / 2
 
 
-def _speed(joint: UrdfJoint) -> float:
+def _speed(joint: UrdfJoint, share: float = 1.0) -> float:
     """A slide takes as long for its travel as a joint at top speed does for a whole turn."""
     top = TOP_SPEED * (min(1.0, _half(joint) / math.pi) if joint.sliding else 1.0)
     most = max(map(abs, joint.limits.get("velocity", (math.inf,))))
-    return float(f"{min(SPEED_SHARE * most, top):.4g}")
+    return float(f"{share * min(SPEED_SHARE * most, top):.4g}")
 
 
 def _command(joint: UrdfJoint, interface: str, gentle: bool) -> tuple[list[str], float]:
@@ -183,10 +228,8 @@ def _acceleration(joint: UrdfJoint, speed: float) -> str:
     return f"acceleration: {rate}  # {length}/s2: it halts in {HALT_SECONDS} s"
 
 
-def _state(
-    joint: UrdfJoint, weights: dict[str, float], steered: bool, tolerance: float
-) -> list[str]:
-    """weights: of the command. steered: no joint is passive, so any pose can be a goal."""
+def _state(joint: UrdfJoint, weights: dict[str, float], tolerance: float) -> list[str]:
+    """weights: of the command."""
     limits, length, half = joint.limits, UNITS["position"][joint.sliding], _half(joint)
     unit, tolerance, lines = min(1.0, half), min(tolerance, TOLERANCE_SHARE * half), []
     weights = {"position": POSITION_COST / unit**2, "velocity": VELOCITY_COST / unit**2} | weights
@@ -197,28 +240,29 @@ def _state(
     if "velocity" in limits:
         lines += [f"velocity: {_pair(limits['velocity'])}  # {length}/s"]
     cost = ", ".join(f"{term}: {_number(weight)}" for term, weight in weights.items())
-    starts, goals = _drawn(joint)
-    start = f"position: {_pair(starts)}, goal: {_pair(goals)}"
     return [
         *lines,
         f"tolerance: {_number(tolerance)}  # from the goal, to count as there",
         f"cost: {{{cost}}}  # weights of the squares",
-        f"start: {{{start if steered else f'position: {_pair(goals)}'}}}  # in simulation",
     ]
 
 
 def _drawn(joint: UrdfJoint) -> tuple[Range, Range]:
     """The ranges of simulated starts, which take in where its mock hardware starts, and goals."""
     (low, high), half = _travel(joint), _half(joint)
-    decimals = 2 - math.floor(math.log10(half))  # a short travel may lie far from zero
     # A shoulder with two turns of travel cannot get from one to the other past the floor.
     share = DRAWN_SHARE * (1.0 if joint.sliding else min(1.0, TURN[1] / half))
-    first, last = (round(low + (1 + way * share) * half, decimals) for way in (-1, 1))
+    first, last = (_rounded(joint, low + (1 + way * share) * half) for way in (-1, 1))
     if joint.continuous:
         return TURN, (first, last)
     initial = joint.initial or 0.0
     initial = initial if low < initial < high else first
     return (min(first, initial), max(last, initial)), (first, last)
+
+
+def _rounded(joint: UrdfJoint, position: float) -> float:
+    """By its travel: a short one may lie far from zero."""
+    return round(position, 2 - math.floor(math.log10(_half(joint))))
 
 
 def _number(value: float, digits: int = 3) -> str:

@@ -5,7 +5,6 @@ import math
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.explorer import Explorer
-from lookahead_planner.exploration.tracker import Tracker
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.robot import RobotTask
@@ -30,4 +29,8 @@ def explorer_for(task: Task, seed: int) -> Exploring:
     if not isinstance(task, RobotTask):
         kind = "a grid" if isinstance(task, GridTask) else "an environment"
         raise LookaheadError(f"{kind} is not explored; `lookahead train` plays in its simulator")
-    return Tracker(task, seed) if is_tracked(task) else Explorer(task, seed)
+    if is_tracked(task):  # no other task loads SciPy's solvers for this
+        from lookahead_planner.exploration.tracker import Tracker
+
+        return Tracker(task, seed)
+    return Explorer(task, seed)

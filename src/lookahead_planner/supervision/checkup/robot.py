@@ -8,14 +8,14 @@ from lookahead_planner.errors import LookaheadError, suggest
 from lookahead_planner.faults import Fault
 from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import load_model
-from lookahead_planner.supervision.checkup import limits, space
+from lookahead_planner.supervision.checkup import efforts, limits, space
 from lookahead_planner.supervision.checkup.finding import Finding, failed, ok, skipped, warning
 from lookahead_planner.supervision.checkup.sighting import Sighting
 from lookahead_planner.supervision.checkup.stream import Stream
 from lookahead_planner.supervision.choice import choose, objection, switching
 from lookahead_planner.supervision.controller import fitting_controller, likely_controllers
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.urdf import UrdfJoint, moving_joints, parse_urdf
+from lookahead_planner.urdf import UrdfJoint, hardware_plugins, moving_joints, parse_urdf
 
 MOST_NAMES = 20
 
@@ -33,7 +33,7 @@ def check_robot(task: RobotTask, seen: Sighting, model_file: Path | None) -> dic
         if seen.description:
             robot = parse_urdf(seen.description, seen.description_topic)
             described = {joint.name: joint for joint in moving_joints(robot)}
-            drivers = [(p.text or "").strip() for p in robot.findall("ros2_control/*/plugin")]
+            drivers = hardware_plugins(robot)
     except LookaheadError as error:
         undescribed = warning(f"the running URDF cannot be read, so compare by hand: {error}")
     stream = Stream(task, seen, model.derived if model else None)
@@ -47,6 +47,7 @@ def check_robot(task: RobotTask, seen: Sighting, model_file: Path | None) -> dic
         **space.findings(task, model.body if model else None, stream.state),
         "limits": limits.against_urdf(task, described) if described else undescribed,
         "halt": limits.halt(task),
+        **efforts.findings(task, model, stream.state, drivers),
         "steps": limits.steps(task, stream.interval, drivers),
         "model": _model(task, model, stream.state) if model else unfit,
     }
@@ -107,7 +108,7 @@ def _model(task: RobotTask, model: Model, state: Sequence[float] | None) -> Find
     words = "it fits the task"
     if model.verdict:
         words += ", and passed the check that ends training"
-    if model.seen is None or state is None:
+    if model.seen is None or state is None or model.mechanism:
         return ok(words)
     ranges = trusted_positions(task, model.seen)
     for i, (name, (low, high)) in enumerate(zip(task.joints, ranges, strict=True)):
