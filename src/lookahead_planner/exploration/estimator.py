@@ -41,6 +41,8 @@ BORNE_SECONDS = 0.05
 CREEP, BEHIND = 0.04, 0.1
 # After so long stuck or behind, its friction or its inertia is taken to grow e-fold in that time.
 PATIENCE_SECONDS, GROWTH_SECONDS = 0.05, 0.12
+# Friction rises by at most this share of a joint's effort a second, or it would break away hard.
+RAMP = 0.1
 # A joint that stands for so long against friction of this share of its effort is blocked.
 BLOCKED_SECONDS, MOST_DRY = 0.5, 0.3
 
@@ -54,7 +56,7 @@ class Estimator:
     def __init__(self, task: RobotTask, unknowns: Unknowns, top: Doubles) -> None:
         self.unknowns, self._top, self._wraps = unknowns, top, task.wraps[: len(top)]
         self._names = list(task.joints)
-        self._most_dry = MOST_DRY * np.ptp(task.command_limits, axis=0) / 2
+        self._reach = np.ptp(task.command_limits, axis=0) / 2
         self._stride = stride = max(1, round(task.rate / RATE))
         self._period = stride / task.rate
         self.jitter, self._axes = Jitter(top, self._period), AxisCheck(task, unknowns, top)
@@ -158,7 +160,7 @@ class Estimator:
     def _check(self, sliding: Mask) -> None:
         """Raise for a joint that is blocked, and forget the efforts that would later fling it."""
         parts = self.unknowns
-        hard = self.values[parts.dry] >= self._most_dry
+        hard = self.values[parts.dry] >= MOST_DRY * self._reach
         self._blocked = np.where(sliding, 0, self._blocked + self._period * hard)
         for i in np.flatnonzero(self._blocked > BLOCKED_SECONDS).tolist():
             self._values[parts.rotor.start + i :: len(sliding)] = 0
@@ -176,10 +178,11 @@ class Estimator:
         if not self.lagging:
             return
         (rougher, heavier), dry = waited * period / GROWTH_SECONDS, self.values[parts.dry]
-        more = np.where(dry < self._most_dry, rougher * (dry + self._size), 0)
+        more = np.minimum(rougher * (dry + self._size), period * RAMP * self._reach)
+        more[dry >= MOST_DRY * self._reach] = 0
         self._values[parts.dry] += more[:, None]
         self._values[parts.rotor] += (heavier * inertia)[:, None]
-        self._variances[parts.dry] += rougher * dry**2
+        self._variances[parts.dry] += more * dry
         self._variances[parts.rotor] += heavier * inertia**2
         # The efforts so far did not move it either, and must not count against the new friction.
         self._sent[:, 0] += more * self._sent[:, 1]

@@ -24,6 +24,9 @@ PHASE, MOST_GAIN = 0.5, 40.0
 FILTER_SECONDS = 0.005
 # The position loop has this share of that gain, and adds up to that share of a joint's top speed.
 POSITION_SHARE, CATCH_UP = 0.25, 0.15
+# A joint with dry friction has gears, and so inertia that may not have shown yet. A velocity that
+# is off by its top speed is opposed by this share of that friction.
+GEARED = 0.7
 # A joint that chatters is lighter than it is taken for. Its gain falls e-fold in so long, to no
 # less than this share, and comes back in that time.
 CALMING_SECONDS, LEAST_TRUST, TRUSTING_SECONDS = 0.02, 1e-3, 0.3
@@ -117,4 +120,5 @@ class Tracker(Exploring):
         acceleration = self._past[0, 2] + gain * self._trust * self._lack
         self._pushed = estimator.direction(velocity)
         motion = state[0] + late * state[1], velocity, acceleration, self._pushed
-        return np.asarray(estimator.unknowns.regressor(*motion) @ estimator.values)
+        damping = GEARED * estimator.mechanism.parameters.dry / top * self._trust * self._lack
+        return np.asarray(estimator.unknowns.regressor(*motion) @ estimator.values + damping)
