@@ -24,6 +24,8 @@ from benchmarks import (
     curves,
     disturbances,
     dodging,
+    effort_arms,
+    effort_reaching,
     exploring,
     first_run,
     interfaces,
@@ -76,6 +78,10 @@ def main() -> None:
             reaching_meshes.reaching_meshes(given.problems) if given.problems else ()
         ),
         "dodging": lambda: dodging.dodging(given.problems) if given.problems else (),
+        "effort_arms": lambda: effort_arms.effort_arms(given.arms, given.goals, given.rate),
+        "effort_reaching": lambda: (
+            effort_reaching.effort_reaching(given.problems) if given.problems else ()
+        ),
         "optimal_control": optimal_control.optimal_control,
         "no_guidance": robots.no_guidance,
         "changes": changes.changes,
@@ -104,6 +110,9 @@ def main() -> None:
     parser.add_argument("--optimum", type=Path, help="JSON of best returns by seed, if not our own")
     parser.add_argument("--robots", type=Path, help="the `robots` folder of example-robot-data")
     parser.add_argument("--problems", type=Path, help="folder of MotionBenchMaker's problems")
+    parser.add_argument("--arms", type=int, default=2, help="effort_arms: robots of each kind")
+    parser.add_argument("--goals", type=int, default=25, help="effort_arms: goals for each robot")
+    parser.add_argument("--rate", type=float, default=100, help="effort_arms: decisions a second")
     given = parser.parse_args()
     if unknown := set(given.parts) - everything.keys():
         parser.error(f"no part {', '.join(unknown)}")

@@ -30,7 +30,7 @@ INERTIAL = (
 
 
 class Problem(NamedTuple):
-    """position, orientation: of the tool at `goal`. tuning: true for half of each scene."""
+    """position, orientation: of the tool at `goal`. number: in its scene, from 1 on."""
 
     scene: str
     start: np.ndarray
@@ -38,7 +38,12 @@ class Problem(NamedTuple):
     position: np.ndarray
     orientation: np.ndarray
     obstacles: dict[str, Obstacle]
-    tuning: bool
+    number: int
+
+    @property
+    def tuning(self) -> bool:
+        """True for half of each scene."""
+        return self.number % 2 == 0
 
 
 def task_keys(folder: Path, rate: int = 100) -> dict:
@@ -76,8 +81,8 @@ def problems(folder: Path) -> list[Problem]:
         seen[given["scene"]] += 1
         if judge.least_distance(obstacles, ends) >= CLEARANCE:
             rotation, position = tree.frames(ends[1])[tree.index(TOOL)]
-            pose, tuning = (position, quaternion_of(rotation)), seen[given["scene"]] % 2 == 0
-            found.append(Problem(given["scene"], *ends, *pose, obstacles, tuning))
+            pose, number = (position, quaternion_of(rotation)), seen[given["scene"]]
+            found.append(Problem(given["scene"], *ends, *pose, obstacles, number))
     return found
 
 
