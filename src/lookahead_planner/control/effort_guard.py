@@ -10,24 +10,25 @@ from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.control.deceleration import decelerations, seconds_to_brake
 from lookahead_planner.control.guard import SHARE, no_worse, slowing_line
+from lookahead_planner.control.navigation.limits import INSET
 from lookahead_planner.costs.limits import command_changes
 from lookahead_planner.dynamics.linkage import Linkage
 from lookahead_planner.dynamics.mechanism import Mechanism, parameter_shapes
 from lookahead_planner.dynamics.motion import inverse_dynamics
 from lookahead_planner.rollout.compiler import bind, compiled
 from lookahead_planner.rollout.lanes import call, numbers_of
-from lookahead_planner.tasks.robot import SLACK, RobotTask
+from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tracing.compiled import Compiled
 
-# Braking may end this share of a joint's range past a limit, so that a goal on the limit can be
-# held; and that share beyond where the joint is, if it is past the limit already.
-PAST_LIMIT, JITTER = SLACK / 4, SLACK / 32
+# Braking has to end as far inside the limits as a route keeps. So that a goal on a limit can be
+# reached and held, it may always end this share of a joint's range from where the joint is.
+JITTER = 0.0003
 # The last of the speed is taken away over this many periods, or noise would shake the arm.
 EASING = 2
 # Only a reading that is absurd calls for braking longer than this.
 LONGEST_SECONDS = 10.0
 # The rows of the settings, and of the scratch.
-LOW, HIGH, RANGE, LOWEST, HIGHEST, SLOWING = range(6)
+LOW, HIGH, PLAY, LOWEST, HIGHEST, SLOWING = range(6)
 POSITION, VELOCITY, DISTURBANCE, SECONDS = range(4)
 
 
@@ -43,7 +44,8 @@ class EffortGuard:
             [j.position or (-math.inf, math.inf) for j in task.joints.values()]
         )
         ranges = np.nan_to_num(high - low, posinf=0.0)
-        self._settings = np.array([low, high, ranges, *task.command_limits, decelerations(task)])
+        places = low + INSET * ranges, high - INSET * ranges, JITTER * ranges
+        self._settings = np.array([*places, *task.command_limits, decelerations(task)])
         self._change, self._scratch = command_changes(task)[:, 0], np.zeros((SECONDS + 1, joints))
         self._paths, self._times = np.zeros((2, 3, joints)), np.zeros((2, 3))
         self.braking = False
@@ -105,7 +107,7 @@ class EffortGuard:
 
     def _overrun(self, end: Doubles) -> float:
         """How far past their limits the joints would come to rest, in all."""
-        return float(np.abs(end - end.clip(*self._settings[:RANGE])).sum())
+        return float(np.abs(end - end.clip(*self._settings[:PLAY])).sum())
 
 
 def stopping_line(state: Doubles, seconds: float, period: float) -> Doubles:
@@ -160,9 +162,8 @@ def _line(
     seconds = scratch[SECONDS, 0]
     times[0], times[1], times[2] = age, age + step, age + step + seconds
     for i in range(joints):
-        end, whole = after[i] + after[joints + i] * seconds / 2, settings[RANGE, i]
+        end, play = after[i] + after[joints + i] * seconds / 2, settings[PLAY, i]
         path[0, i], path[1, i], path[2, i] = state[i], after[i], end
-        low = min(settings[LOW, i] - PAST_LIMIT * whole, state[i] - JITTER * whole)
-        high = max(settings[HIGH, i] + PAST_LIMIT * whole, state[i] + JITTER * whole)
+        low, high = min(settings[LOW, i], state[i] - play), max(settings[HIGH, i], state[i] + play)
         inside &= low <= end <= high
     return inside

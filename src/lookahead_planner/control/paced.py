@@ -21,7 +21,7 @@ from lookahead_planner.control.search import Parts
 from lookahead_planner.control.setting_off import SettingOff
 from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.model import Model
-from lookahead_planner.routes.timing import straight_route
+from lookahead_planner.routes.timing import Limits, straight_route
 from lookahead_planner.tasks.robot import RobotTask
 
 
@@ -98,5 +98,9 @@ class PacedController(Controller):
         self._heading, self._lost = None, False
 
     def _route(self, start: Doubles, end: Doubles) -> Doubles:
-        route = straight_route(np.array([start, end]), self._limits, 1 / self._task.rate)
-        return route.stretched(self._strength.stretch(route.positions))
+        line, limits, period = np.array([start, end]), self._limits, 1 / self._task.rate
+        route = straight_route(line, limits, period).positions
+        if (stretch := self._strength.stretch(route)) == 1:
+            return route
+        slower = (most / stretch**order for order, most in enumerate(limits[2:], 1))
+        return straight_route(line, Limits(limits.low, limits.high, *slower), period).positions

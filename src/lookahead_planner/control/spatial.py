@@ -39,8 +39,9 @@ from lookahead_planner.tasks.file import validate
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.space import Pose
 
-# The share of a decision's time that the search for a route may take.
-SEARCH_SHARE = 0.7
+# The share of a decision's time that the search for a route may take, and the seconds that it has
+# to leave for its last slice and for the plan.
+SEARCH_SHARE, AFTER_SEARCH = 0.7, 0.0007
 
 
 class SpatialController(Controller):
@@ -106,7 +107,7 @@ class SpatialController(Controller):
                 f"a task with a 'urdf' takes one state at a time, not {len(given)}"
             )
         measured, self._starting = given.ravel(), self._fresh is not None
-        self._search_until = started + SEARCH_SHARE * deadline
+        self._search_until = started + min(SEARCH_SHARE * deadline, deadline - AFTER_SEARCH)
         if self._guard and self._starting:
             self._guard.restart(measured)
         action, in_time = super().decide(given, started, deadline)
@@ -197,7 +198,8 @@ class SpatialController(Controller):
         if self._untouchable:
             return
         optimizer, first = self._optimizer, self._objective.tables[CONTACTS]
-        self._contacts = Contacts(self._task, self._forecast.checker, optimizer.horizon, first)
+        checker, shared = self._forecast.checker, self._effort_guard is not None
+        self._contacts = Contacts(self._task, checker, optimizer.horizon, first, shared)
         self._next = np.arange(1, optimizer.horizon + 1).clip(max=optimizer.horizon - 1)
         self._path = np.zeros((optimizer.horizon + 1, 2 * self._joints))
         self._path_known = False

@@ -1,6 +1,7 @@
 """The search for a timed route to joint positions or a tool's pose, a slice at a time."""
 
 import math
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
@@ -31,6 +32,7 @@ MAX_PERIODS = 100_000
 class RouteSearch:
     """It works in a copy of the checker's scene, made when a search is set up.
 
+    finish: further work on a route that has been found, which shares the search's deadlines.
     failure: why the last search gave up, or empty. goal: (joints,), where its route ends.
     """
 
@@ -41,12 +43,13 @@ class RouteSearch:
         period: float,
         kinematics: InverseKinematics | None = None,
         seed: int = 0,
+        finish: Callable[[Route], Slices[Route]] | None = None,
     ) -> None:
         limits = Limits(*rows(limits, len(checker.body.tree.joints)))
         # No sample could show a greater jerk than this.
         self._limits = limits._replace(jerk=limits.jerk.clip(0, 2 * limits.acceleration / period))
         self._scene, self._period = checker.scene, period
-        self._kinematics, self._seed = kinematics, seed
+        self._kinematics, self._seed, self._finish = kinematics, seed, finish
         self._checker = Checker(checker.body, Scene({}), checker.clearance)
         layout, speeds = self._checker.layout, limits.velocity
         self._trees = Trees(layout, len(speeds))
@@ -122,7 +125,8 @@ class RouteSearch:
             self.failure = f"the route would take over {MAX_PERIODS * self._period:g} s"
             return None
         route = yield from self._smoother.smooth(path, *self._box(path))
-        return route or straight_route(path, self._limits, self._period)
+        route = route or straight_route(path, self._limits, self._period)
+        return (yield from self._finish(route)) if self._finish else route
 
     def _box(self, positions: Doubles) -> tuple[Doubles, Doubles]:
         """The joints' ranges, widened to hold these. Half a turn is added where there is none."""

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.splines import Spline
 
 T = TypeVar("T")
 # Work that pauses often, so that its caller can keep a deadline, and then returns a `T`.
@@ -38,14 +37,6 @@ class Route(NamedTuple):
     @property
     def duration(self) -> float:
         return (len(self.positions) - 1) * self.period
-
-    def stretched(self, stretch: float) -> Doubles:
-        """Positions a period apart, if it took this many times as long."""
-        count = len(self.positions)
-        if stretch == 1 or count == 1:
-            return self.positions
-        spline = Spline(np.linspace(0, self.duration, count), self.positions, self.velocities)
-        return spline.at(np.linspace(0, self.duration, math.ceil((count - 1) * stretch) + 1))[:, 0]
 
 
 def stages(change: Doubles, limits: Limits) -> tuple[float, float, float]:

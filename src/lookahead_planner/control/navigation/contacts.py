@@ -14,19 +14,28 @@ from lookahead_planner.tasks.robot import RobotTask
 FREE_SHARE = 0.9
 # Metres beyond the clearance. A plan does not move further than this from one decision to the next.
 REACH = 0.05
+# Plans of short steps share the contacts of poses that are up to so many seconds apart.
+SHARED_SECONDS = 0.02
 
 
 class Contacts:
-    """first: the table's first column that is the term's."""
+    """first: the table's first column that is the term's. shared: see `SHARED_SECONDS`."""
 
-    def __init__(self, task: RobotTask, checker: Checker, horizon: int, first: int) -> None:
+    def __init__(
+        self, task: RobotTask, checker: Checker, horizon: int, first: int, shared: bool = False
+    ) -> None:
         joints, self._period = len(task.joints), 1 / task.rate
         self._checker, self._wraps = checker, task.wraps[:joints]
         self._columns, self._free = (len(task.driven), first), FREE_SHARE * task.clearance
-        self._times = (1 + np.arange(2 * horizon)) * self._period / 2
-        self._poses = np.zeros((2 * horizon, joints))
-        self._distances = np.full((2 * horizon, NEAREST), math.inf)
-        self._gradients = np.zeros((2 * horizon, NEAREST, joints))
+        # Of a plan's half steps, so many in a row take the contacts of the one in their middle.
+        self._sharing = max(math.floor(2 * SHARED_SECONDS * task.rate), 1) if shared else 1
+        halves = np.arange(0, 2 * horizon, self._sharing)
+        halves += np.minimum(self._sharing - 1, 2 * horizon - 1 - halves) // 2
+        self._steps, self._early = halves // 2, (1 - halves[:, None] % 2) * self._period / 2
+        self._times = (1 + halves) * self._period / 2
+        self._poses = np.zeros((len(halves), joints))
+        self._distances = np.full((len(halves), NEAREST), math.inf)
+        self._gradients = np.zeros((len(halves), NEAREST, joints))
         self._lay_out = bind(_lay_out, *self._found(), np.zeros((0, 0), "f4"))
 
     @property
@@ -39,15 +48,15 @@ class Contacts:
 
         states: (horizon, state), after each step of a plan that starts at this time.
         """
-        poses, joints = self._poses, len(self._wraps)
-        poses[1::2] = states[:, :joints]
-        poses[::2] = states[:, :joints] - self._period / 2 * states[:, joints : 2 * joints]
+        poses, joints, chosen = self._poses, len(self._wraps), states.take(self._steps, 0)
+        np.subtract(chosen[:, :joints], self._early * chosen[:, joints : 2 * joints], out=poses)
         within, times = self._checker.clearance + REACH, time + self._times
         self._checker.contacts(poses, times, within, self._distances, self._gradients)
         self._lay_out(*self._found(), table)
 
     def _found(self) -> tuple[object, ...]:
-        return self._poses, self._distances, self._gradients, self._wraps, self._free, self._columns
+        found = self._poses, self._distances, self._gradients
+        return *found, self._sharing, self._wraps, self._free, self._columns
 
 
 @compiled
@@ -55,6 +64,7 @@ def _lay_out(
     poses: Doubles,
     distances: Doubles,
     gradients: Doubles,
+    sharing: int,
     wraps: Mask,
     free: float,
     columns: tuple[int, int],
@@ -62,10 +72,10 @@ def _lay_out(
 ) -> None:
     """columns: the first of the reference's positions, and the first of the contacts."""
     (wanted, first), joints = columns, len(wraps)
-    for p in range(len(poses)):
-        row = table[p // 2]
+    for half in range(2 * len(table)):
+        row, p = table[half // 2], half // sharing
         for k in range(NEAREST):
-            column = first + (p % 2 * NEAREST + k) * (1 + joints)
+            column = first + (half % 2 * NEAREST + k) * (1 + joints)
             spare = distances[p, k] - free
             for i in range(joints):
                 off = row[wanted + i] - poses[p, i]

@@ -19,6 +19,8 @@ LONGEST_LAG = 0.3
 SHORTEST_LAG = 0.005
 # Under efforts, a route changes its acceleration over so many periods, or seconds if that is more.
 EFFORT_PERIODS, EFFORT_SECONDS = 2, 0.02
+# It also keeps this share of each joint's range from its ends, since no servo holds a joint there.
+INSET = 0.001
 # A joint has left its course if it is off by its tolerance, and by as far as it goes in this time.
 STRAY_SECONDS = 0.05
 
@@ -65,7 +67,8 @@ def route_limits(task: RobotTask, lag: float) -> Limits:
     elif task.interface == "velocity":
         commands = np.abs(task.command_limits).min(0)
     else:
-        commands = np.full(len(joints), np.inf)
+        commands, inset = np.full(len(joints), np.inf), INSET * np.nan_to_num(high - low, posinf=0)
+        low, high = low + inset, high - inset
     # Just before top speed, the command is faster than the joint by this much.
     speed = np.clip(commands - lag**2 * jerk / 2, speed / 2, speed)
     return Limits(low, high, np.maximum(speed, 1e-6), acceleration, jerk)

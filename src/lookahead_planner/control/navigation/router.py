@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.collision.checker import Checker
 from lookahead_planner.collision.scene import Scene
@@ -10,7 +12,8 @@ from lookahead_planner.control.navigation.goals import Goal
 from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.routes.inverse_kinematics import InverseKinematics
 from lookahead_planner.routes.search import RouteSearch
-from lookahead_planner.routes.timing import Limits
+from lookahead_planner.routes.timing import Limits, Route, Slices
+from lookahead_planner.splines import Spline
 from lookahead_planner.tasks.robot import RobotTask
 
 # A route goes round what is at rest, and waits for what moves. After so many seconds of waiting,
@@ -18,6 +21,8 @@ from lookahead_planner.tasks.robot import RobotTask
 PATIENCE = 1.0
 # A search is left alone for this long, so that an obstacle that flickers cannot starve it.
 RESTART_SECONDS = 0.2
+# Points of a slowed route that are worked out in one slice of a search.
+CHUNK = 400
 
 
 class Router:
@@ -33,7 +38,9 @@ class Router:
     ) -> None:
         self._forecast, self._period, self._scene = forecast, 1 / task.rate, Scene(task.obstacles)
         checker = Checker(forecast.checker.body, self._scene, task.clearance)
-        self._search = RouteSearch(checker, limits, self._period, kinematics, task.planner.seed)
+        self._search = RouteSearch(
+            checker, limits, self._period, kinematics, task.planner.seed, self._slowed
+        )
         self._strength, self._still = strength, forecast.still
         self.cancel()
 
@@ -82,8 +89,7 @@ class Router:
         self._searching = found is None and self._search.searching
         current = self._still is self._forecast.still
         if found and (current or not self._forecast.blocks(found.positions)):
-            stretch = self._stretch * self._strength.stretch(found.positions)
-            self.route, self.failure = found.stretched(stretch), ""
+            self.route, self.failure = found.positions, ""
         elif not self._searching and self.route is None:
             self.failure = self._search.failure
 
@@ -92,3 +98,21 @@ class Router:
         self._still, self._searching, self._seconds = self._forecast.still, True, 0.0
         self._forecast.fill(self._scene, detour)
         self._wanted[0].search(self._search, self._wanted[1])
+
+    def _slowed(self, route: Route) -> Slices[Route]:
+        """To what was asked for, and to what the motors can do."""
+        yield
+        stretch, count = (
+            self._stretch * self._strength.stretch(route.positions),
+            len(route.positions),
+        )
+        if stretch == 1 or count == 1:
+            return route
+        yield
+        spline = Spline(np.linspace(0, route.duration, count), route.positions, route.velocities)
+        times, parts = np.linspace(0, route.duration, math.ceil((count - 1) * stretch) + 1), []
+        for first in range(0, len(times), CHUNK):
+            yield
+            parts.append(spline.at(times[first : first + CHUNK]))
+        motion = np.concatenate(parts)
+        return Route(motion[:, 0], motion[:, 1] * times[1] / self._period, self._period)
