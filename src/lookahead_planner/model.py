@@ -153,6 +153,7 @@ def describe_purpose(task: RobotTask | GymTask) -> dict[str, Any]:
             "goal": joint.target,
             "cost": {term: weight for term, weight in joint.cost if weight},
             **joint.model_dump(mode="json", include=limits, exclude_none=True),
+            **task.model_dump(include={"saturating_cost"}, exclude_none=True),
         }
         for name, joint in task.joints.items()
     }

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lookahead_planner.costs.collision import collision
 from lookahead_planner.costs.effort import effort
 from lookahead_planner.costs.limits import FAR, command_changes, free_range, limits
+from lookahead_planner.costs.saturating import saturated
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.costs.smoothness import smoothness
 from lookahead_planner.costs.term import PAST, Step, Term
@@ -25,6 +26,8 @@ from lookahead_planner.tracing.symbols import Graph, UntraceableError, apply
 BOUNDS = np.dtype([(name, np.float32) for name in ("low", "high", "change")])
 Bounds = NDArray[Any]
 SAMPLED_STEPS = 64
+# How the names end of the weights on the distance from the goal.
+ERRORS = (".position", ".velocity", ".orientation")
 
 
 class Objective:
@@ -84,6 +87,7 @@ class Objective:
         named = task.weights if self.jointed else task.terms
         self.names = [*named, FAR]
         places = {name: place for place, name in enumerate(self.names)}
+        error_names = {name for name in named if name.endswith(ERRORS) and name not in task.terms}
         graph, residuals, columns, lasting = Graph(), [], [], []
         for term in (*own, *terms):
             found = self._traced(graph, term)
@@ -91,6 +95,12 @@ class Objective:
             residuals += found
             columns += [places[name] for name in names]
             lasting += [term.lasting] * len(found)
+        if task.saturating_cost and self.jointed:
+            errors = [i for i, c in enumerate(columns) if self.names[c] in error_names]
+            stated = [named[self.names[columns[i]]] for i in errors]
+            levelled = saturated([residuals[i] for i in errors], stated, task.saturating_cost)
+            for i, residual in zip(errors, levelled, strict=True):
+                residuals[i] = residual
         self.signed, self.limits = graph.trace(residuals), tuple(c == places[FAR] for c in columns)
         pairs = zip(residuals, self.limits, strict=True)
         self.residuals = graph.trace(apply("maximum", r, 0) if limit else r for r, limit in pairs)
@@ -104,6 +114,8 @@ class Objective:
             self.spans[[places[name] for term in tracking(task) for name in term.weights]] = (
                 np.square(half_ranges)
             )
+            if task.saturating_cost:
+                self.spans /= 1 + np.dot([*named.values(), 0], self.spans) / task.saturating_cost
         for term in terms:
             place = places[str(term.weights)]
             own_residuals = self.residuals.only(np.flatnonzero(self.columns == place))

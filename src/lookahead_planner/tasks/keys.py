@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import Grid, GridTask
 from lookahead_planner.tasks.gym import GymTask
-from lookahead_planner.tasks.joint import Weight
+from lookahead_planner.tasks.joint import Positive, Weight
 from lookahead_planner.tasks.robot import ControllerKind, Interface, Joints, RobotTask, Simulation
 from lookahead_planner.tasks.settings import fault
 from lookahead_planner.tasks.space import SPATIAL_KEYS, Space
@@ -27,6 +27,10 @@ class TaskFile(Space, Task):
     joints: Joints = Field(default={}, description="The joints, by name.")
     terms: dict[str, Weight] = Field(
         default={}, description="Weights of [your own cost terms](python.md#your-own-terms)."
+    )
+    saturating_cost: Positive | None = Field(
+        default=None,
+        description="Where the cost of a step's error [levels off](swing-up.md#the-cost).",
     )
     grid: Grid | None = Field(default=None, description="A block world, in place of `joints`.")
     environment: str | None = Field(

@@ -91,6 +91,7 @@ class RobotTask(Space, Task):
     gravity_compensation: bool | None = None
     joints: Joints
     terms: dict[str, Weight] = Field(default={})
+    saturating_cost: Positive | None = None
     simulation: Simulation | None = None
 
     @model_validator(mode="wrap")
