@@ -5,12 +5,13 @@ import math
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.explorer import Explorer
+from lookahead_planner.exploration.pumping import is_pumped
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.robot import RobotTask
 
 # A few physical numbers are learned from less than a network is.
-SECONDS, TRACKED_SECONDS = 180, 60
+SECONDS, RIGID_SECONDS = 180, 60
 
 
 def is_tracked(task: Task) -> bool:
@@ -22,7 +23,8 @@ def is_tracked(task: Task) -> bool:
 
 def usual_steps(task: Task) -> int:
     """How long to explore for, unless told otherwise."""
-    return math.ceil((TRACKED_SECONDS if is_tracked(task) else SECONDS) * task.rate)
+    rigid = is_tracked(task) or (isinstance(task, RobotTask) and is_pumped(task))
+    return math.ceil((RIGID_SECONDS if rigid else SECONDS) * task.rate)
 
 
 def explorer_for(task: Task, seed: int) -> Exploring:

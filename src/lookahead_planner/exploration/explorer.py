@@ -10,7 +10,9 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.excitation import Excitation
 from lookahead_planner.exploration.jerk_filter import JerkFilter, top_acceleration
+from lookahead_planner.exploration.pumping import Pumping, is_pumped
 from lookahead_planner.exploration.servo import Servo
+from lookahead_planner.exploration.spring_damper import SpringDamper
 from lookahead_planner.exploration.stall import Stall
 from lookahead_planner.tasks.joint import Joint
 from lookahead_planner.tasks.robot import RobotTask
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from lookahead_planner.exploration.avoidance import Avoidance
 
 WARM_UP_SECONDS = 15.0
-FASTEST_RATE = 50
+FASTEST_RATE, PUMPING_RATE = 50, 100
 # A command takes at least this long to cross its range.
 SWEEP_SECONDS = 0.25
 # A motor that is at its limit for this share of the last few seconds is weak for its joint.
@@ -29,6 +31,7 @@ STRAIN_SECONDS, STRAINED = 5.0, 0.1
 class Explorer(Exploring):
     """Sends `Excitation`'s velocities as they are, summed, or by a `Servo`.
 
+    A rig with a URDF, passive joints and effort commands gets `Pumping` and a `SpringDamper`.
     In a spatial task, `Avoidance` has its say on each velocity and on each command.
     boldness: the share of its full vigour that it gains in a second.
     """
@@ -44,7 +47,8 @@ class Explorer(Exploring):
         self._slope: Doubles
         self._sent: Doubles
         self._filter: JerkFilter
-        self._stride = math.ceil(task.rate / FASTEST_RATE)
+        pumps = is_pumped(task)
+        self._stride = math.ceil(task.rate / (PUMPING_RATE if pumps else FASTEST_RATE))
         self._period = self._stride / task.rate
         self._driven = task.driven
         self._limits = task.command_limits
@@ -58,6 +62,8 @@ class Explorer(Exploring):
         self._speedup = np.array([top_acceleration(joint) for joint in self._joints]) / task.rate
         if task.interface == "velocity":
             self._change = np.minimum(self._change, self._speedup)
+        self._servo: Servo | SpringDamper | None = None
+        self._pumping = Pumping(task, self._period, self._rng) if pumps else None
         self._avoidance: Avoidance | None = None
         if task.spatial:  # no other task loads or compiles any of this
             from lookahead_planner.exploration import avoidance
@@ -117,8 +123,15 @@ class Explorer(Exploring):
         if self._avoidance:
             self._avoidance.restart(state.ravel())
         self._excitation = Excitation(self.task, state[0], self._period, self._rng)
-        self._servo = None
-        if self.task.interface == "effort":
+        if self._pumping:
+            self._pumping.restart(state[0])
+        if isinstance(self._servo, SpringDamper):
+            self._servo.restart()
+        elif self._pumping:
+            inertias, changes = self._pumping.inertias, self._stride * self._change
+            top = self._excitation.top
+            self._servo = SpringDamper(inertias, self._limits, changes, top, self._period)
+        elif self.task.interface == "effort":
             self._servo = Servo(
                 np.ptp(self._limits, axis=0) / 2, self._excitation.top, self._period
             )
@@ -155,11 +168,16 @@ class Explorer(Exploring):
         excitation.deflect(clear, clear - wanted)
         return clear
 
-    def _effort(self, servo: Servo, state: Doubles) -> Doubles:
+    def _effort(self, servo: Servo | SpringDamper, state: Doubles) -> Doubles:
         excitation, (position, velocity) = self._excitation, state[:, self._driven]
         wanted = excitation.velocity(position, velocity, SWEEP_SECONDS + servo.delay)
+        if self._pumping and not servo.growing:
+            wanted = self._pumping.velocity(state, wanted, excitation.top, servo.delay)
+            wanted = wanted.clip(*excitation.allowed)
         wanted = self._clear(wanted, state, position, velocity)
         effort = servo.effort(position, velocity, wanted, self._last)
+        if self._pumping:
+            return effort
         limited = effort.clip(*self._limits) != effort
         self._strain += min(1, self._period / STRAIN_SECONDS) * (limited - self._strain)
         excitation.weak = self._strain > STRAINED
