@@ -40,6 +40,7 @@ from benchmarks import (
     speed,
     spheres,
     stops,
+    swinging,
     tool_circle,
     topics,
     tracking,
@@ -83,6 +84,9 @@ def main() -> None:
             effort_reaching.effort_reaching(given.problems) if given.problems else ()
         ),
         "optimal_control": optimal_control.optimal_control,
+        "uptime": lambda: swinging.records(given.seeds, given.models),
+        "real_rig": lambda: swinging.real_rig(given.seeds, given.models),
+        "furuta": lambda: swinging.furuta(given.furuta, given.seeds, given.models),
         "no_guidance": robots.no_guidance,
         "changes": changes.changes,
         "own_term": changes.own_term,
@@ -113,6 +117,9 @@ def main() -> None:
     parser.add_argument("--arms", type=int, default=2, help="effort_arms: robots of each kind")
     parser.add_argument("--goals", type=int, default=25, help="effort_arms: goals for each robot")
     parser.add_argument("--rate", type=float, default=100, help="effort_arms: decisions a second")
+    parser.add_argument("--furuta", type=Path, help="URDF of a Furuta pendulum, if not our own")
+    parser.add_argument("--seeds", type=int, help="episodes or runs, if not a part's usual number")
+    parser.add_argument("--models", type=int, help="times to explore and train, likewise")
     given = parser.parse_args()
     if unknown := set(given.parts) - everything.keys():
         parser.error(f"no part {', '.join(unknown)}")

@@ -1,6 +1,7 @@
 """The robots that are learned from bags, under us and under pytorch_mppi on the same model."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from benchmarks.peer import PeerSettings, task_peer, terminal_value
 from benchmarks.runs import SEEDS, Result, ours, play, trained, unguided
@@ -10,6 +11,8 @@ from lookahead_planner import Planner
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.tasks.file import load_task
 
+# A peer needs a network, where the shipped model is of rigid bodies.
+FILES = {"cartpole": Path(__file__).with_name("cartpole.yaml")}
 TUNING_SEEDS = range(1000, 1010)
 MOST_SAMPLES = 3000
 # What `tune` finds, by task and by whether the peer has our value network.
@@ -38,7 +41,7 @@ LATE_PENDULUM = {
 
 
 def theirs(name: str, valued: bool, settings: PeerSettings, seeds: Sequence[int]) -> Result:
-    task = load_task(name)
+    task = load_task(FILES.get(name, name))
     model = load_model(task.model, task)
     terminal = terminal_value(model, task) if valued else None
 
@@ -51,8 +54,8 @@ def theirs(name: str, valued: bool, settings: PeerSettings, seeds: Sequence[int]
 
 def robots() -> Iterator[Row]:
     for name in dict.fromkeys(name for name, _ in PEER_SETTINGS):
-        task = load_task(name)
-        mine, bare = ours(task, Planner.load(name, threads=1)), ours(task, unguided(name))
+        task = load_task(source := FILES.get(name, name))
+        mine, bare = ours(task, Planner.load(source, threads=1)), ours(task, unguided(source))
         rival = theirs(name, False, PEER_SETTINGS[name, False], SEEDS)
         yield Row(f"`{name}`", "50 of 50", str(mine), mine.perfect)
         yield Row(
@@ -74,7 +77,8 @@ def robots() -> Iterator[Row]:
 
 def no_guidance() -> Iterator[Row]:
     for name in ("two_link", "cartpole"):
-        result = ours(load_task(name), unguided(name))
+        source = FILES.get(name, name)
+        result = ours(load_task(source), unguided(source))
         what = f"`{name}` with no policy or value network"
         yield Row(what, "50 of 50", str(result), result.perfect)
 

@@ -13,12 +13,15 @@ from lookahead_planner.tasks.file import load_task, shipped_tasks
 
 # Mean of seeds 0 to 19.
 RETURNS = {
+    "acrobot": -466.9,
     "arm": -258.81,
     "balance": -0.4295,
     "blockworld": 29.559,
-    "cartpole": -126.83,
+    "cartpole": -123.6,
+    "furuta": -275.0,
     "panda": -218.70,
     "panda_effort": -499.65,
+    "pendubot": -111.5,
     "swingup": -127.19,
     "two_link": -92.67,
 }

@@ -36,7 +36,7 @@ def position_arm():
     ("make", "states"),
     [
         (lambda: Planner.load("swingup"), 30_000),
-        (lambda: Planner.load("cartpole"), 25_000),
+        (lambda: Planner.load("cartpole", restarts=0), 25_000),
         (lambda: Planner.load("two_link"), 25_000),
         (lambda: Planner.load("arm"), 12_000),
         (lambda: Planner.explorer("two_link"), 4_000),

@@ -61,7 +61,7 @@ class SpringDamper:
         if self.growing:
             self._jitter += (np.abs(effort - last) - self._jitter) / JITTER_STEPS
             loud = (np.abs(miss) > LOUD * self._speeds) | (self._jitter > self._changes)
-            self._try_gains(loud.any())
+            self._try_gains(bool(loud.any()))
         return effort
 
     def _try_gains(self, loud: bool) -> None:

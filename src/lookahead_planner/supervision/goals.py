@@ -131,4 +131,6 @@ class Goals:
 def swings_up(task: RobotTask, model: object) -> bool:
     """Whether it is a pendulum of some kind, whose model was not made to hold just any pose."""
     any_pose = isinstance(model, Model) and not (model.guidance or model.dynamics.uncertain)
+    if isinstance(model, Model) and model.mechanism and len(task.commanded) < len(task.joints):
+        any_pose = False
     return task.may_swing and not any_pose
