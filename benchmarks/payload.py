@@ -18,8 +18,8 @@ from lookahead_planner.supervision.pilot import Pilot
 from lookahead_planner.supervision.states import Reading
 
 KILOGRAMS, NEAR, MOST_SECONDS = 2.0, 0.002, 3.0
-# Each part of a run lasts this long. In motion, the payload comes this long after setting off.
-PART_SECONDS, MOVING_SECONDS = 5.0, 0.5
+# Each part of a run lasts this long.
+PART_SECONDS = 5.0
 # A learned payload may leave this many times the error that there was without it.
 AS_WELL = 1.5
 
@@ -35,6 +35,7 @@ class Run:
         self._pilot = Pilot(task, planner, robot=True, gentle=False)
         self._pilot.begin(0.0, self.episode.state.tolist())
         self.reviews: list[float] = []
+        self._descents: list[np.ndarray] = []  # of the tool, at each step of each move
 
     def part(self, move: bool, kilograms: float = 0.0) -> np.ndarray:
         """The tool's distance from where it should be, at each step from that of any payload on."""
@@ -43,7 +44,8 @@ class Run:
             self._goals.reverse()
             pilot.send_goal(list(task.joints), self._goals[0].tolist())
             pilot.steer()
-        first = round(MOVING_SECONDS * task.rate) if move and kilograms else 0
+        # The worst time for a payload is when the tool goes down fastest, as it did last time.
+        first = int(self._descents[-2].argmax()) if move and kilograms else 0
         for step in range(round(PART_SECONDS * task.rate)):
             if step == first:
                 self._simulator.pick_up(kilograms)
@@ -53,8 +55,9 @@ class Run:
             started = thread_time()
             pilot.review()
             self.reviews.append(thread_time() - started)
-        tool = self._planner.tool_pose(poses[first:])[0]
-        return np.linalg.norm(tool[:, 0] - tool[:, 1], axis=1)
+        tool = self._planner.tool_pose(poses)[0]
+        self._descents += [-np.diff(tool[:, 1, 2])] * move
+        return np.linalg.norm(tool[first:, 0] - tool[first:, 1], axis=1)
 
     def round_trip(self) -> float:
         """The root mean square of that distance, after one move for the model to catch up in."""
@@ -65,6 +68,13 @@ class Run:
         """The seconds until the tool stays near, and the furthest that it got."""
         errors = self.part(move, kilograms)
         return (np.flatnonzero(errors > NEAR).max(initial=-1) + 1) / self._task.rate, errors.max()
+
+    def pick_up_in_motion(self) -> tuple[float, float]:
+        """The worse `recovery` of the two ways."""
+        first = self.recovery(True, KILOGRAMS)
+        self.part(False, -KILOGRAMS)
+        seconds, furthest = np.maximum(first, self.recovery(True, KILOGRAMS))
+        return seconds, furthest
 
 
 class Figures(NamedTuple):
@@ -84,7 +94,7 @@ def _figures(planner: Planner, task, seed: int) -> Figures | str:
             before = run.round_trip()
             resting, loaded = run.recovery(False, KILOGRAMS), run.round_trip()
             run.part(False, -KILOGRAMS)
-            after, moving = run.round_trip(), run.recovery(True, KILOGRAMS)
+            after, moving = run.round_trip(), run.pick_up_in_motion()
         except Fault as fault:
             return f"seed {seed} stopped: {fault}"
     if trouble := run.episode.summary()["crossed"] or run.episode.contact:

@@ -82,10 +82,13 @@ class StateFilter:
         """Go on with other parameters. What they have learned leaves the disturbance."""
         before, after, most = self._mechanism, model.mechanism, self._tuning.most
         assert before and after
+        means, size = self._belief.means, self._rollout.size
+        states = np.nan_to_num(means[:, :size])
+        changes = self._rollout.dynamics.change(states, self._sent[:, -1] + disturbances)
+        motion = *np.split(states, 2, 1), changes[:, size // 2 :] / self._tuning.period
+        learned = (after.efforts(*motion) - before.efforts(*motion))[:, after.driven]
         self._rollout.renumber(model.dynamics)
-        self._mechanism, means, size = after, self._belief.means, self._rollout.size
-        q, v = np.split(np.nan_to_num(means[:, :size]), 2, 1)
-        learned = (after.efforts(q, v, 0 * v) - before.efforts(q, v, 0 * v))[:, after.driven]
+        self._mechanism = after
         started = ~np.isnan(means[:, :1])
         for estimates in (means[:, size:], self._belief.settled, disturbances):
             np.clip(estimates + learned, -most, most, out=estimates, where=started)

@@ -33,8 +33,9 @@ LASTING = 5
 SURPRISING = 4.0
 # Evidence fades over this many windows of motion.
 MEMORY = 100
-# Better parameters take over if they lower the squares of a window's misses by this much.
-WORTHWHILE = 0.5
+# Other parameters take over if they lower the mean square of the last misses by this much. A fit to
+# those very windows gains less than that by chance.
+WORTHWHILE = 0.7
 # A step follows the last if it starts within this share of that one's motion from its end.
 JOINED = 0.5
 
@@ -67,7 +68,8 @@ class Refitter:
         self._needed = steps + len(self._shares) - 1
         self._sizes = 2 * joints, len(mechanism.driven)
         still = np.zeros((self._needed, 2 * joints))  # so that nothing is compiled while running
-        self._evidence(still, np.zeros((self._needed, self._sizes[1])), still)
+        self._evidence(still, idle := np.zeros((self._needed, self._sizes[1])), still)
+        start.dynamics.step(still, idle)
 
     def observe(
         self, task: Any, state: ArrayLike, action: ArrayLike, after: ArrayLike, reward: Any, _: bool
@@ -171,7 +173,7 @@ class Refitter:
         trained = self._start.mechanism.numbers
         # Any fit gains by explaining away the friction of a joint at rest.
         bar = np.square(misses - slopes @ (self.model.mechanism.numbers - trained)).sum()
-        bar -= LASTING * WORTHWHILE + np.square(stuck).sum() / 2
+        bar -= WORTHWHILE * misses.size + np.square(stuck).sum() / 2
 
         def better(change: Doubles) -> bool:
             squares = np.square(misses - slopes @ change).sum(1)
