@@ -17,7 +17,7 @@ from lookahead_planner.simulators import make_simulator
 from lookahead_planner.supervision.pilot import Pilot
 from lookahead_planner.supervision.states import Reading
 
-KILOGRAMS, NEAR, MOST_SECONDS = 2.0, 0.002, 3.0
+SEEDS, KILOGRAMS, NEAR, MOST_SECONDS = 6, 2.0, 0.002, 3.0
 # Each part of a run lasts this long.
 PART_SECONDS = 5.0
 # A learned payload may leave this many times the error that there was without it.
@@ -102,9 +102,9 @@ def _figures(planner: Planner, task, seed: int) -> Figures | str:
     return Figures(resting, moving, (before, loaded, after), max(run.reviews))
 
 
-def payload(seeds: int = 6) -> Iterator[Row]:
+def payload(seeds: int | None = None) -> Iterator[Row]:
     """In odd seeds the drives cancel gravity."""
-    tasks = [arm_task("panda", seed) for seed in range(seeds)]
+    tasks = [arm_task("panda", seed) for seed in range(seeds or SEEDS)]
     taught = [trained(task, seed) for seed, task in enumerate(tasks)]
     for learn in (False, True):
         results = [
