@@ -67,8 +67,8 @@ class Refitter:
         self._steps: list[tuple[Doubles, Doubles, Doubles]] = []
         self._needed = steps + len(self._shares) - 1
         self._sizes = 2 * joints, len(mechanism.driven)
-        still = np.zeros((self._needed, 2 * joints))  # so that nothing is compiled while running
-        self._evidence(still, idle := np.zeros((self._needed, self._sizes[1])), still)
+        still, idle = (np.zeros((self._needed, size)) for size in self._sizes)
+        self._evidence(still, idle, still)  # so that nothing is compiled while running
         start.dynamics.step(still, idle)
 
     def observe(
@@ -117,8 +117,8 @@ class Refitter:
         velocities = np.vstack([before[:, joints:], after[-1, joints:]])
         blur = self._noise.sensors[joints:]
         if (unread := self._derived | np.isnan(velocities).any(0)).any():
-            slopes = np.gradient(np.vstack([0 * moved[0], moved.cumsum(0)]), axis=0) * rate
-            velocities = np.where(unread, slopes, velocities)
+            rates = np.gradient(np.vstack([0 * moved[0], moved.cumsum(0)]), axis=0) * rate
+            velocities = np.where(unread, rates, velocities)
             blur = np.where(unread, self._noise.sensors[:joints] * rate, blur)
         q, v = before[:, :joints] + moved / 2, (velocities[1:] + velocities[:-1]) / 2
         a = np.diff(velocities, axis=0) * rate
