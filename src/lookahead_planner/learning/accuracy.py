@@ -20,6 +20,9 @@ STEPS_AHEAD = (1, 10, 25)
 # Models are compared this far ahead, where sensor noise counts for little.
 JUDGED_STEPS, JUDGED_SECONDS = 10, 0.2
 STARTS = 1000
+# No model can do much better once the misses are this share of constant velocity's, or this many times
+# what the sensors' noise alone would make them.
+LITTLE_LEFT, NOISE_ALONE = 0.02, 1.5
 
 
 class Accuracy(NamedTuple):
@@ -50,11 +53,22 @@ class Accuracy(NamedTuple):
                 found.append(prediction_errors(each, held_out, space, ahead, STARTS))
         return cls(*found)
 
+    def judged(self, task: RobotTask) -> int:
+        """`judged_steps`, or as many as the data has."""
+        return min(judged_steps(task), int(np.isfinite(self.coasting[:, 0]).sum()))
+
     def missed(self, task: RobotTask) -> float:
         """The model's error as a share of constant velocity's, in the mean of the joints."""
-        row = min(judged_steps(task), np.isfinite(self.coasting[:, 0]).sum()) - 1
+        row = self.judged(task) - 1
         shares = self.errors[row] / (self.coasting[row] + 1e-12)
         return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).mean())
+
+    def improvable(self, noise: Floats, task: RobotTask) -> bool:
+        """Whether another model might do much better. noise: as in `Model`."""
+        (positions, velocities), steps = np.split(noise, 2), self.judged(task)
+        least = np.hypot(np.sqrt(2) * positions, velocities * steps / task.rate) + 1e-12
+        noisy = np.mean(self.errors[steps - 1, : len(least)] / least) < NOISE_ALONE
+        return not noisy and self.missed(task) > LITTLE_LEFT
 
 
 def judged_steps(task: RobotTask) -> int:

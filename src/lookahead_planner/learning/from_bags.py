@@ -143,19 +143,16 @@ def _fit_drawn(
     parts = split(recordings, task)
     rigid = fit_rigid(guess, recordings, parts, task, rng)
     missed = rigid.accuracy.missed(task)
-    if missed > RIGID_ENOUGH and _quick_rival(parts, rigid.model, task, track) < missed:
+    assert rigid.model.noise is not None
+    open_to_rivals = rigid.accuracy.improvable(rigid.model.noise, task) and missed > RIGID_ENOUGH
+    if open_to_rivals and _quick_rival(parts, rigid.model, task, track) < missed:
         with suppress(sufficiency.ThinDataError):
             rival = _fit_anything(recordings, task, rng, track)
-            if (its := rival.accuracy.missed(task)) * NETWORK_GAIN < missed:
-                note = (
-                    f"a rigid-body model was tried, and missed by {missed / its:.2g} times as much"
-                )
+            if (times := missed / rival.accuracy.missed(task)) > NETWORK_GAIN:
+                note = f"a rigid-body model was tried, and missed by {times:.2g} times as much"
                 return rival._replace(notes=[*rival.notes, note])
-    pose = np.median(everything.visited[:, : len(task.joints)], axis=0).astype(float)
-    sufficiency.check_pinned(rigid.posterior, task, rigid.poses)
-    notes = [f"held out: {parts.words}", *summary(rigid.posterior, task, pose)]
-    if rigid.model.dynamics.network.weights[0].any():
-        notes.append("a network adds the efforts that those leave out, near the states of the data")
+    sufficiency.check_pinned(rigid.found.posterior, task, rigid.poses)
+    notes = [f"held out: {parts.words}", *summary(rigid, task)]
     return _Fit(
         rigid.model, task, everything, rigid.held_out, rigid.accuracy, notes, rigid.variants
     )

@@ -58,14 +58,18 @@ def split(recordings: list[Recording], task: RobotTask) -> Split:
 
 
 def _widths(recordings: list[Recording], task: RobotTask) -> tuple[list[Doubles], list[Doubles]]:
-    """For each recording, evenly spaced times of usable steps, and how unusual each state is."""
+    """For each recording, evenly spaced times of usable steps, and how fast and remote each is."""
     ends = [recording.samples[0].times[[0, -1]] for recording in recordings]
     period = 1 / task.rate
     spacing = max(period, float(np.diff(ends).sum()) / MOST_PROBES)
-    times, seen = [], []
+    times, seen, count = [], [], len(task.joints)
     for recording, (start, end) in zip(recordings, ends, strict=True):
         probes = np.arange(start, end, spacing)
         times.append(probes[recording.usable(probes, period, 0.0)])
-        seen.append(features(recording.states(times[-1]), task.wraps))
-    middle, spread = np.vstack(seen).mean(0), np.vstack(seen).std(0) + 1e-12
-    return times, [np.square((part - middle) / spread).mean(1) for part in seen]
+        seen.append(recording.states(times[-1]))
+    positions, velocities = np.split(np.vstack(seen), 2, 1)
+    poses = features(positions, task.wraps[:count])
+    remote = np.square((poses - poses.mean(0)) / (poses.std(0) + 1e-12)).mean(1)
+    # A robot at rest is easy to predict, however remote its pose.
+    fast = np.square(velocities / (velocities.std(0) + 1e-12)).mean(1)
+    return times, np.split(fast * (1 + remote), np.cumsum(list(map(len, times)))[:-1])

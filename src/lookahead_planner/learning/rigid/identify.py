@@ -11,17 +11,18 @@ from lookahead_planner.learning.rigid.inverse import DELAY_SPACING, Equations, R
 from lookahead_planner.learning.rigid.posterior import Posterior
 from lookahead_planner.learning.rigid.prior import Prior
 from lookahead_planner.learning.rigid.shooting import Shooting, Timing
-from lookahead_planner.learning.rigid.windows import Windows
+from lookahead_planner.learning.rigid.windows import FEWEST_STEPS, Windows
+from lookahead_planner.learning.sufficiency import LONGER, ThinDataError
 from lookahead_planner.recording import Recording
 from lookahead_planner.tasks.robot import RobotTask
 
 # A drive cancels gravity only if the misses are then smaller by this share.
 CLEARLY = 0.02
 # The final fit ends with a round that gains less than this share.
-ROUNDS, SETTLED = 8, 0.05
+ROUNDS, SETTLED = 10, 0.025
 # A longer delay has to lower the log of the misses by this much for each second.
 LATE_ODDS = 0.3
-NEGLIGIBLE_LAG = 0.001
+NEGLIGIBLE_LAG, FEWEST_WINDOWS = 0.001, 4
 # A step has enough stages if more would change it by under this share, rms.
 INTEGRATION_ERROR = 0.02
 # Data pins down about this many parameters for each joint.
@@ -46,12 +47,16 @@ class FirstFit(NamedTuple):
 
 
 class Identified(NamedTuple):
-    """misses: (n, steps + 1, state), of the fitted predictions over the windows."""
+    """misses: (n, steps + 1, state), of the fitted predictions over the windows.
+
+    zeros: (joints,), how far apart the recordings' are.
+    """
 
     posterior: Posterior
     timing: Timing
     windows: Windows
     misses: Doubles
+    zeros: Doubles
 
 
 def first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) -> FirstFit:
@@ -59,9 +64,15 @@ def first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) ->
     priors = [Prior(guess, task)]
     if len(task.commanded) == len(task.joints):
         priors.append(Prior(guess, task, cancels=True))
-    fits = []
-    for delay in Equations(priors[-1], Windows.of(recordings, task, 0.0)).likely_delays():
-        either = Equations(priors[0], Windows.of(recordings, task, delay))
+    fits, prompt = [], Windows.of(recordings, task, 0.0)
+    if len(prompt) < FEWEST_WINDOWS:
+        raise ThinDataError(
+            f"it has under {FEWEST_WINDOWS} stretches of {FEWEST_STEPS} steps with no gap", LONGER
+        )
+    for delay in Equations(priors[-1], prompt).likely_delays():
+        if len(windows := Windows.of(recordings, task, delay)) < FEWEST_WINDOWS:
+            continue
+        either = Equations(priors[0], windows)
         for equations in map(either.under, priors):
             rough = equations.solve(equations.commands(delay))
             odds = CLEARLY * equations.prior.cancels + LATE_ODDS * delay
@@ -80,7 +91,8 @@ def final_fit(prior: Prior, start: Doubles, timing: Timing, windows: Windows) ->
     if shooting.drop_doubtful_lag() > NEGLIGIBLE_LAG:
         shooting.improve()
     posterior = Posterior(prior, shooting.point[: prior.size], _information(shooting))
-    return Identified(posterior, shooting.timing, windows, shooting.plain_misses())
+    zeros = np.ptp(shooting.zeros(shooting.point), axis=0)
+    return Identified(posterior, shooting.timing, windows, shooting.plain_misses(), zeros)
 
 
 def stages_for(

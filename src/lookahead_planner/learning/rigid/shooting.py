@@ -20,6 +20,9 @@ INDEPENDENT = 2
 # The prior's standard deviations: of delay plus lag, in seconds; of the lag's share of that; and of
 # the seconds by which positions lead velocities, as they do if those are filtered.
 LATENESS, LAG_SHARE, LEAD = 0.1, 2.0, 0.01
+# An encoder that counts from where it was switched on has another zero in each recording. This is
+# the standard deviation of those. Among more recordings than this, they average out.
+ZERO, MOST_ZEROED = 0.03, 16
 # Slopes are taken over these shares of a standard deviation: of the prior's, and of the misses'.
 NUDGE, STATE_NUDGE = 1e-4, 0.1
 STEPS_PER_JACOBIAN = 3
@@ -56,7 +59,7 @@ def unroll(
 
 
 class Shooting:
-    """A point is the prior's coordinates, a `Timing`'s, and the lead of the positions.
+    """A point is the prior's coordinates, then those of `zeros`, a `Timing`'s, and the lead.
 
     slopes: of the weighted misses, (n, point), where the last round began.
     """
@@ -65,7 +68,10 @@ class Shooting:
         self, prior: Prior, windows: Windows, start: Doubles, timing: Timing, stages: int
     ) -> None:
         self.prior, self.windows, self._stages = prior, windows, stages
-        self.point = np.concatenate([start, timing.coordinates, [0]])
+        present, self._sources = np.unique(windows.sources, return_inverse=True)
+        self._zeroed = len(present) if 1 < len(present) <= MOST_ZEROED else 0
+        zeros = np.zeros(self._zeroed * len(windows.measured) // 2)
+        self.point = np.concatenate([start, zeros, timing.coordinates, [0]])
         self._lagging = bool(timing.lag)
         self.starts, self._seconds = windows.states[:, 0].copy(), windows.seconds
         self._sent: tuple[Timing, Doubles] | None = None
@@ -76,14 +82,22 @@ class Shooting:
     def timing(self) -> Timing:
         return Timing.of(self.point[-3:-1])
 
+    def zeros(self, point: Doubles) -> Doubles:
+        """(n, joints): what each window's recording reads where the mean of them all reads 0."""
+        if not self._zeroed:
+            return np.zeros_like(np.split(self.starts, 2, 1)[0])
+        zeros = ZERO * point[self.prior.size : -3].reshape(self._zeroed, -1)
+        return np.asarray((zeros - zeros.mean(0))[self._sources])
+
     def improve(self) -> float:
         """One round. It returns the share by which the sum of squares fell."""
         here, base = self.misfit(self.point), self._weighted(self.point)
         nudged = self.point + NUDGE * np.eye(len(self.point))
         slopes = np.array([(self._weighted(point) - base) / NUDGE for point in nudged])
         self.slopes = self._beyond_starts(slopes).reshape(len(slopes), -1).T
-        timing = [[0, 0, -np.inf], [MAX_DELAY / LATENESS, self._lagging / LAG_SHARE, np.inf]]
-        bounds = np.hstack([self.prior.bounds, np.array(timing)])
+        bounds = np.outer([-np.inf, np.inf], np.ones(len(self.point)))
+        bounds[:, : self.prior.size] = self.prior.bounds
+        bounds[:, -3:-1] = [[0, 0], [MAX_DELAY / LATENESS, self._lagging / LAG_SHARE]]
         self.point = descend(self.misfit, self.slopes, self.point, bounds, STEPS_PER_JACOBIAN)
         there = self.misfit(self.point)
         self._place_starts()
@@ -106,11 +120,12 @@ class Shooting:
         timing = Timing.of(point[-3:-1])
         if not self._sent or self._sent[0] != timing:
             self._sent = timing, self.windows.commands(*timing)
-        mechanism = self.prior.mechanism(point[:-3])
+        mechanism = self.prior.mechanism(point[: self.prior.size])
         with np.errstate(all="ignore"):
             path = unroll(mechanism, starts, self._sent[1], self._seconds, self._stages)
             positions, velocities = np.split(path, 2, -1)
             positions += LEAD * point[-1] * np.split(self.windows.measured, 2)[1] * velocities
+            positions += self.zeros(point)[:, None]
         return np.asarray(
             np.nan_to_num(path - self.windows.states, nan=RUNAWAY).clip(-RUNAWAY, RUNAWAY)
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.dynamics.mechanism import Mechanism
-from lookahead_planner.learning.rigid.posterior import Posterior
+from lookahead_planner.learning.rigid.training import RigidFit
 from lookahead_planner.tasks.robot import RobotTask
 
 BY_JOINT = {
@@ -14,10 +14,15 @@ BY_JOINT = {
     "gain": "gain",
     "offset": "offset",
 }
+NOTABLE_ZEROS = 0.02
 
 
-def summary(posterior: Posterior, task: RobotTask, pose: Doubles) -> list[str]:
-    """Lines for a user. pose: the one that the joints' inertias are given in."""
+def summary(fit: RigidFit, task: RobotTask) -> list[str]:
+    """Lines for a user. The joints' inertias are those in the data's median pose."""
+    posterior, pose = (
+        fit.found.posterior,
+        np.median(fit.found.windows.states[:, 0, : len(task.joints)], axis=0),
+    )
     prior, found = posterior.prior, posterior.mechanism
 
     def of_joints(mechanism: Mechanism) -> Doubles:
@@ -37,17 +42,20 @@ def summary(posterior: Posterior, task: RobotTask, pose: Doubles) -> list[str]:
         ("link", found.linkage.bodies, ["mass", "centre x", "centre y", "centre z"], of_bodies),
     ):
         cells = _cells(quantity(found), quantity(prior.guess), posterior.deviations(quantity)[1])
-        lines += _table(
-            [
-                [f"{rows}: found (URDF)", *heads],
-                *([name, *row] for name, row in zip(names, cells, strict=True)),
-            ]
-        )
+        body = [[name, *row] for name, row in zip(names, cells, strict=True)]
+        lines += _table([[f"{rows}: found (URDF)", *heads], *body])
     lines.append(
         "? marks what the data did not pin down by itself; it pins down "
         f"{posterior.pinned_directions.shape[1]} combinations of the {prior.size} parameters"
     )
-    return lines + ["the drive cancels gravity by itself"] * prior.cancels
+    if prior.cancels:
+        lines.append("the drive cancels gravity by itself")
+    if fit.model.dynamics.network.weights[0].any():
+        lines.append("a network adds the efforts that these leave out, near the states of the data")
+    if (apart := fit.found.zeros.max()) > NOTABLE_ZEROS:
+        name = list(task.joints)[fit.found.zeros.argmax()]
+        lines.append(f"joint '{name}' seems to have its zero up to {apart:.2g} apart in these bags")
+    return lines
 
 
 def _cells(found: Doubles, stated: Doubles, pinned: Mask) -> list[list[str]]:

@@ -42,10 +42,11 @@ class Windows:
             for r, t in zip(recordings, grids, strict=True)
         ]
         # Between frequent gaps or resets, only shorter windows have room.
-        usual = np.median(np.hstack(runs)[np.hstack(runs) > 0]) if np.hstack(runs).any() else 0
+        so_far = np.hstack(runs)
+        usual = np.median(so_far[so_far > 0]) if so_far.any() else 0
         steps = max(FEWEST_STEPS, min(round(SECONDS / step), int(usual)))
-        ends = [np.flatnonzero((run > 0) & (run % steps == 0)) + 1 for run in runs]
-        found = [t[k[:, None] + np.arange(-steps, 1)] for t, k in zip(grids, ends, strict=True)]
+        lasts = [np.flatnonzero((run > 0) & (run % steps == 0)) + 1 for run in runs]
+        found = [t[k[:, None] + np.arange(-steps, 1)] for t, k in zip(grids, lasts, strict=True)]
         sources = np.repeat(np.arange(len(found)), [len(times) for times in found])
         times, count = np.vstack(found), len(task.joints)
 
