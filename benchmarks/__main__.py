@@ -71,6 +71,7 @@ def main() -> None:
         "weights": weights.weights,
         "spheres": lambda: spheres.spheres(given.robots, given.problems),
         "exploring": lambda: exploring.exploring(given.robots),
+        "exploring_effort": lambda: exploring.under_effort(given.seeds),
         "routes": lambda: routes.routes(given.problems),
         "reaching": lambda: reaching.reaching(given.problems) if given.problems else (),
         "reaching_velocity": lambda: (
