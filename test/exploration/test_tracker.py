@@ -117,6 +117,14 @@ def test_a_reversed_axis_is_named_within_seconds(joint):
     assert raised.value.kind == Kind.MODEL
 
 
+def test_a_wild_reading_is_a_fault_and_teaches_nothing():
+    planner, states, _ = explore(arm(), 1)
+    before = planner.mechanism.holding(states[-1, :4])
+    with pytest.raises(Fault, match="'elbow' does not follow"):
+        planner.act(states[-1] + 50 * np.eye(8)[6])
+    assert (planner.mechanism.holding(states[-1, :4]) == before).all()
+
+
 def test_it_keeps_to_a_limit_on_the_change_of_an_effort():
     tasks = arm(shoulder={"command_rate": 50}, keys={"gravity_compensation": False})
     _, states, commands = explore(tasks, 8)

@@ -33,8 +33,9 @@ CALMING_SECONDS, LEAST_TRUST, TRUSTING_SECONDS = 0.02, 1e-3, 0.3
 # The course backs off if `command_rate` holds an effort back for so long. That counts as delay
 # for this long.
 SLEW_SECONDS, SLEW_MEMORY = 0.03, 1.0
-# A joint is lost if it is this many seconds at top speed from its course.
-LOST_SECONDS = 0.6
+# A joint is lost if it is this many seconds at top speed from its course, or if it moves at so
+# many times its velocity limit, or so many times that top speed.
+LOST_SECONDS, LOST_LIMITS, LOST_TOPS = 0.6, 1.5, 10.0
 
 
 class Tracker(Exploring):
@@ -51,6 +52,8 @@ class Tracker(Exploring):
         self._course = Course(task, seed, unknowns.mechanism(unknowns.first))
         self._estimator = Estimator(task, unknowns, self._course.top)
         self.surroundings = self._course.surroundings
+        stated = np.abs([j.velocity or (0, math.inf) for j in task.joints.values()]).max(1)
+        self._runaway = np.minimum(LOST_LIMITS * stated, LOST_TOPS * self._course.top)
         self._trust, self._slew, self._begun = np.ones(len(task.joints)), 0.0, False
         self._known = task.gravity_compensation is not None
         unknowns.regressor(*np.zeros((4, len(task.joints))))  # a decision has no time to compile
@@ -70,6 +73,7 @@ class Tracker(Exploring):
     def command(self, state: Doubles) -> Doubles:
         estimator, course = self._estimator, self._course
         if self._begun:
+            self._check(state)
             estimator.observe(state, self._sent, self._pushed, self._lack)
         else:
             self._begin(state)
@@ -96,19 +100,24 @@ class Tracker(Exploring):
         rest = [state[0], self._lack, self._lack]
         self._past = np.tile(rest, (math.ceil(DELAYS[-1] / self._period) + 2, 1, 1))
 
+    def _check(self, state: Doubles) -> None:
+        """Raise for a joint that is lost, before that state can spoil what holds the arm."""
+        off = np.abs(shortest(self._past[0, 0] - state[0], self._wraps))
+        lost = (off > LOST_SECONDS * self._course.top) | (np.abs(state[1]) > self._runaway)
+        for i in np.flatnonzero(lost):
+            raise Fault(
+                Kind.BLOCKED,
+                f"joint '{list(self.task.joints)[i]}' does not follow its commands; "
+                "is it blocked, or its motor reversed or too weak?",
+            )
+
     def _effort(self, state: Doubles) -> Doubles:
         """For the course's newest motion. The state is compared with the one that is now due."""
         estimator, top, period = self._estimator, self._course.top, self._period
         late = estimator.delay + period / 2
         steps, share = divmod(late / period, 1)
         due = [1 - share, share] @ self._past[int(steps) : int(steps) + 2].swapaxes(0, 1)
-        self._error = error = shortest(due[0] - state[0], self._wraps)
-        for i in np.flatnonzero(np.abs(error) > LOST_SECONDS * top):
-            raise Fault(
-                Kind.BLOCKED,
-                f"joint '{list(self.task.joints)[i]}' does not follow its commands; "
-                "is it blocked, or its motor reversed or too weak?",
-            )
+        error = shortest(due[0] - state[0], self._wraps)
         delays = estimator.delay + self._slew + max(period, FILTER_SECONDS) + FILTER_SECONDS
         gain = min(PHASE / delays, MOST_GAIN)
         growth = np.where(estimator.jitter.chatter, -1 / CALMING_SECONDS, 1 / TRUSTING_SECONDS)
