@@ -10,7 +10,7 @@ import yaml
 
 from lookahead_planner.cli.roles import Role, as_commanded
 from lookahead_planner.cli.space import arm_in_space, is_arm
-from lookahead_planner.costs.stiffness import stiff_weights
+from lookahead_planner.costs.stiffness import VELOCITY_SECONDS
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.blindness import missing_meshes
 from lookahead_planner.tasks.file import load_task
@@ -130,7 +130,8 @@ class Draft:
             weights = {"command": FULL_COMMAND_COST / full**2}
             if self._restrained:
                 speed, unit = _speed(joint, self._speed_share), min(1.0, _half(joint))
-                weights = {key: share / unit**2 for key, share in stiff_weights(full).items()}
+                # The command's weight is left to the planner, which knows the joint's inertia.
+                weights = {"velocity": (VELOCITY_SECONDS / unit) ** 2}
                 joint = replace(joint, limits={**joint.limits, "velocity": (-speed, speed)})
                 lines += [_acceleration(joint, speed)]
             lines += [*_state(joint, weights, self._tolerance), self._start(joint)]

@@ -13,15 +13,18 @@ from lookahead_planner.control.commands import Commands
 from lookahead_planner.control.coverage import within_coverage
 from lookahead_planner.control.delay import DelayBuffer, steps_under_way
 from lookahead_planner.control.disturbance import DisturbanceObserver
+from lookahead_planner.control.effort_clamp import EffortClamp
 from lookahead_planner.control.estimation.state_filter import StateFilter
 from lookahead_planner.control.interface import NO_PLAN, Control, Plan, checked_states
 from lookahead_planner.control.past import Past
 from lookahead_planner.control.prediction import Unroller, predict
 from lookahead_planner.control.reference import Reference, Trajectory
 from lookahead_planner.control.search import Parts, Search, attitude_to, choose_search
+from lookahead_planner.control.setting_off import SettingOff
 from lookahead_planner.control.winding import Winding
 from lookahead_planner.costs.objective import Objective
 from lookahead_planner.costs.outlook import Attitude
+from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.dynamics.turns import Turns, model_wraps
 from lookahead_planner.errors import LookaheadError, PlanningError, require
@@ -49,10 +52,14 @@ class Controller(Control):
     def __init__(self, task: RobotTask, model: Model | None, parts: Parts) -> None:
         if model and not parts.grows(model):
             task = within_coverage(task, model)
+        self._clamp: EffortClamp | None = None
+        if parts.tracks and model and model.mechanism:
+            task, self._clamp = stiffened(task, model.mechanism), EffortClamp(task, model.mechanism)
+            self._setting_off = SettingOff(task)
         self._task, self._model, self._parts = task, model, parts
         aimless = "cost" in parts.torch
         self._objective = Objective(
-            task, parts.terms, parts.size, aimless, parts.tree, parts.collides
+            task, parts.terms, parts.size, aimless, parts.tree, parts.collides, parts.tracks
         )
         self._turns = Turns(task)
         self._aim = Aim(task, self._objective, model, parts)
@@ -94,6 +101,8 @@ class Controller(Control):
         finished, self.passes = optimizer.decide(until), optimizer.passes
         if not commands.leave(optimizer.best):
             raise PlanningError(NO_PLAN)
+        if self._clamp:
+            self._clamp(batch, states, commands.last)
         if self._buffer:
             self._buffer.add(commands.last)
         self._decided = optimizer, self._unroll_plan, states, given.ndim
@@ -168,6 +177,8 @@ class Controller(Control):
         before, self._model = self._model, model
         assert before
         self._aim.install(model)
+        if self._clamp and model.mechanism:
+            self._clamp.mechanism = model.mechanism
         if self._filter and isinstance(rollout := self._optimizer.rollout, KernelRollout):
             rollout.renumber(model.dynamics)
             self._filter.install(model, self._optimizer.batch.disturbances)
@@ -230,6 +241,8 @@ class Controller(Control):
     def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
         """Write what a decision's terms read. states: those that its plans start from."""
         self._aim.write(self._optimizer.batch, measured, self._ahead, self._search.tail)
+        if self._clamp:
+            self._setting_off(self._optimizer, self._aim.reference)
 
     def _begin(self, rows: int) -> None:
         """Start afresh with this many rows, or change nothing if that size is refused."""

@@ -4,6 +4,8 @@ Under efforts those limits are penalties, which a far goal would outweigh. So a 
 motion that keeps them, as it does for an arm in space.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,8 +20,6 @@ from lookahead_planner.control.navigation.limits import effort_lag, route_limits
 from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.reference import NOW
 from lookahead_planner.control.search import Parts
-from lookahead_planner.control.setting_off import SettingOff
-from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.model import Model
 from lookahead_planner.routes.timing import Limits, straight_route
 from lookahead_planner.tasks.robot import RobotTask
@@ -29,12 +29,12 @@ class PacedController(Controller):
     """Many states at once share one reference, so for them a goal stays a point."""
 
     def __init__(self, task: RobotTask, model: Model, parts: Parts) -> None:
-        super().__init__(stiffened(task), model, parts)
+        super().__init__(task, model, replace(parts, tracks=True))
         assert model.mechanism
-        self._limits = limits = route_limits(task, effort_lag(task))
+        self._limits = limits = route_limits(task, effort_lag(task), model.mechanism)
         self._course, self._glide = Course(task, self._ahead, limits), Glide(limits, 1 / task.rate)
         self._strength = Strength(task, model.mechanism.linkage.tree, model.mechanism)
-        self._strays, self._setting_off = stray_limits(task, limits), SettingOff(task)
+        self._strays = stray_limits(task, limits)
         self._goal: JointGoal | None = JointGoal(task, self._aim.reference.positions[-1])
         self._heading: JointGoal | None = None
         self._lost = True
@@ -66,7 +66,6 @@ class PacedController(Controller):
             if trajectory := self._course.advance():
                 self._aim.reference.follow(*trajectory)
         super()._lay_out(measured, states, until)
-        self._setting_off(self._optimizer, self._aim.reference)
 
     def _steer(self, goal: JointGoal, position: Doubles, start: Doubles) -> None:
         """start: the state that the plan starts from."""

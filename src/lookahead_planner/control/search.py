@@ -47,6 +47,7 @@ class Parts:
     size: of a state that is not joints. discrete: an action is a score for each choice.
     torch: those fields of `TorchParts` that the user gave, and `model` if it is theirs.
     tree: the links of a spatial task's robot. collides: whether those can touch anything.
+    tracks: it is a rigid-body arm whose goals come as motions that keep its limits.
     """
 
     terms: tuple[Term, ...] = ()
@@ -56,6 +57,7 @@ class Parts:
     torch: dict[str, Any] = field(default_factory=dict)
     tree: Tree | None = None
     collides: bool = True
+    tracks: bool = False
 
     def grows(self, model: Model) -> bool:
         """Whether it is an ensemble that is being learned, and so holds for no fixed purpose."""
@@ -98,7 +100,7 @@ def choose_search(
         if task.spatial and not task.swings:
             defaults["iterations"] = ROUTE_ITERATIONS
         guidance, tail = None, 1 + TAIL_SECONDS * task.rate
-        if task.spatial and model.mechanism and not task.swings:
+        if task.spatial and parts.tracks:
             defaults["horizon"], tail = (
                 min(horizon, ROUTE_STEPS),
                 1 + ROUTE_TAIL_SECONDS * task.rate,

@@ -25,10 +25,8 @@ from lookahead_planner.control.navigation.strength import Strength
 from lookahead_planner.control.navigation.tool_path import Poses, ToolPath
 from lookahead_planner.control.prediction import Unroller
 from lookahead_planner.control.search import Parts
-from lookahead_planner.control.setting_off import SettingOff
 from lookahead_planner.control.surroundings import Surroundings
 from lookahead_planner.costs.collision import CONTACTS
-from lookahead_planner.costs.stiffness import stiffened
 from lookahead_planner.costs.tool import ORIENTED
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.kinematics.body import body_for
@@ -67,7 +65,7 @@ class SpatialController(Controller):
         self._untouchable = task.swings and body.shapeless
         parts = replace(parts, tree=body.tree, collides=not self._untouchable)
         mechanism = model.mechanism if model and not task.swings else None
-        super().__init__(stiffened(task) if mechanism else task, model, parts)
+        super().__init__(task, model, replace(parts, tracks=mechanism is not None))
         task, lag = self._task, USUAL_LAG
         self._joints, self._servos = len(task.joints), task.interface != "effort"
         if not self._servos:
@@ -85,11 +83,10 @@ class SpatialController(Controller):
             self._forecast = Forecast(task, self.surroundings)
         if mechanism:
             self._effort_guard = EffortGuard(task, self.surroundings.checker, mechanism)
-            self._setting_off = SettingOff(task)
         elif not task.swings:
             self._guard = Guard(task, self.surroundings.checker, lag + self.delay * self._servos)
         if not (task.swings or "cost" in parts.torch):
-            limits = route_limits(task, lag)
+            limits = route_limits(task, lag, mechanism)
             if task.tool:
                 self._kinematics = InverseKinematics(body.tree, task.tool.link, *limits[:2])
             self._strength = strength = Strength(task, body.tree, mechanism)
@@ -237,8 +234,6 @@ class SpatialController(Controller):
         if self._navigator and not self._following:
             self._navigate(self._navigator, position)
         super()._lay_out(measured, states, until)
-        if self._effort_guard:
-            self._setting_off(self._optimizer, self._aim.reference)
 
         if column := self._objective.tables.get(ORIENTED):
             pose = self.tool_goal
@@ -301,6 +296,7 @@ class SpatialController(Controller):
 
     def _guard_efforts(self, guard: EffortGuard, action: Doubles) -> None:
         """Put braking in place of this action, if it has to be; and note the plan's path."""
+        assert self._clamp
         optimizer, path, joints = self._optimizer, self._path, self._joints
         if isinstance(optimizer, IterativeLqr):
             states = optimizer.frames[0, :, joints : 3 * joints]
@@ -310,7 +306,7 @@ class SpatialController(Controller):
         path[-1], self._path_known = path[-2], True
         path += self._start
         disturbance, age = optimizer.batch.disturbances[0], self._forecast.age + self._ahead
-        if not guard.allows(self._start, path[0], disturbance, age):
+        if not guard.allows(self._start, self._clamp.after, disturbance, age):
             action[:] = guard.brake(self._start, disturbance, optimizer.batch.previous[0])
             super().overrule(action)
 

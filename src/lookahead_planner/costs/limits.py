@@ -18,6 +18,9 @@ MARGIN = 0.025
 SEVERITY = 100.0
 # Acceleration and jerk have this share of that residual, so that they give way to the others.
 GENTLE = 0.1
+# So have all of a clamped arm's. Its errors are a thousandth of a far goal's, and against those a
+# full penalty is a wall that a few passes of the optimiser cannot find their way along.
+CLAMPED = 0.02
 # A limit on a difference of commands has to be this many times what they are rounded by.
 RESOLVED = 10.0
 # A driver may take a command the short way round, so one step has to stay well under half a turn.
@@ -26,7 +29,8 @@ LONGEST_TURN = math.pi / 2
 FAR = ""
 
 
-def limits(task: RobotTask) -> Term:
+def limits(task: RobotTask, clamped: bool = False) -> Term:
+    """clamped: an `EffortClamp` keeps them, so the penalties need only steer the plan."""
     joints, driven = list(task.joints.values()), task.driven
     changes = command_changes(task)
 
@@ -52,7 +56,7 @@ def limits(task: RobotTask) -> Term:
                         found.append(
                             GENTLE * excess(np.diff(commands, order)[-1], -most, most, 0.0)
                         )
-        return found
+        return [CLAMPED * residual for residual in found] if clamped else found
 
     return Term(residuals, FAR)
 

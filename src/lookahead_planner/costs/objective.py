@@ -35,6 +35,7 @@ class Objective:
 
     aimless: leave out the terms that a torch cost replaces. tree: for the terms in space.
     collides: whether its links can touch anything.
+    clamped: as in `limits`.
 
     bounds: (actions,), each kept within `change` of the one before, then within `low` and `high`.
     wraps: (state,), endless: (actions,). These numbers cost the same a whole turn further on.
@@ -57,6 +58,7 @@ class Objective:
         aimless: bool = False,
         tree: Tree | None = None,
         collides: bool = True,
+        clamped: bool = False,
     ) -> None:
         self.jointed, self.routed = size is None, tree is not None and not (task.swings or aimless)
         self.wraps = task.wraps if size is None else np.zeros(size, bool)
@@ -74,7 +76,7 @@ class Objective:
 
         own = []
         if self.jointed:
-            own = [smoothness(task), limits(task)] + (
+            own = [smoothness(task), limits(task, clamped)] + (
                 [] if aimless else [*tracking(task), effort(task)]
             )
         if tree and collides:

@@ -57,7 +57,7 @@ def judge(
     variants: other dynamics that the data allows. With none, the held-out error is imitated.
     """
     if task.spatial and model.mechanism and not task.swings:
-        task = stiffened(task)  # as its own planner does
+        task = stiffened(task, model.mechanism)  # as its own planner does
     task, rng = joints_alone(task), np.random.default_rng([seed, 3])
     planner = Planner(task.model_copy(update={"terms": {}}), model)
     planner.deadline = math.inf

@@ -6,7 +6,9 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.deceleration import decelerations, jerks, top_speeds
 from lookahead_planner.costs.limits import MARGIN
 from lookahead_planner.costs.score import at_goal
+from lookahead_planner.costs.stiffness import usual_inertias
 from lookahead_planner.dynamics import Dynamics
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.routes.timing import Limits
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -50,14 +52,20 @@ def motor_lag(task: RobotTask, dynamics: Dynamics) -> float:
     return float(np.nan_to_num(lags, nan=LONGEST_LAG).max().clip(0, LONGEST_LAG))
 
 
-def route_limits(task: RobotTask, lag: float) -> Limits:
+def route_limits(task: RobotTask, lag: float, mechanism: Mechanism | None = None) -> Limits:
     """A command leads its joint by `lag` seconds, so the command's acceleration is the route's
     plus `lag` times the route's jerk. The limit is split so as to reach top speed soonest.
+
+    mechanism: no joint then speeds up faster than its motor could usually make it by itself.
     """
     joints, lag = task.joints.values(), max(lag, SHORTEST_LAG)
     low, high = np.transpose([joint.position or (-np.inf, np.inf) for joint in joints])
     either_way = np.abs([joint.velocity or (-np.inf, np.inf) for joint in joints]).min(1)
     speed, most = USED * np.minimum(top_speeds(task), either_way), USED * decelerations(task)
+    if mechanism:  # or the whole route would be slowed down for the sake of its ends
+        inertia = np.median(usual_inertias(task, mechanism).diagonal(0, 1, 2), 0)
+        efforts = np.abs(task.command_limits).min(0) * np.abs(mechanism.parameters.gain)
+        most = np.where(efforts > 0, np.minimum(most, efforts / (inertia + 1e-12)), most)
     acceleration = most / (1 + np.sqrt(lag * most / np.maximum(speed, 1e-6)))
     jerk = np.minimum((most - acceleration) / lag, USED * jerks(task))
     acceleration = most - lag * jerk
