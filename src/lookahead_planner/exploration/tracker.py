@@ -77,6 +77,7 @@ class Tracker(Exploring):
             estimator.observe(state, self._sent, self._pushed, self._lack)
         else:
             self._begin(state)
+            self._check(state)
         course.arm = estimator.mechanism
         self._past[1:] = self._past[:-1]
         self._past[0] = course.motion(state)
@@ -96,7 +97,8 @@ class Tracker(Exploring):
         # Whatever held the arm until now sent that, unless it may have been the drive.
         self._sent = holding if self._known else self.task.idle_command(state[0])
         self._estimator.restart(state, holding)
-        self._lack, self._begun, self._known = 0 * holding, True, True
+        self._lack, self._pushed = np.zeros((2, len(holding)))
+        self._begun = self._known = True
         rest = [state[0], self._lack, self._lack]
         self._past = np.tile(rest, (math.ceil(DELAYS[-1] / self._period) + 2, 1, 1))
 
