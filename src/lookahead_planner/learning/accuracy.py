@@ -20,8 +20,8 @@ STEPS_AHEAD = (1, 10, 25)
 # Models are compared this far ahead, where sensor noise counts for little.
 JUDGED_STEPS, JUDGED_SECONDS = 10, 0.2
 STARTS = 1000
-# No model can do much better once the misses are this share of constant velocity's, or this many times
-# what the sensors' noise alone would make them.
+# No model can do much better once the misses are this share of constant velocity's, or this many
+# times what the sensors' noise alone would make them.
 LITTLE_LEFT, NOISE_ALONE = 0.02, 1.5
 
 

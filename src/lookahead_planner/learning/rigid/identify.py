@@ -25,10 +25,6 @@ LATE_ODDS = 0.3
 NEGLIGIBLE_LAG, FEWEST_WINDOWS = 0.001, 4
 # A step has enough stages if more would change it by under this share, rms.
 INTEGRATION_ERROR = 0.02
-# Data pins down about this many parameters for each joint.
-PER_JOINT = 10
-# Of the variance of the misses that are not noise, the share that may be the parameters' fault.
-LASTING = 0.1
 
 
 class FirstFit(NamedTuple):
@@ -90,7 +86,8 @@ def final_fit(prior: Prior, start: Doubles, timing: Timing, windows: Windows) ->
             break
     if shooting.drop_doubtful_lag() > NEGLIGIBLE_LAG:
         shooting.improve()
-    posterior = Posterior(prior, shooting.point[: prior.size], _information(shooting))
+    slopes = shooting.slopes[:, : prior.size]
+    posterior = Posterior(prior, shooting.point[: prior.size], slopes.T @ slopes)
     zeros = np.ptp(shooting.zeros(shooting.point), axis=0)
     return Identified(posterior, shooting.timing, windows, shooting.plain_misses(), zeros)
 
@@ -104,22 +101,3 @@ def stages_for(
     change, *errors = np.sqrt(np.square(gaps).mean(1))
     enough = [(error <= INTEGRATION_ERROR * change).all() for error in errors]
     return STAGES[enough.index(True) if any(enough) else -1]
-
-
-def white_noise(misses: Doubles) -> Doubles:
-    """(state,): the part of the misses that is new at each step, which is the sensors' own."""
-    bends = np.abs(np.diff(misses, 3, axis=1)).reshape(-1, misses.shape[2]) / np.sqrt(20)
-    most = 4 * np.quantile(bends, 0.9, axis=0)
-    return np.asarray(np.sqrt(np.square(bends.clip(0, most)).mean(0)))
-
-
-def _information(shooting: Shooting) -> Doubles:
-    """Noise averages out over the data, but a fault of the model does not. So parameters stay in
-    doubt as far as they change predictions by a fraction of what the model misses.
-    """
-    measured, slopes = shooting.windows.measured, shooting.slopes[:, : shooting.prior.size]
-    misses = shooting.misses(shooting.point, shooting.starts)
-    noisy = np.square(white_noise(misses) / shooting.spread).clip(0, 1)[measured].mean()
-    counted = np.square(shooting.misfit(shooting.point)).sum()
-    parameters = PER_JOINT * len(measured) / 2
-    return np.asarray(slopes.T @ slopes / (1 + LASTING * (1 - noisy) * counted / parameters))

@@ -15,7 +15,7 @@ MASS, CENTRE, EXTENT, UNKNOWN = 0.25, 0.1, 0.3, 6.0
 GAIN, CREEP = 0.1, 1.0
 # Of what a URDF seldom states, as shares of a joint's full effort: dry friction, viscous friction
 # at unit speed, rotor inertia at unit acceleration, and the drive's offset.
-DRY, VISCOUS, ROTOR, OFFSET = 0.1, 0.1, 0.02, 0.02
+DRY, VISCOUS, ROTOR, OFFSET = 0.1, 0.1, 0.02, 0.005
 # A passive joint's full effort is taken to be what gives it this acceleration.
 PASSIVE_ACCELERATION = 30.0
 # Of how far a drive that cancels gravity is off, as a share of each mass.

@@ -17,6 +17,10 @@ from lookahead_planner.tasks.settings import MAX_DELAY
 
 # Misses last, so a window counts as only this many independent numbers for each joint.
 INDEPENDENT = 2
+# Data pins down about this many parameters for each joint.
+PER_JOINT = 10
+# Of the variance of the misses that are not noise, the share that may be the parameters' fault.
+LASTING = 0.1
 # The prior's standard deviations: of delay plus lag, in seconds; of the lag's share of that; and of
 # the seconds by which positions lead velocities, as they do if those are filtered.
 LATENESS, LAG_SHARE, LEAD = 0.1, 2.0, 0.01
@@ -26,9 +30,11 @@ ZERO, MOST_ZEROED = 0.03, 16
 # Slopes are taken over these shares of a standard deviation: of the prior's, and of the misses'.
 NUDGE, STATE_NUDGE = 1e-4, 0.1
 STEPS_PER_JACOBIAN = 3
+# First states are placed again until the misses change by less than this share.
+MOST_PLACINGS, PLACED = 8, 0.05
 RUNAWAY = 1e3
 # A lag is kept if it is this many standard deviations from none.
-CLEAR_LAG = 6.0
+CLEAR_LAG = 3.0
 
 
 class Timing(NamedTuple):
@@ -58,6 +64,13 @@ def unroll(
     return np.stack(path, 1)
 
 
+def white_noise(misses: Doubles) -> Doubles:
+    """(state,): the part of the misses that is new at each step, which is the sensors' own."""
+    bends = np.abs(np.diff(misses, 3, axis=1)).reshape(-1, misses.shape[2]) / np.sqrt(20)
+    most = 4 * np.quantile(bends, 0.9, axis=0)
+    return np.asarray(np.sqrt(np.square(bends.clip(0, most)).mean(0)))
+
+
 class Shooting:
     """A point is the prior's coordinates, then those of `zeros`, a `Timing`'s, and the lead.
 
@@ -74,9 +87,9 @@ class Shooting:
         self.point = np.concatenate([start, zeros, timing.coordinates, [0]])
         self._lagging = bool(timing.lag)
         self.starts, self._seconds = windows.states[:, 0].copy(), windows.seconds
+        self.spread = np.ones(len(windows.measured))
         self._sent: tuple[Timing, Doubles] | None = None
-        for _ in range(2):
-            self._place_starts()
+        self._settle_starts()
 
     @property
     def timing(self) -> Timing:
@@ -100,7 +113,7 @@ class Shooting:
         bounds[:, -3:-1] = [[0, 0], [MAX_DELAY / LATENESS, self._lagging / LAG_SHARE]]
         self.point = descend(self.misfit, self.slopes, self.point, bounds, STEPS_PER_JACOBIAN)
         there = self.misfit(self.point)
-        self._place_starts()
+        self._settle_starts()
         return float(1 - there @ there / (here @ here + 1e-300))
 
     def drop_doubtful_lag(self) -> float:
@@ -133,8 +146,7 @@ class Shooting:
     def plain_misses(self) -> Doubles:
         """Those that a planner will meet, which knows of no lead. It ends the fit."""
         self.point[-1] = 0
-        for _ in range(2):
-            self._place_starts()
+        self._settle_starts()
         return self.misses(self.point, self.starts)
 
     def _weighted(self, point: Doubles) -> Doubles:
@@ -146,6 +158,14 @@ class Shooting:
         by_window -= by_window @ self._basis @ self._basis.swapaxes(1, 2)
         return rows
 
+    def _settle_starts(self) -> None:
+        """The first states and the weights depend on each other."""
+        for _ in range(MOST_PLACINGS):
+            before = self.spread
+            self._place_starts()
+            if np.abs(np.log(self.spread / before)).max() < PLACED:
+                break
+
     def _place_starts(self) -> None:
         """Weigh the misses anew, and take one Gauss-Newton step for each window's first state."""
         misses, measured = self.misses(self.point, self.starts), self.windows.measured
@@ -153,7 +173,11 @@ class Shooting:
         scale = np.quantile(sizes, 0.75, axis=0) + 1e-9
         trusted = trust(np.sqrt(np.square(sizes / scale)[:, measured].mean(1)))[:, None]
         self.spread = np.sqrt(np.square(trusted * sizes).mean(0)) + 1e-7
-        share = INDEPENDENT * len(measured) / 2 / (misses.shape[1] * measured.sum())
+        # Noise averages out over the data, but a fault of the model does not. However long the
+        # data, it says nothing of a change that is small beside what the model misses anyway.
+        noisy = np.square(white_noise(misses) / self.spread).clip(0, 1)[measured].mean()
+        counted = 1 / (1 / (INDEPENDENT * len(misses)) + LASTING * (1 - noisy) / PER_JOINT)
+        share = counted * len(measured) / 2 / misses[..., measured].size
         self._weights = (trusted * measured / self.spread)[:, None] * np.sqrt(share)
 
         nudges = STATE_NUDGE * np.diag(self.spread)

@@ -4,7 +4,8 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.dynamics.rigid_body import RigidBody
-from lookahead_planner.learning.rigid.identify import Identified, white_noise
+from lookahead_planner.learning.rigid.identify import Identified
+from lookahead_planner.learning.rigid.shooting import white_noise
 from lookahead_planner.model import PROPORTION
 from lookahead_planner.tasks.robot import RobotTask
 
