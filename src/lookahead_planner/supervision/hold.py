@@ -33,6 +33,8 @@ FRICTION_SHARE = 0.5
 HINDERED = 0.25
 # An arm is slow under this share of its top speed. No braking is drawn out beyond these seconds.
 SLOW_SHARE, LONGEST_SECONDS = 0.05, 10.0
+# With no states, feedback goes on for this long after the braking, to bring the model to rest.
+SETTLING_SECONDS = 0.05
 # States are taken this many seconds apart at least, and efforts are compared over that many.
 APART_SECONDS, OBSERVED_SECONDS = 0.0015, 0.02
 
@@ -158,7 +160,9 @@ class Hold:
     def command(self, now: float, blind: bool) -> Doubles:
         """blind: states have stopped coming, so the model stands in for the arm while it brakes."""
         time = now + self._trail.delay
-        if blind and not (self.resting or self.braking(now)):
+        if blind and not (self.resting or self.braking(now - SETTLING_SECONDS)):
+            if self._line and self._line.left(self._reckoning.time):
+                self.start_anew()  # a spring that has only pulled on the model shows no load
             self._rest.assume(self._reckoning.at(time)[0])
         if (place := self._rest.place) is None:
             self._steady, efforts = None, self._tracking(time)
