@@ -1,8 +1,10 @@
 """`panda_effort` as real processes: stops at full speed, and a minute at 500 Hz.
 
-This process is the robot: the node of `lookahead simulate`, less its search for contacts.
+This process is the robot. It has the physics of `lookahead simulate`, but judges no episode, so
+that it leaves the planner about as much of two cores as ros2_control would.
 """
 
+import gc
 import json
 import signal
 import subprocess
@@ -22,14 +24,17 @@ from benchmarks.stops import ended
 from benchmarks.timing import Row
 from benchmarks.topics import LOOKAHEAD, ros, running
 from lookahead_planner import Planner
+from lookahead_planner.control.deceleration import top_speeds
 from lookahead_planner.ros import topics
-from lookahead_planner.ros.options import SimulatorOptions
-from lookahead_planner.ros.simulator_node import SimulatorNode
+from lookahead_planner.ros.links import JointLink
+from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.transport import avoid_shared_memory
-from lookahead_planner.tasks.base import MAX_STEPS
+from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 
 TASK, HERTZ = "panda_effort", 500
+# The robot answers its services once in so many cycles.
+SERVED_EVERY = 10
 # Goals have each joint near one of these, on the side away from the shelf.
 CORNERS = np.array(
     [[-2.6, -1.0, -0.4, -2.0, -1.0, 1.2, -1.0], [-1.0, 0.3, 0.4, -0.7, 1.0, 2.8, 1.0]]
@@ -41,31 +46,51 @@ AT_REST, REST_SECONDS = 0.02, 0.02
 WATCHED_SECONDS, SOAK_SECONDS, GOAL_EVERY = 4.0, 60, 2.0
 
 
-class Arm(SimulatorNode):
-    """path: (time, state) of each cycle. heard: (time, whether it is a stop) of each command.
+class Arm(BaseNode):
+    """Behind a forward effort controller. Its brakes hold it until the first command.
 
-    mute: it publishes no state.
+    path: (time, true state) of each cycle. heard: (time, whether it is a stop) of each command.
+    mute: it publishes no state. fault: the planner's last.
     """
 
-    def __init__(self, task: str, seed: int) -> None:
-        super().__init__(SimulatorOptions(task=task, seed=seed, state_rate=HERTZ, steps=MAX_STEPS))
-        self.episode.watches, self.mute, self.fault = False, False, ""
-        self.path, self.heard, self._rng = [], [], np.random.default_rng(seed)
-        self._executor_of_its_own = SingleThreadedExecutor()
-        self._executor_of_its_own.add_node(self)
-        self._goals = self.create_publisher(JointState, "goal", topics.LATCHED)
+    def __init__(self, source: str, seed: int) -> None:
+        super().__init__("arm")
+        self.task = task = load_task(source).model_copy(update={"rate": HERTZ})
+        self.declare_parameter("joints", list(task.joints))
+        self.declare_parameter("interface_name", "effort")
+        self.path, self.heard, self.mute, self.fault = [], [], False, ""
+        self._rng, self._link = np.random.default_rng(seed), JointLink(task, ())
+        self._simulator, self._command = make_simulator(task), None
+        self._state = self._simulator.reset(seed, np.pad(CORNERS[1], (0, len(task.joints))))
+        scene, self._top = task.simulation, top_speeds(task)
+        self._noise = np.repeat([scene.position_noise, scene.velocity_noise], len(task.joints))
+        self._states = self.publish_on(topics.STATES, topics.REPEATED)
+        self._commands = self.queue_for(topics.COMMANDS, topics.subscribed(False, 10))
+        self._goals = self.publish_on(topics.GOAL, topics.LATCHED)
         self._enable = self.create_client(SetBool, "planner/enable")
-        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_report, 10)
-        self._top = np.array([joint.velocity[1] for joint in self.task.joints.values()])
+        self.listen_to(topics.DIAGNOSTICS, self._on_report, 10)
+        self._server, self._cycles, self._began = SingleThreadedExecutor(), 0, time.monotonic()
+        self._server.add_node(self)
 
-    def _publish_state(self) -> None:
-        self.path.append((time.monotonic(), self.episode.state))
+    def _cycle(self) -> None:
+        """After a pause of this process, its time slips, as a controller's cycle would."""
+        self._cycles += 1
+        wait = self._began + self._cycles / HERTZ - time.monotonic()
+        self._began += max(-wait - 0.5 / HERTZ, 0)
+        time.sleep(max(wait, 0))
+        for message, info in self.taken(self._commands):
+            self._command, label = np.array(message.data), message.layout.dim[0].label
+            self.heard.append((info["received_timestamp"] / 1e9, '"stop":true' in label))
+        if self._command is not None:
+            self._state = self._simulator.step(self._command)[0]
+        message = self._link.write_state(self._rng.normal(self._state, self._noise))
+        stamp = message.header.stamp
+        stamp.sec, stamp.nanosec = divmod(self._cycles * 10**9 // HERTZ, 10**9)
+        self.path.append((time.time(), self._state))
         if not self.mute:
-            super()._publish_state()
-
-    def _on_action(self, message) -> None:
-        self.heard.append((time.monotonic(), '"stop":true' in message.layout.dim[0].label))
-        super()._on_action(message)
+            self._states.publish(message)
+        if self._cycles % SERVED_EVERY == 0:
+            self._server.spin_once(0)
 
     def _on_report(self, report: DiagnosticArray) -> None:
         for status in report.status:
@@ -75,17 +100,17 @@ class Arm(SimulatorNode):
     @property
     def speed(self) -> float:
         """As the largest share of a limit."""
-        return float(np.abs(self.episode.state[len(self._top) :] / self._top).max())
+        return float(np.abs(self._state[len(self._top) :] / self._top).max())
 
     def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         end = time.monotonic() + seconds
         while not until() and time.monotonic() < end:
-            self._executor_of_its_own.spin_once(0.01)
+            self._cycle()
         return bool(until())
 
     def aim(self) -> None:
         """Most joints go to the corner that is further away."""
-        further = np.abs(CORNERS - self.episode.state[: len(self._top)]).argmax(0)
+        further = np.abs(CORNERS - self._state[: len(self._top)]).argmax(0)
         sides = further ^ (self._rng.random(len(further)) < 0.3)
         goal = np.choose(sides, CORNERS) + self._rng.uniform(-0.1, 0.1, len(sides))
         self._goals.publish(JointState(name=list(self.task.joints), position=goal.tolist()))
@@ -108,10 +133,12 @@ def standing_in(task: str, seed: int) -> Iterator[Arm]:
     avoid_shared_memory()
     with ros():
         arm = Arm(task, seed)
+        gc.disable()  # a full collection here would look like a silent robot
         try:
             yield arm
         finally:
-            arm.close(), arm.destroy_node()
+            gc.enable()
+            arm.destroy_node()
 
 
 def judge(arm: Arm, tool: Callable, since: float) -> tuple[float, float]:
@@ -145,7 +172,7 @@ def holding(count: int = 3, task: str = TASK, seed: int = 3000) -> Iterator[Row]
                 }
                 for way, cause in ways.items():
                     arm.speed_up()
-                    (watchdog,), speed, since = planner.children(), arm.speed, time.monotonic()
+                    (watchdog,), speed, since = planner.children(), arm.speed, time.time()
                     cause(), arm.wait(WATCHED_SECONDS / 2)
                     if way == "the planner killed":  # it has to stay up with nobody left
                         arm.wait(30, lambda dog=watchdog: ended(dog))
@@ -171,14 +198,16 @@ def trained_for_500_hz(task: str, folder: Path) -> str:
     keys |= {"rate": HERTZ, "steps": 5 * HERTZ, "model": str(model)}
     path.write_text(json.dumps(keys))
     if not model.exists():
-        subprocess.run([LOOKAHEAD, "train", path], check=True, capture_output=True)
+        words = [LOOKAHEAD, "train", path, "--out", model]
+        if (done := subprocess.run(words, capture_output=True, text=True)).returncode:
+            raise SystemExit(done.stderr.splitlines()[-1])
     return str(path)
 
 
 def arm_soak(
     keep: Path | None = None, task: str = TASK, seconds: int = SOAK_SECONDS
 ) -> Iterator[Row]:
-    """The planner, its watchdog and the logger, as a user starts them. keep: a folder for the model."""
+    """The planner, its watchdog and the logger, as a user starts them. keep: for the model."""
     with tempfile.TemporaryDirectory() as folder:
         task = trained_for_500_hz(task, (keep or Path(folder)).resolve())
         words = [LOOKAHEAD, "run", task, "--sim", "none", "--enable", "--json"]
@@ -190,13 +219,14 @@ def arm_soak(
             run.terminate(), arm.wait(30, lambda: run.poll() is not None)
             result = json.loads(run.communicate()[0])
     sent = np.array([t for t, stop in arm.heard if not stop])
-    states = sum(sent[0] <= t <= sent[-1] for t, _ in arm.path) + 1
+    published = np.array([t for t, _ in arm.path])
+    states = int(((sent[0] <= published) & (published <= sent[-1])).sum()) + 1
     missed = (result["missed_deadlines"] + max(0, states - result["decisions"])) / states
-    late = np.mean(np.diff(sent) > 2 / HERTZ)
+    late = 1 - len(np.unique(published.searchsorted(sent))) / states
     yield Row(
         f"a Panda under efforts at 500 Hz for {seconds} s, with watchdog and logger",
         "under 0.1% missed",
-        f"{missed:.3%} of {states:,} missed; {late:.3%} came over a period late; "
+        f"{missed:.3%} of {states:,} missed; {late:.3%} of the robot's cycles had no new command; "
         f"{result['mean_decision_time'] * 1e6:.0f} µs a decision; "
         f"{result['dropped_messages']} messages dropped" + f"; {arm.fault}" * bool(arm.fault),
         missed < 0.001 and not arm.fault,

@@ -14,6 +14,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros import topics
+from lookahead_planner.ros.trajectories import TrajectoryTemplate
 from lookahead_planner.supervision.states import Reading, StateReader
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.environments import Ending
@@ -41,6 +42,7 @@ class JointLink:
         """derived, ignored: as in `StateReader`."""
         self._task, self._reader = task, StateReader(task, derived, ignored)
         self._command, self._state = Float64MultiArray(), JointState(name=list(task.joints))
+        self._plan: tuple[str, TrajectoryTemplate] | None = None
 
     @property
     def awaited(self) -> str:
@@ -92,17 +94,13 @@ class JointLink:
         names = list(self._task.joints)
         return JointState(name=names, position=array("d", goal), velocity=array("d", velocity))
 
-    def write_plan(self, states: Any, delay: float) -> JointTrajectory:
-        message = JointTrajectory(joint_names=list(self._task.joints))
-        joints = len(self._task.joints)
-        for step, row in enumerate(states.tolist()):
-            point = JointTrajectoryPoint(
-                positions=array("d", row[:joints]),
-                velocities=array("d", row[joints:]),
-                time_from_start=_duration(delay + step / self._task.rate),
-            )
-            message.points.append(point)
-        return message
+    def write_plan(self, states: Any, delay: float, header: Any) -> bytes:
+        """header: that of the state which it was made for."""
+        if self._plan is None or self._plan[0] != header.frame_id:
+            self._plan = header.frame_id, TrajectoryTemplate(header.frame_id, self._state.name)
+        stamp, joints = header.stamp.sec * 10**9 + header.stamp.nanosec, len(self._task.joints)
+        times = delay + np.arange(len(states)) / self._task.rate
+        return self._plan[1].fill(stamp, times, states[:, :joints], states[:, joints:])
 
 
 class GridLink:

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 PLANS_PER_SECOND = 25
 GOALS_KEPT = 20
-WATCHES_PER_TIMEOUT = 12
+WATCHES_PER_TIMEOUT = 10
 LOOK_EVERY = 0.1
 # The longest that an answer to `enable` waits for the robot, and that closing waits for its stop.
 ANSWER_SECONDS, CLOSING_SECONDS = 1.5, 1.0
@@ -65,6 +65,7 @@ class PlannerNode(BaseNode):
         self._plan_every = math.ceil(task.rate / PLANS_PER_SECOND)
         self._has_goal = not awaits_goal(task, options)
         self._states: Any = None
+        self._watcher: Any = None
         self._early: Any = None  # a state that came before the first goal
         self._told_goal: list[float] | None = None
         self._told_tool = ""
@@ -152,16 +153,24 @@ class PlannerNode(BaseNode):
         # Only the newest state matters, but a robot may spread one over several messages.
         depth = 1 if self.options.simulated else 2 + len(self._joints)
         quality = topics.subscribed(self.options.simulated, depth)
-        self._states = self.listen_to(self._link.states, self._on_state, quality, quiet=False)
+        self._states = self.listen_to(self._link.states, self._on_message, quality, quiet=False)
         self.reporter.heard = monotonic()
         if self.supervisor.plant != Plant.SIMULATION:
-            self.every(self._task.stale_after / WATCHES_PER_TIMEOUT, self._watch)
+            self._watcher = self.every(self._task.stale_after / WATCHES_PER_TIMEOUT, self._watch)
 
     def _now(self) -> float:
         now = monotonic()
         if self._sim_time:
             self.supervisor.freshness.simulate(now, self.get_clock().now().nanoseconds / 1e9)
         return now
+
+    def _on_message(self, message: Any) -> None:
+        """A watch that is nearly due is kept now: to wake the executor costs more than it does."""
+        self._on_state(message)
+        watcher = self._watcher
+        if watcher and watcher.time_until_next_call() < watcher.timer_period_ns / 2:
+            watcher.reset()
+            self._watch()
 
     def _on_state(self, message: Any) -> None:
         if not self._has_goal:
@@ -225,9 +234,8 @@ class PlannerNode(BaseNode):
             self.every(1 / planner.task.rate, lambda: setattr(self, "finished", True))
         wanted = planner.decisions % self._plan_every == 0 and self._plans.get_subscription_count()
         if wanted and isinstance(self._link, JointLink) and planner.plan:
-            message = self._link.write_plan(planner.plan.states, planner.delay)
-            message.header = state.header
-            self._plans.publish(message)
+            plan = self._link.write_plan(planner.plan.states, planner.delay, state.header)
+            self._plans.publish(plan)
 
     def _watch(self, catch_up: bool = False) -> None:
         """catch_up: take in the states that are waiting, even if the last one is fresh."""

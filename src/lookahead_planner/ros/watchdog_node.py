@@ -31,12 +31,6 @@ FORGET_SECONDS = 5.0
 CLOSING_SECONDS, DETACH_SECONDS = 1.0, 4.0
 
 
-def _came(info: dict[str, Any]) -> float:
-    """When a message did, on the steady clock."""
-    age = (time.time_ns() - (info["received_timestamp"] or time.time_ns())) / 1e9
-    return float(monotonic() - max(age, 0))
-
-
 class _Ward:
     """One planner, and its robot's states."""
 
@@ -58,10 +52,11 @@ class _Ward:
         stop = self.deadman.stop
         return not stop.quiet(monotonic()) if stop else self.deadman.driving
 
-    def read_states(self) -> None:
+    def read_states(self, now: float) -> None:
         for message, info in self._node.taken(self.states):
+            age = (time.time_ns() - (info["received_timestamp"] or time.time_ns())) / 1e9
             with suppress(LookaheadError):  # a stop does without a broken state
-                if reading := self._link.read(message, came := _came(info)):
+                if reading := self._link.read(message, came := now - max(age, 0)):
                     self.deadman.see(Seen(came, reading.state))
 
 
@@ -75,6 +70,7 @@ class WatchdogNode(BaseNode):
         self._wards: dict[str, _Ward] = {}
         self._commands: Any = None
         self._echoes: Any = None
+        self._own_alarms: Any = None
         self._listeners: Listeners | None = None
         self._alarms = self.publish_on(topics.ALARM, 1)
         self._answers = self.publish_on(topics.ANSWER, topics.REPEATED)
@@ -97,7 +93,7 @@ class WatchdogNode(BaseNode):
             return
         now = monotonic()
         if beat.phase == Phase.ARMING or not ward.deadman.seen:
-            ward.read_states()
+            ward.read_states(now)
         if beat.phase == Phase.ARMING and not self._ready(ward):
             beat = beat._replace(phase=Phase.RESTING)
         relayed = ward.deadman.hear(now, beat)
@@ -116,10 +112,9 @@ class WatchdogNode(BaseNode):
         if contract.task.controller == "forward" and not self._listeners:
             self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
             self._listeners = Listeners(self, self._commands)
-        if contract.arm and not self._echoes:
-            # A node that listens to the alarm as well is not taken for a controller.
-            self.queue_for(topics.ALARM, 1)
-            self._echoes = self.queue_for(topics.COMMANDS, topics.subscribed(False, ECHOES))
+        if contract.arm and not self._own_alarms:
+            # It will listen to the commands, and this shows others that it is no controller.
+            self._own_alarms = self.queue_for(topics.ALARM, 1)
         if contract.planner not in self._wards:
             self._wards[contract.planner] = _Ward(self, contract)
         self._wards[contract.planner].sign(label, contract)
@@ -163,24 +158,27 @@ class WatchdogNode(BaseNode):
         self.detached = now > self._orphaned_at + DETACH_SECONDS
 
     def _give_way(self) -> None:
-        """An arm is held until something else commands it."""
-        holding = [
-            w.deadman for w in self._wards.values() if w.deadman.stop and w.deadman.stop.holds
-        ]
-        for data, info in self.taken(self._echoes, raw=True) if holding else ():
-            for deadman in holding:
-                if (
-                    _came(info) > deadman.heard
-                    and deadman.contract.planner.encode() not in data
-                    and STOP_MARK not in data
-                ):
-                    deadman.stop = None
+        """An arm is held until something else commands it. Only then are commands listened to, as
+        each listener costs the planner time.
+        """
+        deadmen = [ward.deadman for ward in self._wards.values()]
+        holding = [each for each in deadmen if each.stop and each.stop.holds]
+        if self._echoes and not holding:
+            self.destroy_subscription(self._echoes)
+            self._echoes = None
+        elif self._echoes:
+            for data, _ in self.taken(self._echoes, raw=True):
+                for deadman in holding:
+                    if STOP_MARK not in data and deadman.contract.planner.encode() not in data:
+                        deadman.stop = None
+        elif any(each.stop and not each.stop.braking for each in holding):
+            self._echoes = self.queue_for(topics.COMMANDS, topics.subscribed(False, ECHOES))
 
     def _guard(self, ward: _Ward, now: float) -> None:
         deadman = ward.deadman
         late = now - deadman.heard > ALERT_SHARE * deadman.contract.task.stale_after
         if deadman.stop or (late and not deadman.idle):
-            ward.read_states()
+            ward.read_states(now)
         alarm, stop = now >= deadman.due and deadman.fire(now), deadman.stop
         if (command := deadman.command(now)) is not None:
             self._commands.publish(ward.writer.write(command, True))

@@ -179,10 +179,12 @@ class Blocked:
         self, state: Sequence[float], command: Doubles, goal: Sequence[float]
     ) -> Fault | None:
         """Take in a state and the command sent for it. goal: each joint's wanted position."""
+        full = (command < self._low) | (command > self._high)
+        if self._task.interface == "effort" and not (full.any() or self._pushes.any()):
+            return None
         position = self._scales.split(state)[0]
         moved = np.abs(self._scales.moved(position, self._place))
         still = moved <= STILL_SHARE * self._scales.harmless
-        full = (command < self._low) | (command > self._high)
         if self._task.interface != "effort":
             self._sent = still * self._sent + command / self._task.rate
             lead = self._scales.moved(command, position)
