@@ -117,6 +117,17 @@ def test_a_reversed_axis_is_named_within_seconds(joint):
     assert raised.value.kind == Kind.MODEL
 
 
+def test_it_does_not_lean_hard_on_a_brake_nor_start_again_with_that_effort():
+    task, commands = arm()[1], []
+    planner, reach = Planner.explorer(task), task.command_limits[1]
+    with pytest.raises(Fault, match="is its controller active, its brake off"):
+        while len(commands) < 500:
+            commands.append(planner.act(np.zeros(8)))
+    assert (np.abs(commands - commands[0]) < 0.5 * reach).all()
+    planner.reset()
+    assert (np.abs(planner.act(np.zeros(8)) - commands[0]) < 0.1 * reach).all()
+
+
 def test_a_wild_reading_is_a_fault_and_teaches_nothing():
     planner, states, _ = explore(arm(), 1)
     before = planner.mechanism.holding(states[-1, :4])

@@ -43,8 +43,9 @@ CREEP, BEHIND = 0.04, 0.1
 PATIENCE_SECONDS, GROWTH_SECONDS = 0.05, 0.12
 # Friction rises by at most this share of a joint's effort a second, or it would break away hard.
 RAMP = 0.1
-# A joint that stands for so long against friction of this share of its effort is blocked.
-BLOCKED_SECONDS, MOST_DRY = 0.5, 0.3
+# A joint is blocked if this share of its effort more does not move it. Friction that turns round
+# takes twice its own size.
+MOST_PUSH = 0.4
 
 
 class Estimator:
@@ -76,7 +77,8 @@ class Estimator:
         self._sent = np.tile([command, 0 * command], (self._shares.shape[1], 1, 1))
         # At high rates, its work and the course's then fall in different periods.
         self._before, self._steps, self.lagging = state, self._stride // 2, False
-        self._stuck, self._behind, self._blocked, self._lack = np.zeros((4, len(command)))
+        self._stuck, self._behind, self._lack = np.zeros((3, len(command)))
+        self._unjammed = command
         self._smooth = np.zeros((2, len(command), self.unknowns.size + len(DELAYS)))
         self.jitter.restart(state[1])
         self._axes.restart()
@@ -116,8 +118,8 @@ class Estimator:
 
         inertia = self.mechanism.mass_matrix(position).diagonal()
         self._update(smooth[1, :, :size], smooth[1, :, size:], self._drift(inertia))
-        self._check(sliding)
         self._grow(inertia, ~sliding & (pushed * self._lack > CREEP * self._top))
+        self._check(position, command, ~sliding & (np.abs(pushed) > 1 / 2))
         self._bound()
         self._choose()
 
@@ -157,15 +159,23 @@ class Estimator:
         squares = misses**2 / spread.diagonal()[:, None]
         self._misses += min(1, self._period / MISS_SECONDS) * (squares - self._misses)
 
-    def _check(self, sliding: Mask) -> None:
-        """Raise for a joint that is blocked, and forget the efforts that would later fling it."""
-        parts = self.unknowns
-        hard = self.values[parts.dry] >= MOST_DRY * self._reach
-        self._blocked = np.where(sliding, 0, self._blocked + self._period * hard)
-        for i in np.flatnonzero(self._blocked > BLOCKED_SECONDS).tolist():
-            self._values[parts.rotor.start + i :: len(sliding)] = 0
-            self._choose()
-            raise stalled(self._names[i])
+    def _check(self, position: Doubles, command: Doubles, jammed: Mask) -> None:
+        """Raise for a joint that is blocked, and forget the efforts that would later fling it.
+
+        jammed: the joints that are pushed, and stand.
+        """
+        stuck = self._stuck > PATIENCE_SECONDS
+        self._unjammed = np.where(jammed, self._unjammed, command)
+        blocked = stuck & (np.abs(command - self._unjammed) > MOST_PUSH * self._reach)
+        if not blocked.any():
+            return
+        parts, joints = self.unknowns, np.flatnonzero(jammed)
+        excess = self.mechanism.holding(position) - self._unjammed
+        self._values[parts.offset][joints] -= excess[joints, None]
+        for part in (parts.rotor, parts.viscous, parts.dry):
+            self._values[part][joints] = 0
+        self._choose()
+        raise stalled(self._names[blocked.argmax()])
 
     def _grow(self, inertia: Doubles, stuck: Mask) -> None:
         """Efforts that are far too small for a joint teach nothing, so they have to be raised."""
@@ -179,7 +189,6 @@ class Estimator:
             return
         (rougher, heavier), dry = waited * period / GROWTH_SECONDS, self.values[parts.dry]
         more = np.minimum(rougher * (dry + self._size), period * RAMP * self._reach)
-        more[dry >= MOST_DRY * self._reach] = 0
         self._values[parts.dry] += more[:, None]
         self._values[parts.rotor] += (heavier * inertia)[:, None]
         self._variances[parts.dry] += more * dry

@@ -118,7 +118,7 @@ class Training(Section):
         ge=1000,
         le=5_000_000,
         description="Steps to collect. If left out, 60,000; for a grid 300,000, for a URDF 180 s, "
-        "for an environment 10,000.",
+        "or 60 s as rigid bodies under efforts; for an environment 10,000.",
     )
     hidden: tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...] | None = Field(
         default=None,
