@@ -8,8 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.swinging import REAL_RIG
 from lookahead_planner import Planner, PlanningError
+from lookahead_planner.bags.exploration import explore_and_load
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.episodes import from_rest, start_episode
+from lookahead_planner.learning.rigid.identify import first_fit
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 from pendulum_sim.double_pendulum import tip_height
@@ -59,3 +63,11 @@ def test_it_gives_up_on_a_motor_that_does_not_move():
     with pytest.raises(PlanningError, match="'arm' does not follow its commands"):
         for _ in range(4000):
             planner.act([0, np.pi, 0, 0])
+
+
+def test_its_bag_gives_a_passive_links_inertia_despite_friction_and_noise():
+    task = changed("pendubot", simulation=REAL_RIG, training={"transitions": 2500})
+    recording = explore_and_load(make_simulator(task), task, seed=2)
+    fit = first_fit(Mechanism.of_urdf(task), [recording], task)
+    found = fit.equations.prior.mechanism(fit.rough.coordinates)
+    assert found.mass_matrix([0, 0])[1, 1] / found.parameters.gain[0] == pytest.approx(0.051, 0.15)

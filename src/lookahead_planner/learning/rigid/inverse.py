@@ -72,6 +72,17 @@ class Equations:
         ):
             self._terms[:, :, joints, place] = self.integrate(term)
 
+        # A driven joint's equation is divided by its gain. A passive one's is divided by the joint's
+        # inertia, as a share of the prior's, or else a lighter link would always fit it better.
+        self._divisors = np.zeros(self._terms.shape[2:])
+        self._divisors[self._driven, places.gain[self._driven]] = 1
+        for joint in np.setdiff1d(joints, self._driven):
+            still, row = 0 * joints, self._divisors[joint]
+            pushed, held = (guess.regressor(q[:, 0], still, x) for x in (joints == joint, still))
+            row[places.inertias.ravel()] = (pushed - held)[:, joint].mean(0)
+            row[places.rotor[joint]] = 1
+            row /= row @ prior.flat(np.zeros(prior.size))
+
     def under(self, prior: Prior) -> "Equations":
         """The same equations with another prior."""
         other = copy(self)
@@ -97,9 +108,7 @@ class Equations:
     def efforts(self, coordinates: Doubles) -> Doubles:
         """(n, sines, joints): the commands that would have moved this mechanism so."""
         flat = self.prior.flat(coordinates)
-        return np.asarray(
-            self._terms @ flat / np.exp(self._gains @ np.log(flat[self.prior.places.gain]))
-        )
+        return np.asarray(self._terms @ flat / (self._divisors @ flat))
 
     def solve(self, sent: Doubles, start: Doubles | None = None, rounds: int = ROUNDS) -> Rough:
         """sent: as `commands` gives them."""
@@ -119,7 +128,7 @@ class Equations:
         found = self._guess.with_parameters(self.prior.parameters(rough.coordinates))
         poses = self.windows.states[:, 0, : sent.shape[2]]
         inertia = np.linalg.slogdet(found.mass_matrix(poses))[1].mean() / sent.shape[2]
-        inertia -= (self._gains @ np.log(found.parameters.gain)).mean()
+        inertia -= np.log(self._divisors @ found.numbers).mean()
         return rough._replace(surprise=rough.surprise - inertia)
 
     def likely_delays(self) -> list[float]:
@@ -143,29 +152,14 @@ class Equations:
         dips = np.flatnonzero((scores <= around[:-2]) & (scores <= around[2:]))
         return sorted({0.0, *delays[dips[np.argsort(scores[dips])[:MOST_DELAYS]]].tolist()})
 
-    @property
-    def _gains(self) -> Doubles:
-        """(joints, joints): from the logs of the gains to those that divide each equation.
-
-        A passive joint takes their mean, or else a lighter robot would always fit it better.
-        """
-        mixing = np.eye(self._terms.shape[2])
-        passive = np.setdiff1d(np.arange(len(mixing)), self._driven)
-        mixing[passive] = mixing[self._driven].mean(0)
-        return mixing
-
     def _misfit(self, sent: Doubles, weights: Doubles, point: Doubles) -> Doubles:
         return (weights * (self.efforts(point) - sent)).ravel()
 
     def _slopes(self, point: Doubles) -> Doubles:
-        place, slopes = self.prior.places.gain, self.prior.slopes(point)
-        gains = self.prior.flat(point)[place]
+        slopes, divisors = self.prior.slopes(point), self._divisors @ self.prior.flat(point)
         linear = (self._terms.reshape(-1, len(slopes)) @ slopes).reshape(*self._terms.shape[:3], -1)
-        linear /= np.exp(self._gains @ np.log(gains))[:, None]
-        return np.asarray(
-            linear
-            - self.efforts(point)[..., None] * (self._gains @ (slopes[place] / gains[:, None]))
-        )
+        linear -= self.efforts(point)[..., None] * (self._divisors @ slopes)
+        return np.asarray(linear / divisors[:, None])
 
     def _weigh(self, point: Doubles, sent: Doubles) -> tuple[Doubles, Rough]:
         misses = (self.efforts(point) - sent) * self.sliding
