@@ -68,8 +68,7 @@ def _tool(body: Body, description: RobotJoints) -> str:
 
 def _floor(task: RobotTask, body: Body, start: Sequence[float]) -> Obstacle | None:
     tree, moving = body.tree, body.moving
-    low, high = np.transpose([j.position or (-math.pi, math.pi) for j in task.joints.values()])
-    poses = np.vstack([start, np.random.default_rng(0).uniform(low, high, (POSES, len(low)))])
+    poses = np.vstack([start, task.random_poses(POSES)])
     origins = np.stack([frame.translation for frame in tree.frames(poses)], 1)
     # The base is the lowest fixed link with a shape: a `world` link may lie well below it.
     covered = np.isin(range(len(moving)), body.owners)

@@ -1,7 +1,5 @@
 """Weights for a rigid-body arm that tracks routes. No servo makes it stiff, so these have to."""
 
-import math
-
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
@@ -33,5 +31,4 @@ def stiffened(task: RobotTask, mechanism: Mechanism) -> RobotTask:
 
 def usual_inertias(task: RobotTask, mechanism: Mechanism) -> Doubles:
     """(POSES, joints, joints): its mass matrices in poses from all over the joints' ranges."""
-    low, high = np.transpose([j.position or (-math.pi, math.pi) for j in task.joints.values()])
-    return mechanism.mass_matrix(np.random.default_rng(0).uniform(low, high, (POSES, len(low))))
+    return mechanism.mass_matrix(task.random_poses(POSES))

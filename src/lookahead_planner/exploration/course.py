@@ -11,7 +11,6 @@ from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.exploration.damper import damped
 from lookahead_planner.exploration.excitation import speed_range, travels
 from lookahead_planner.exploration.explorer import FASTEST_RATE, SWEEP_SECONDS, Explorer
-from lookahead_planner.exploration.unknowns import random_poses
 from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -83,7 +82,7 @@ class Course(Explorer):
 
 def _by_position(task: RobotTask, rate: float, arm: Mechanism) -> RobotTask:
     """An effort can only change so fast, which bounds jerk and, through gravity, speed."""
-    poses, joints = random_poses(task), {}
+    poses, joints = task.random_poses(), {}
     stated = np.array([joint.command_rate or math.inf for joint in task.joints.values()])
     changes = np.minimum(stated, np.ptp(task.command_limits, axis=0) / SWEEP_SECONDS + 1e-12)
     jerks = changes / np.linalg.norm(arm.mass_matrix(poses), axis=-1).max(0)

@@ -20,13 +20,6 @@ BORNE = 0.5
 # With no mass stated, the arm is taken to be so heavy that holding it takes up to this share of
 # some joint's effort.
 USUAL_LOAD = 0.3
-POSES = 200
-
-
-def random_poses(task: RobotTask) -> Doubles:
-    """(POSES, joints), the same in every call."""
-    low, high = np.transpose([j.position or (-np.pi, np.pi) for j in task.joints.values()])
-    return np.random.default_rng(0).uniform(low, high, (POSES, len(low)))
 
 
 class Unknowns:
@@ -115,5 +108,5 @@ class Unknowns:
         full = np.abs(task.command_limits).max(0) + 1e-12
         masses = full[self._stated.linkage.drivers]
         weights = (masses[:, None] * inertias[:, :4]).ravel()
-        load = np.abs(self._stated.weight_regressor(random_poses(task)) @ weights / full).max()
+        load = np.abs(self._stated.weight_regressor(task.random_poses()) @ weights / full).max()
         return np.asarray(masses * USUAL_LOAD / load if load > 1e-6 else inertias[:, 0])

@@ -269,6 +269,11 @@ class RobotTask(Space, Task):
         joints = {name: joint.model_copy(update={"goal": float(x)}) for (name, joint), x in pairs}
         return self.model_copy(update={"joints": joints})
 
+    def random_poses(self, count: int = 200) -> Doubles:
+        """(count, joints), from all over their ranges or a turn. Every call gives the same."""
+        low, high = np.transpose([j.position or (-math.pi, math.pi) for j in self.joints.values()])
+        return np.random.default_rng(0).uniform(low, high, (count, len(low)))
+
     def crossed(self, state: Any, starting: bool = False) -> Crossing | None:
         """The limit that a state is furthest past, if any.
 

@@ -11,7 +11,7 @@ from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.choice import is_tracked
 from lookahead_planner.exploration.course import HOLDING_SHARE
-from lookahead_planner.exploration.unknowns import Unknowns, random_poses
+from lookahead_planner.exploration.unknowns import Unknowns
 from lookahead_planner.model import Model
 from lookahead_planner.supervision.checkup.finding import Finding, failed, ok, skipped, warning
 from lookahead_planner.supervision.checkup.limits import LONGEST_HALT
@@ -33,7 +33,7 @@ def cancels_gravity(drivers: Sequence[str]) -> bool:
 
 def halt_seconds(task: RobotTask, arm: Mechanism) -> float:
     """From top speed, in the poses that it can hold. It is 0 if there are none."""
-    poses = random_poses(task)
+    poses = task.random_poses()
     poses = poses[_held(task, arm, poses).all(1)]
     ways = np.random.default_rng(0).uniform(-1, 1, poses.shape)
     velocities = top_speeds(task) * ways / np.abs(ways).max(1, keepdims=True)
@@ -55,9 +55,9 @@ def findings(
         arm = model.mechanism
         return {"halt": _halt(task, arm), "gravity": _too_heavy(task, arm, state) or ok(HELD)}
     try:
-        unknowns = Unknowns(
-            task.model_copy(update={"gravity_compensation": bool(task.gravity_compensation)})
-        )
+        # Unless the task says otherwise, the motors may have to bear the whole weight.
+        cancels = bool(task.gravity_compensation)
+        unknowns = Unknowns(task.model_copy(update={"gravity_compensation": cancels}))
         arm = unknowns.mechanism(unknowns.first)
         return {"halt": _halt(task, arm), "gravity": _first(task, unknowns, arm, state, drivers)}
     except LookaheadError as error:
