@@ -16,6 +16,7 @@ from lookahead_planner.dynamics.linkage import Linkage
 from lookahead_planner.dynamics.mechanism import Mechanism, parameter_shapes
 from lookahead_planner.dynamics.motion import inverse_dynamics
 from lookahead_planner.rollout.compiler import bind, compiled
+from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.lanes import call, numbers_of
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tracing.compiled import Compiled
@@ -35,10 +36,10 @@ POSITION, VELOCITY, DISTURBANCE, SECONDS = range(4)
 class EffortGuard:
     """It brakes on the line that a stop takes. States are those that plans start from.
 
-    braking: whether the last action was replaced.
+    checker: None for an arm with no shape. braking: whether the last action was replaced.
     """
 
-    def __init__(self, task: RobotTask, checker: Checker, mechanism: Mechanism) -> None:
+    def __init__(self, task: RobotTask, checker: Checker | None, mechanism: Mechanism) -> None:
         self._checker, self._period, joints = checker, 1 / task.rate, len(task.joints)
         low, high = np.transpose(
             [j.position or (-math.inf, math.inf) for j in task.joints.values()]
@@ -65,27 +66,26 @@ class EffortGuard:
         vars(self).update(parts)
         self.install(self._mechanism)
 
-    def allows(self, state: Doubles, after: Doubles, disturbance: Floats, age: float) -> bool:
-        """Whether to let out the action that leads from one state to the other.
+    def limit(
+        self, batch: Batch, state: Doubles, after: Doubles, action: Doubles, age: float = 0.0
+    ) -> bool:
+        """Put braking in place of the action that leads from one state to the other, if it has to.
 
-        age: of the checker's scene, at the first state.
+        Return `braking`. age: of the checker's scene, at the first state.
         """
-        checker, path, times = self._checker, self._paths[0], self._times[0]
+        disturbance, path, times = batch.disturbances[0], self._paths[0], self._times[0]
         inside = self._line(*self._job, state, after, disturbance, age, self._period, path, times)
-        self.braking = False
-        if inside and not checker.excuses and checker.first_blocked(path, SHARE, times) < 0:
-            return True
-        checker.start_from(path[0])
-        if inside and checker.first_blocked(path, SHARE, times) < 0:
-            return True
+        self.braking, blocked = False, self._is_blocked(path, times)
+        if inside and not blocked:
+            return False
         at_once = self._paths[1]
         self._line(*self._job, state, state, disturbance, age, 0.0, at_once, self._times[1])
-        if inside:
-            self.braking = not no_worse(checker, path, at_once, times)
-        else:
-            self.braking = bool(self._overrun(path[-1]) > self._overrun(at_once[-1]))
-            self.braking |= checker.first_blocked(path, SHARE, times) >= 0
-        return not self.braking
+        self.braking = not inside and self._overrun(path[-1]) > self._overrun(at_once[-1])
+        if self._checker and blocked and not self.braking:
+            self.braking = not no_worse(self._checker, path, at_once, times)
+        if self.braking:
+            action[:] = self.brake(state, disturbance, batch.previous[0])
+        return self.braking
 
     def brake(self, state: Doubles, disturbance: Floats, last: Doubles) -> Doubles:
         """The efforts that do so, inside their limits. last: the command before."""
@@ -98,7 +98,17 @@ class EffortGuard:
 
     def stopping(self, state: Doubles, disturbance: Floats) -> Doubles:
         """Positions a period apart, through which it would brake."""
-        return stopping_line(state, self._seconds(state, disturbance), self._period)
+        seconds = min(LONGEST_SECONDS, self._seconds(state, disturbance))
+        steps, (position, velocity) = math.ceil(seconds / self._period), state.reshape(2, -1)
+        return slowing_line(position, velocity, max(steps, EASING), self._period)
+
+    def _is_blocked(self, path: Doubles, times: Doubles) -> bool:
+        if not (checker := self._checker):
+            return False
+        if not checker.excuses and checker.first_blocked(path, SHARE, times) < 0:
+            return False  # with no need to look for what is too close already
+        checker.start_from(path[0])
+        return checker.first_blocked(path, SHARE, times) >= 0
 
     def _seconds(self, state: Doubles, disturbance: Floats) -> float:
         path, times = self._paths[1], self._times[1]
@@ -108,13 +118,6 @@ class EffortGuard:
     def _overrun(self, end: Doubles) -> float:
         """How far past their limits the joints would come to rest, in all."""
         return float(np.abs(end - end.clip(*self._settings[:PLAY])).sum())
-
-
-def stopping_line(state: Doubles, seconds: float, period: float) -> Doubles:
-    """Positions a period apart, of joints that take so long to brake from a state."""
-    steps = max(math.ceil(min(LONGEST_SECONDS, seconds) / period), EASING)
-    position, velocity = state.reshape(2, -1)
-    return slowing_line(position, velocity, steps, period)
 
 
 @lru_cache(maxsize=16)

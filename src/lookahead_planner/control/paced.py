@@ -5,14 +5,14 @@ motion that keeps them, as it does for an arm in space.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles, Mask, shortest
 from lookahead_planner.control.controller import Controller
-from lookahead_planner.control.deceleration import braking_seconds, decelerations
-from lookahead_planner.control.effort_guard import stopping_line
+from lookahead_planner.control.effort_guard import EffortGuard
 from lookahead_planner.control.navigation.course import Course
 from lookahead_planner.control.navigation.glide import Glide
 from lookahead_planner.control.navigation.goals import JointGoal
@@ -26,7 +26,11 @@ from lookahead_planner.tasks.robot import RobotTask
 
 
 class PacedController(Controller):
-    """Many states at once share one reference, so for them a goal stays a point."""
+    """Many states at once share one reference, so for them a goal stays a point, and there is
+    no guard.
+    """
+
+    _start: Doubles  # the state that the present decision's plan starts from
 
     def __init__(self, task: RobotTask, model: Model, parts: Parts) -> None:
         super().__init__(task, model, replace(parts, tracks=True))
@@ -34,10 +38,19 @@ class PacedController(Controller):
         self._limits = limits = route_limits(task, effort_lag(task), model.mechanism)
         self._course, self._glide = Course(task, self._ahead, limits), Glide(limits, 1 / task.rate)
         self._strength = Strength(task, model.mechanism.linkage.tree, model.mechanism)
+        self._guard = EffortGuard(task, None, model.mechanism)
         self._strays = stray_limits(task, limits)
         self._goal: JointGoal | None = JointGoal(task, self._aim.reference.positions[-1])
         self._heading: JointGoal | None = None
         self._lost = True
+
+    def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
+        assert self._clamp
+        action, in_time = super().decide(state, started, deadline)
+        batch, after = self._optimizer.batch, self._clamp.after
+        if len(batch.history) == 1 and self._guard.limit(batch, self._start, after, action):
+            self.overrule(action)
+        return action, in_time
 
     def set_goal(self, goal: ArrayLike) -> None:
         wanted = JointGoal(self._task, self._reference().checked_goal(goal)[1][0])
@@ -51,28 +64,30 @@ class PacedController(Controller):
 
     def install(self, model: Model) -> None:
         super().install(model)
-        self._strength.mechanism = model.mechanism or self._strength.mechanism
+        if model.mechanism:
+            self._guard.install(model.mechanism)
+            self._strength.mechanism = model.mechanism
 
     def _restart(self, rows: Mask, states: Doubles) -> None:
         super()._restart(rows, states)
         self._lost = True
 
     def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
+        self._start = states[0]
         if self._goal and len(states) > 1:
             self._aim.reference.follow(NOW, self._goal.positions[None])
             self._lost = True
         elif self._goal:
-            self._steer(self._goal, measured[0, : len(self._strays)], states[0])
+            self._steer(self._goal, measured[0, : len(self._strays)])
             if trajectory := self._course.advance():
                 self._aim.reference.follow(*trajectory)
         super()._lay_out(measured, states, until)
 
-    def _steer(self, goal: JointGoal, position: Doubles, start: Doubles) -> None:
-        """start: the state that the plan starts from."""
+    def _steer(self, goal: JointGoal, position: Doubles) -> None:
         course = self._course
         off = shortest(position - course.present, self._wraps[: len(position)])
         if self._lost or (np.abs(off) > self._strays).any():
-            self._stop(position, start)
+            self._stop(position)
         if self._heading is goal:
             return
         moving, path = (
@@ -83,17 +98,14 @@ class PacedController(Controller):
             if moving and goal.near(self._heading):  # or a stream of goals would keep it braking
                 return
             if moving and self._heading:
-                self._stop(position, start)
+                self._stop(position)
             path = next(course.joins(self._route(course.end, goal.joints_from(course.end))))[0]
         course.turn_into(path)
         self._heading = goal
 
-    def _stop(self, position: Doubles, start: Doubles) -> None:
-        task, mechanism = self._task, self.mechanism
-        assert mechanism
-        motion = start.reshape(2, -1)
-        seconds = braking_seconds(mechanism, task.command_limits, decelerations(task), *motion)
-        self._course.restart(position, stopping_line(start, seconds, 1 / task.rate))
+    def _stop(self, position: Doubles) -> None:
+        disturbance = self._optimizer.batch.disturbances[0]
+        self._course.restart(position, self._guard.stopping(self._start, disturbance))
         self._heading, self._lost = None, False
 
     def _route(self, start: Doubles, end: Doubles) -> Doubles:

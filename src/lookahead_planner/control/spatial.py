@@ -305,9 +305,8 @@ class SpatialController(Controller):
             path[:-1] = self._unroll_plan(optimizer.best.plans)[0][0, 1:]
         path[-1], self._path_known = path[-2], True
         path += self._start
-        disturbance, age = optimizer.batch.disturbances[0], self._forecast.age + self._ahead
-        if not guard.allows(self._start, self._clamp.after, disturbance, age):
-            action[:] = guard.brake(self._start, disturbance, optimizer.batch.previous[0])
+        age = self._forecast.age + self._ahead
+        if guard.limit(optimizer.batch, self._start, self._clamp.after, action, age):
             super().overrule(action)
 
     def _guarded(self, guard: Guard, state: Doubles, action: Doubles) -> Doubles:

@@ -20,7 +20,7 @@ SEVERITY = 100.0
 GENTLE = 0.1
 # So have all of a clamped arm's. Its errors are a thousandth of a far goal's, and against those a
 # full penalty is a wall that a few passes of the optimiser cannot find their way along.
-CLAMPED = 0.02
+CLAMPED = 0.003
 # A limit on a difference of commands has to be this many times what they are rounded by.
 RESOLVED = 10.0
 # A driver may take a command the short way round, so one step has to stay well under half a turn.
