@@ -20,8 +20,8 @@ joints:
   panda_joint1: &joint
     command: [-87, 87]
     position: [-2.89, 2.89]
-    velocity: [-2.17, 2.17]
-    acceleration: 10
+    velocity: [-1.6, 1.6]
+    acceleration: 8
     tolerance: 0.005
     start: {position: [-0.9, -0.4]}
   panda_joint2:
@@ -38,8 +38,6 @@ joints:
   panda_joint5: &wrist
     <<: *joint
     command: [-12, 12]
-    velocity: [-2.61, 2.61]
-    acceleration: 6
     start: {position: [-0.2, 0.2]}
   panda_joint6:
     <<: *wrist

@@ -20,7 +20,7 @@ RETURNS = {
     "cartpole": -123.6,
     "furuta": -275.0,
     "panda": -218.70,
-    "panda_effort": -501.21,
+    "panda_effort": -474.24,
     "pendubot": -111.5,
     "swingup": -127.19,
     "two_link": -92.67,

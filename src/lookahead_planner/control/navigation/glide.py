@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.rollout.compiler import bind, compiled, part
+from lookahead_planner.rollout.compiler import bind, compiled, part, routine
 from lookahead_planner.routes.timing import Limits
 
 # It is slower than a route over a long way, and swings wide.
 LONGEST_SECONDS = 1.2
 # A motion that is at a limit may stay there, give or take rounding.
 SLACK = 1.01
+# Most durations are far too short, which a look at so many of their instants shows.
+GLANCES = 12
 
 
 class Glide:
@@ -36,16 +38,30 @@ def _quickest(
     limits: Doubles, period: float, around: Doubles, target: Doubles, out: Doubles
 ) -> int:
     for steps in range(2, len(out)):
-        for i in range(len(target)):
-            if not _fits(limits[:, i], period, around[:, i], target[i], out[: steps + 1, i]):
-                break
-        else:
+        path, coarse = out[: steps + 1], 1 + steps // GLANCES
+        if _all_fit(limits, period, around, target, path, coarse) and _all_fit(
+            limits, period, around, target, path, 1
+        ):
             return steps
     return 0
 
 
+@routine
+def _all_fit(
+    limits: Doubles, period: float, around: Doubles, target: Doubles, out: Doubles, stride: int
+) -> bool:
+    i = 0
+    while i < len(target) and _fits(
+        limits[:, i], period, around[:, i], target[i], out[:, i], stride
+    ):
+        i += 1
+    return i == len(target)
+
+
 @part
-def _fits(limits: Doubles, period: float, around: Doubles, target: float, out: Doubles) -> bool:
+def _fits(
+    limits: Doubles, period: float, around: Doubles, target: float, out: Doubles, stride: int
+) -> bool:
     """Write one joint's quintic, in time that runs from 0 to 1, unless it crosses a limit."""
     steps, start = len(out) - 1, around[1]
     seconds, gap = steps * period, target - start
@@ -54,7 +70,7 @@ def _fits(limits: Doubles, period: float, around: Doubles, target: float, out: D
     low, high = min(limits[0], start), max(limits[1], start)
     speed = max(limits[2] * seconds * SLACK, abs(v))
     acceleration, jerk = max(limits[3] * seconds**2 * SLACK, abs(a)), limits[4] * seconds**3
-    for k in range(steps + 1):
+    for k in range(0, steps + 1, stride):
         s = k / steps
         out[k] = start + s * (v + s * (a / 2 + s * (c3 + s * (c4 + s * c5))))
         if not (

@@ -22,7 +22,7 @@ PATIENCE = 1.0
 # A search is left alone for this long, so that an obstacle that flickers cannot starve it.
 RESTART_SECONDS = 0.2
 # Points of a slowed route that are worked out in one slice of a search.
-CHUNK = 400
+CHUNK = 200
 
 
 class Router:
@@ -108,11 +108,15 @@ class Router:
         )
         if stretch == 1 or count == 1:
             return route
-        yield
-        spline = Spline(np.linspace(0, route.duration, count), route.positions, route.velocities)
+        knots = np.linspace(0, route.duration, count)
         times, parts = np.linspace(0, route.duration, math.ceil((count - 1) * stretch) + 1), []
         for first in range(0, len(times), CHUNK):
             yield
-            parts.append(spline.at(times[first : first + CHUNK]))
+            chunk = times[first : first + CHUNK]
+            low, high = knots.searchsorted(chunk[[0, -1]], "right")
+            near = slice(low - 1, high + 1)
+            parts.append(
+                Spline(knots[near], route.positions[near], route.velocities[near]).at(chunk)
+            )
         motion = np.concatenate(parts)
         return Route(motion[:, 0], motion[:, 1] * times[1] / self._period, self._period)
