@@ -86,6 +86,9 @@ def main() -> None:
         "effort_reaching": lambda: (
             effort_reaching.effort_reaching(given.problems) if given.problems else ()
         ),
+        "effort_dodging": lambda: (
+            effort_reaching.effort_dodging(given.problems) if given.problems else ()
+        ),
         "optimal_control": optimal_control.optimal_control,
         "uptime": lambda: swinging.records(given.seeds, given.models),
         "real_rig": lambda: swinging.real_rig(given.seeds, given.models),

@@ -101,8 +101,9 @@ def least_distance(judge: Judge, throw: Throw, states: np.ndarray, first: float,
     return min(judge.least_distance({"table": TABLE}, positions[::4]), *balls)
 
 
-def dodging(folder: Path) -> Iterator[Row]:
-    planner, judge = trained(lagging_panda(folder)), Judge(folder)
+def dodging(folder: Path, planner: Planner | None = None) -> Iterator[Row]:
+    """planner: in place of one that is trained for the Panda that lags."""
+    planner, judge = planner or trained(lagging_panda(folder)), Judge(folder)
     distances, arrivals = [], 0
     with closing(make_simulator(planner.task)) as robot:
         for seed in range(TRIALS):

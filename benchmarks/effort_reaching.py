@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
+from benchmarks.dodging import dodging
 from benchmarks.effort_arms import limit_share
 from benchmarks.motion_bench_maker import CLEARANCE, SRDF, TOOL, URDF, Judge, problems
 from benchmarks.reaching import SCRATCH, solve, solved_row
@@ -46,3 +48,8 @@ def effort_reaching(folder: Path, count: int = 20, skipped: int = 0) -> Iterator
         share = max(limit_share(planner.task, run.states) for run in runs)
         found = f"{share:.1%}; the median motion takes {np.median([r.seconds for r in runs]):.2f} s"
         yield Row("the most of any limit that they use", "100%", found, share <= 1)
+
+
+def effort_dodging(folder: Path) -> Iterator[Row]:
+    for row in dodging(folder, Planner.load(in_the_scenes(folder), deadline=math.inf)):
+        yield replace(row, what=f"`panda_effort`: {row.what}")

@@ -414,7 +414,8 @@ def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts
     task, own = with_terms(task, terms)
     parts = replace(parts, terms=tuple(own))
     if not task.spatial:
-        limited = any(joint.acceleration or joint.jerk for joint in task.joints.values())
+        joints = task.joints.values()
+        limited = any(j.acceleration or j.jerk or (j.position and j.velocity) for j in joints)
         if model and model.mechanism and limited and not (task.swings or own or parts.torch):
             from lookahead_planner.control.paced import PacedController
 

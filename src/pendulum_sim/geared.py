@@ -130,7 +130,7 @@ def _slide(
         else:
             held = np.where(sliding[:, None], inertia, np.eye(len(guess)))
             solved = np.linalg.solve(held, np.where(sliding, pushes, guess))
-        guess, settled = solved, True
+        guess, settled = np.asarray(solved, float), True
         rows = zip(inertia, momentum.tolist(), grip.tolist(), *room.tolist(), strict=True)
         for i, (row, total, most, low, high) in enumerate(rows):
             mass, speed = row.item(i), guess.item(i)

@@ -8,7 +8,7 @@ from builders import turntable
 from graph import Graph, JointState, JointTrajectory, rclpy, ros  # noqa: F401
 from processes import started, wait_until
 from rcl_interfaces.srv import GetParameters
-from std_msgs.msg import String
+from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectoryPoint
 
 from lookahead_planner.ros import topics
@@ -66,3 +66,25 @@ def test_simulate_stands_in_for_the_trajectory_controller_on_mock_hardware():
     share = times.clip(max=1)
     path = [state.position[0] for state in states[first:]]
     assert path == pytest.approx(3 * share**2 - 2 * share**3, abs=1e-7)
+
+
+@pytest.mark.realtime
+def test_brakes_hold_an_arm_under_effort_until_its_first_command():
+    pytest.importorskip("pybullet")
+    task = turntable(rotor={"lift": 0.1}, velocity_noise=0.01)
+    Path("robot.yaml").write_text(task.model_dump_json(exclude_unset=True))
+    graph = Graph()
+    states = graph.listen(JointState, "joint_states")
+    commands = graph.node.create_publisher(Float64MultiArray, "commands", 10)
+    with started("simulate", "robot.yaml") as process:
+        wait_until(lambda: len(states) > 10 and commands.get_subscription_count(), graph.spin)
+        held = list(states)
+
+        def fallen():
+            commands.publish(Float64MultiArray(data=[0.0, 0.0]))
+            return states[-1].position[1] > 1
+
+        wait_until(fallen, graph.spin)
+        process.terminate()
+    assert [state.position[1] for state in held] == pytest.approx([0.7] * len(held))
+    assert len({state.velocity[1] for state in held}) == len(held)

@@ -1,4 +1,4 @@
-"""The controller of a rigid-body arm that has limits on its acceleration, and nothing in its way.
+"""The controller of a rigid-body arm that has limits on its motion, and nothing in its way.
 
 Under efforts those limits are penalties, which a far goal would outweigh. So a goal becomes a
 motion that keeps them, as it does for an arm in space.
