@@ -414,9 +414,7 @@ def _control(task: AnyTask, model: Any, terms: Sequence[Residuals], parts: Parts
     task, own = with_terms(task, terms)
     parts = replace(parts, terms=tuple(own))
     if not task.spatial:
-        joints = task.joints.values()
-        limited = any(j.acceleration or j.jerk or (j.position and j.velocity) for j in joints)
-        if model and model.mechanism and limited and not (task.swings or own or parts.torch):
+        if model and model.mechanism and task.wants_timed_goals and not (own or parts.torch):
             from lookahead_planner.control.paced import PacedController
 
             return PacedController(task, model, parts)

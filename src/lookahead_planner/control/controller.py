@@ -53,9 +53,11 @@ class Controller(Control):
         if model and not parts.grows(model):
             task = within_coverage(task, model)
         self._clamp: EffortClamp | None = None
-        if parts.tracks and model and model.mechanism:
-            task, self._clamp = stiffened(task, model.mechanism), EffortClamp(task, model.mechanism)
-            self._setting_off = SettingOff(task)
+        if model and model.mechanism and not task.swings:
+            if parts.tracks or any(j.velocity or j.acceleration for j in task.joints.values()):
+                self._clamp = EffortClamp(task, model.mechanism)
+            if parts.tracks:
+                task, self._setting_off = stiffened(task, model.mechanism), SettingOff(task)
         self._task, self._model, self._parts = task, model, parts
         aimless = "cost" in parts.torch
         self._objective = Objective(
@@ -241,7 +243,7 @@ class Controller(Control):
     def _lay_out(self, measured: Doubles, states: Doubles, until: float) -> None:
         """Write what a decision's terms read. states: those that its plans start from."""
         self._aim.write(self._optimizer.batch, measured, self._ahead, self._search.tail)
-        if self._clamp:
+        if self._parts.tracks:
             self._setting_off(self._optimizer, self._aim.reference)
 
     def _begin(self, rows: int) -> None:

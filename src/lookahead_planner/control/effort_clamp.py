@@ -32,9 +32,8 @@ class EffortClamp:
     def __init__(self, task: RobotTask, mechanism: Mechanism) -> None:
         joints, self.mechanism = task.joints.values(), mechanism
         most = ACCELERATION_SHARE * np.array([joint.acceleration or math.inf for joint in joints])
-        speeds = VELOCITY_SHARE * np.transpose(
-            [j.velocity or (-math.inf, math.inf) for j in joints]
-        )
+        stated = [joint.velocity or (-math.inf, math.inf) for joint in joints]
+        speeds = VELOCITY_SHARE * np.transpose(stated)
         self._limits = np.array([most, *speeds, *task.command_limits, command_changes(task)[:, 0]])
         self._substeps = math.ceil(1 / task.rate / SUBSTEP - 1e-9)
         self._scratch = np.full((AFTER + 1, len(joints)), 1 / task.rate / self._substeps)
@@ -57,14 +56,8 @@ class EffortClamp:
     def _job(self) -> tuple[object, ...]:
         mechanism = self.mechanism
         programs = mechanism.compiled("advance").address, mechanism.compiled("efforts").address
-        return (
-            *programs,
-            mechanism.numbers,
-            self._limits,
-            self._scratch,
-            self._substeps,
-            self._after,
-        )
+        own = self._limits, self._scratch, self._substeps, self._after
+        return *programs, mechanism.numbers, *own
 
 
 @compiled

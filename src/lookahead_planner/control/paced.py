@@ -90,10 +90,8 @@ class PacedController(Controller):
             self._stop(position)
         if self._heading is goal:
             return
-        moving, path = (
-            len(course.ahead) > 1,
-            self._glide(course.around, goal.joints_from(course.end)),
-        )
+        moving = len(course.ahead) > 1
+        path = self._glide(course.around, goal.joints_from(course.end))
         if path is None or self._strength.stretch(path) > 1:
             if moving and goal.near(self._heading):  # or a stream of goals would keep it braking
                 return

@@ -236,6 +236,16 @@ class RobotTask(Space, Task):
         return self.interface == "effort" and self.simulation is not None and not self.swings
 
     @property
+    def wants_timed_goals(self) -> bool:
+        """Whether its cost alone would not take an arm under efforts to a far goal: it limits an
+        acceleration, or is bounded and leaves it open what an effort costs.
+        """
+        joints = self.joints.values()
+        bounded = [joint for joint in joints if joint.position and joint.velocity]
+        unpriced = any("command" not in joint.cost.model_fields_set for joint in bounded)
+        return not self.swings and (unpriced or any(j.acceleration or j.jerk for j in joints))
+
+    @property
     def aims(self) -> list[bool]:
         """For each joint, whether a robot may set off for its `target` without being sent there."""
         return [

@@ -4,6 +4,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.control.deceleration import decelerations, jerks, top_speeds
+from lookahead_planner.control.effort_clamp import ACCELERATION_SHARE
 from lookahead_planner.costs.limits import MARGIN
 from lookahead_planner.costs.score import at_goal
 from lookahead_planner.costs.stiffness import usual_inertias
@@ -56,7 +57,8 @@ def route_limits(task: RobotTask, lag: float, mechanism: Mechanism | None = None
     """A command leads its joint by `lag` seconds, so the command's acceleration is the route's
     plus `lag` times the route's jerk. The limit is split so as to reach top speed soonest.
 
-    mechanism: no joint then speeds up faster than its motor could usually make it by itself.
+    mechanism: no joint then speeds up faster than its motor could usually make it by itself,
+        or than the `EffortClamp` lets it.
     """
     joints, lag = task.joints.values(), max(lag, SHORTEST_LAG)
     low, high = np.transpose([joint.position or (-np.inf, np.inf) for joint in joints])
@@ -69,6 +71,8 @@ def route_limits(task: RobotTask, lag: float, mechanism: Mechanism | None = None
     acceleration = most / (1 + np.sqrt(lag * most / np.maximum(speed, 1e-6)))
     jerk = np.minimum((most - acceleration) / lag, USED * jerks(task))
     acceleration = most - lag * jerk
+    if mechanism:
+        acceleration = np.minimum(acceleration, USED * ACCELERATION_SHARE * decelerations(task))
     if task.interface == "position":
         low, high = task.command_limits.clip(low, high)
         commands = np.array([joint.command_rate or np.inf for joint in joints])
