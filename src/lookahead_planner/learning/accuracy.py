@@ -63,11 +63,18 @@ class Accuracy(NamedTuple):
         shares = self.errors[row] / (self.coasting[row] + 1e-12)
         return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).mean())
 
-    def improvable(self, noise: Floats, task: RobotTask) -> bool:
-        """Whether another model might do much better. noise: as in `Model`."""
+    def over_noise(self, noise: Floats, task: RobotTask) -> Floats:
+        """(joints,): the errors of the positions, in those that the sensors alone would cause.
+
+        noise: as in `Model`.
+        """
         (positions, velocities), steps = np.split(noise, 2), self.judged(task)
         least = np.hypot(np.sqrt(2) * positions, velocities * steps / task.rate) + 1e-12
-        noisy = np.mean(self.errors[steps - 1, : len(least)] / least) < NOISE_ALONE
+        return np.asarray(self.errors[steps - 1, : len(least)] / least)
+
+    def improvable(self, noise: Floats, task: RobotTask) -> bool:
+        """Whether another model might do much better."""
+        noisy = self.over_noise(noise, task).mean() < NOISE_ALONE
         return not noisy and self.missed(task) > LITTLE_LEFT
 
 

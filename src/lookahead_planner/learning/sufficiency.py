@@ -7,6 +7,7 @@ from lookahead_planner.control.coverage import unseen_goal
 from lookahead_planner.dynamics import Dynamics
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.learning.accuracy import NOISE_ALONE, Accuracy
 from lookahead_planner.learning.rigid.posterior import Posterior
 from lookahead_planner.learning.servo import Servo
 from lookahead_planner.learning.transitions import Episodes
@@ -31,6 +32,7 @@ LONGER = "raise --steps, unless the run was stopped or has gaps, which `lookahea
 UNMOVED = "check that its motor is on and takes the task's commands, or take it out of the task"
 FURTHER = "move the goal to where the robot has been, or allow stronger commands"
 FREER = "widen the joint's limits, which leave its commands no room to vary"
+UNEXPLAINED = "check that its motor takes the task's commands, and that nothing else moves it"
 BRISKER = "check that its motor is on and nothing holds it, or raise its limits, or --steps"
 NOISY = "check its sensor for noise, and that nothing else moves it, or widen its limits"
 
@@ -127,6 +129,23 @@ def check_pinned(posterior: Posterior, task: RobotTask, poses: Doubles) -> None:
             f"rigid body, that its inertia is in doubt by {min(doubts.max(), 1):.0%} or more",
             BRISKER,
         )
+
+
+def check_explained(accuracy: Accuracy, noise: Floats, task: RobotTask) -> None:
+    """A rigid-body model has to beat constant velocity, unless noise is all that either misses."""
+    ahead = accuracy.judged(task)
+    rows = (
+        accuracy.errors[ahead - 1],
+        accuracy.coasting[ahead - 1],
+        accuracy.over_noise(noise, task),
+    )
+    for name, error, coasting, over_noise in zip(task.joints, *rows, strict=False):
+        if not (error < MOST_MISSED * coasting or over_noise < NOISE_ALONE):
+            raise ThinDataError(
+                f"{ahead} steps ahead, the model misses joint '{name}' by {error:.2g}, and "
+                f"constant velocity by only {coasting:.2g}",
+                UNEXPLAINED,
+            )
 
 
 def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: Floats) -> None:

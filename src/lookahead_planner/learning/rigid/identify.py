@@ -22,6 +22,8 @@ CLEARLY = 0.02
 ROUNDS, SETTLED = 10, 0.025
 # A longer delay has to lower the log of the misses by this much for each second.
 LATE_ODDS = 0.3
+# It starts again, so often, while the prior holds back a coordinate that has come this far.
+WIDENINGS, IMPLAUSIBLE = 3, 4.0
 NEGLIGIBLE_LAG, FEWEST_WINDOWS = 0.001, 4
 # A step has enough stages if more would change it by under this share, rms.
 INTEGRATION_ERROR = 0.02
@@ -76,13 +78,19 @@ def first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) ->
     return min(fits, key=lambda fit: fit[0])[1]
 
 
-def final_fit(prior: Prior, start: Doubles, timing: Timing, windows: Windows) -> Identified:
-    """start: in the prior's coordinates."""
+def final_fit(
+    prior: Prior, start: Doubles, timing: Timing, windows: Windows, added: Doubles | None = None
+) -> Identified:
+    """start: in the prior's coordinates. added: as in `Shooting`."""
     steps = windows.states[:, :-1], windows.commands(*timing), windows.seconds
     stages = stages_for(prior.mechanism(start), *steps)
-    shooting = Shooting(prior, windows, start, timing, stages)
-    for _ in range(ROUNDS):
-        if shooting.improve() < SETTLED:
+    for _ in range(WIDENINGS):
+        prior, start = prior.widened(start)
+        shooting = Shooting(prior, windows, start, timing, stages, added)
+        for _ in range(ROUNDS):
+            if shooting.improve() < SETTLED:
+                break
+        if np.abs(start := shooting.point[: prior.size]).max() < IMPLAUSIBLE:
             break
     if shooting.drop_doubtful_lag() > NEGLIGIBLE_LAG:
         shooting.improve()

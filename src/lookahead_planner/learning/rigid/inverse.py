@@ -72,7 +72,7 @@ class Equations:
         ):
             self._terms[:, :, joints, place] = self.integrate(term)
 
-        # A driven joint's equation is divided by its gain. A passive one's is divided by the joint's
+        # A driven joint's equation is divided by its gain. A passive one's is divided by its own
         # inertia, as a share of the prior's, or else a lighter link would always fit it better.
         self._divisors = np.zeros(self._terms.shape[2:])
         self._divisors[self._driven, places.gain[self._driven]] = 1
@@ -107,8 +107,11 @@ class Equations:
 
     def efforts(self, coordinates: Doubles) -> Doubles:
         """(n, sines, joints): the commands that would have moved this mechanism so."""
-        flat = self.prior.flat(coordinates)
-        return np.asarray(self._terms @ flat / (self._divisors @ flat))
+        return np.asarray(self._terms @ self.prior.flat(coordinates) / self.units(coordinates))
+
+    def units(self, coordinates: Doubles) -> Doubles:
+        """(joints,): the effort that a unit of each joint's equation stands for."""
+        return np.asarray(self._divisors @ self.prior.flat(coordinates))
 
     def solve(self, sent: Doubles, start: Doubles | None = None, rounds: int = ROUNDS) -> Rough:
         """sent: as `commands` gives them."""
@@ -120,7 +123,7 @@ class Equations:
             last = rough.surprise
             point = descend(
                 partial(self._misfit, sent, weights),
-                (weights[..., None] * self._slopes(point)).reshape(-1, len(point)),
+                (weights[..., None] * self.slopes(point)).reshape(-1, len(point)),
                 point,
                 self.prior.bounds,
             )
@@ -128,7 +131,7 @@ class Equations:
         found = self._guess.with_parameters(self.prior.parameters(rough.coordinates))
         poses = self.windows.states[:, 0, : sent.shape[2]]
         inertia = np.linalg.slogdet(found.mass_matrix(poses))[1].mean() / sent.shape[2]
-        inertia -= np.log(self._divisors @ found.numbers).mean()
+        inertia -= np.log(self.units(rough.coordinates)).mean()
         return rough._replace(surprise=rough.surprise - inertia)
 
     def likely_delays(self) -> list[float]:
@@ -137,7 +140,7 @@ class Equations:
         Commands that repeat are explained a period later too, so no delay is always among them.
         """
         start = np.zeros(self.prior.size)
-        slopes, guessed = self._slopes(start), self.efforts(start)
+        slopes, guessed = self.slopes(start), self.efforts(start)
         spread = self.commands(0.0).std(0) + guessed.std(0) + 1e-12
         delays = np.arange(0, MAX_DELAY + DELAY_SPACING, DELAY_SPACING)
         gaps = np.stack([self.commands(delay) - guessed for delay in delays], -1)
@@ -155,11 +158,12 @@ class Equations:
     def _misfit(self, sent: Doubles, weights: Doubles, point: Doubles) -> Doubles:
         return (weights * (self.efforts(point) - sent)).ravel()
 
-    def _slopes(self, point: Doubles) -> Doubles:
-        slopes, divisors = self.prior.slopes(point), self._divisors @ self.prior.flat(point)
+    def slopes(self, point: Doubles) -> Doubles:
+        """(n, sines, joints, coordinates): the Jacobian of `efforts`."""
+        slopes = self.prior.slopes(point)
         linear = (self._terms.reshape(-1, len(slopes)) @ slopes).reshape(*self._terms.shape[:3], -1)
         linear -= self.efforts(point)[..., None] * (self._divisors @ slopes)
-        return np.asarray(linear / divisors[:, None])
+        return np.asarray(linear / self.units(point)[:, None])
 
     def _weigh(self, point: Doubles, sent: Doubles) -> tuple[Doubles, Rough]:
         misses = (self.efforts(point) - sent) * self.sliding

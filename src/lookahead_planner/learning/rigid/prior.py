@@ -1,5 +1,7 @@
 """What is believed of a mechanism before any data, in coordinates that keep it physical."""
 
+from copy import copy
+
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
@@ -22,6 +24,8 @@ PASSIVE_ACCELERATION = 30.0
 UNCANCELLED = 0.1
 # With less `creep` than this, a plan that starts at rest would see no way to move.
 LEAST_CREEP = 0.005
+# In standard deviations.
+PLAUSIBLE = 2.0
 NUDGE = 1e-6
 
 
@@ -41,11 +45,10 @@ class Prior:
             name: flaw for name, flaw in zip(guess.linkage.bodies, flaws, strict=True) if flaw
         }
         inertias, masses = self._solids.inertias, self._solids.masses
-        bodies = np.column_stack(
-            [MASS + 0 * sizes, *[CENTRE * sizes] * 3, np.full((len(sizes), 6), EXTENT)]
-        )
-        bodies[:, :4] *= np.where(list(map(bool, flaws)), UNKNOWN, 1)[:, None]
-        bodies[:, 4:] *= np.where(list(map(bool, flaws)), UNKNOWN / 2, 1)[:, None]
+        ones, unknown = np.ones(len(sizes)), np.where(list(map(bool, flaws)), UNKNOWN, 1)
+        weights = np.column_stack([ones, sizes, sizes, sizes])
+        placed = np.array([MASS, CENTRE, CENTRE, CENTRE]) * weights * unknown[:, None]
+        bodies = np.hstack([placed, np.outer(np.sqrt(unknown), np.full(6, EXTENT))])
 
         possible = guess.with_parameters(stated._replace(inertias=inertias))
         own = possible.mass_matrix(np.array([j.target for j in task.joints.values()])).diagonal()
@@ -54,10 +57,7 @@ class Prior:
         driven = np.isin(np.arange(len(own)), task.driven)
         self._deviations = Parameters(
             inertias=bodies,
-            carried=cancels
-            * UNCANCELLED
-            * masses[:, None]
-            * np.column_stack([1 + 0 * sizes, *[sizes] * 3]),
+            carried=cancels * UNCANCELLED * masses[:, None] * weights,
             rotor=np.where(driven, ROTOR * full, 0) + MASS * own,
             viscous=VISCOUS * full,
             dry=DRY * full,
@@ -68,12 +68,7 @@ class Prior:
         self._free = np.flatnonzero(self._deviations)
         self.size = len(self._free)
         # Where each parameter is in `Parameters.flat`.
-        self.places = Parameters(
-            *(
-                part.astype(int)
-                for part in stated.like(np.arange(len(self._deviations), dtype=float))
-            )
-        )
+        self.places = stated.like(np.arange(len(self._deviations)))
         uncancelled = stated.inertias[:, :4] - stated.carried if stated.carried.any() else 0
         self._centre = stated._replace(
             inertias=0 * inertias,
@@ -89,6 +84,16 @@ class Prior:
         least[self.places.creep] = np.log(np.minimum(LEAST_CREEP, stated.creep))
         lows = (least - self._centre)[self._free] / self._deviations[self._free]
         self.bounds = np.array([lows, np.full(self.size, np.inf)])
+
+    def widened(self, coordinates: Doubles) -> tuple["Prior", Doubles]:
+        """One by which these parameters are plausible, and their coordinates in it.
+
+        A URDF that is wrong at all may be wrong by far, and must not hold the fit back then.
+        """
+        wider, factors = copy(self), np.maximum(1, np.abs(coordinates) / PLAUSIBLE)
+        wider._deviations, wider.bounds = self._deviations.copy(), self.bounds / factors
+        wider._deviations[self._free] *= factors
+        return wider, coordinates / factors
 
     def flat(self, coordinates: Doubles) -> Doubles:
         """(..., size) -> (..., parameters), as `Parameters.flat` gives them."""

@@ -4,6 +4,7 @@ Each window's first state is fitted too. Noise then enters only what predictions
 and so biases nothing, even where the commands were a controller's answer to it.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -74,13 +75,20 @@ def white_noise(misses: Doubles) -> Doubles:
 class Shooting:
     """A point is the prior's coordinates, then those of `zeros`, a `Timing`'s, and the lead.
 
+    added: (n, steps, joints), efforts that act besides the commands.
     slopes: of the weighted misses, (n, point), where the last round began.
     """
 
     def __init__(
-        self, prior: Prior, windows: Windows, start: Doubles, timing: Timing, stages: int
+        self,
+        prior: Prior,
+        windows: Windows,
+        start: Doubles,
+        timing: Timing,
+        stages: int,
+        added: Doubles | None = None,
     ) -> None:
-        self.prior, self.windows, self._stages = prior, windows, stages
+        self.prior, self.windows, self._stages, self._added = prior, windows, stages, added
         present, self._sources = np.unique(windows.sources, return_inverse=True)
         self._zeroed = len(present) if 1 < len(present) <= MOST_ZEROED else 0
         zeros = np.zeros(self._zeroed * len(windows.measured) // 2)
@@ -133,9 +141,13 @@ class Shooting:
         timing = Timing.of(point[-3:-1])
         if not self._sent or self._sent[0] != timing:
             self._sent = timing, self.windows.commands(*timing)
-        mechanism = self.prior.mechanism(point[: self.prior.size])
+        mechanism, commands = self.prior.mechanism(point[: self.prior.size]), self._sent[1]
+        if self._added is not None:  # as commands, and to passive joints too
+            commands = self._added / mechanism.parameters.gain
+            commands[..., mechanism.driven] += self._sent[1]
+            mechanism = replace(mechanism, driven=tuple(range(commands.shape[2])))
         with np.errstate(all="ignore"):
-            path = unroll(mechanism, starts, self._sent[1], self._seconds, self._stages)
+            path = unroll(mechanism, starts, commands, self._seconds, self._stages)
             positions, velocities = np.split(path, 2, -1)
             positions += LEAD * point[-1] * np.split(self.windows.measured, 2)[1] * velocities
             positions += self.zeros(point)[:, None]

@@ -33,10 +33,10 @@ def summary(fit: RigidFit, task: RobotTask) -> list[str]:
         mass, moments = np.split(mechanism.parameters.inertias[:, :4], [1], 1)
         return np.hstack([mass, moments / np.where(mass, mass, 1)])
 
-    lines = [
-        f"the URDF gives link '{name}' {flaw}, so that was found from the data alone"
-        for name, flaw in prior.flaws.items()
-    ]
+    lines = []
+    for flaw in dict.fromkeys(prior.flaws.values()):
+        links = ", ".join(f"'{name}'" for name, its in prior.flaws.items() if its == flaw)
+        lines.append(f"the URDF states {flaw} for {links}, so the fit goes by the data there")
     for rows, names, heads, quantity in (
         ("joint", list(task.joints), ["inertia", *BY_JOINT.values()], of_joints),
         ("link", found.linkage.bodies, ["mass", "centre x", "centre y", "centre z"], of_bodies),

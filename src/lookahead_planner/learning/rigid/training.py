@@ -1,6 +1,5 @@
 """From recordings of a robot under efforts to a rigid-body model."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from lookahead_planner.learning.rigid.identify import (
     first_fit,
     stages_for,
 )
-from lookahead_planner.learning.rigid.residual import with_residual
+from lookahead_planner.learning.rigid.residual import fit_residual
 from lookahead_planner.learning.rigid.uncertainty import (
     anywhere,
     disagreement,
@@ -39,14 +38,14 @@ RESIDUAL_GAIN = 1.25
 
 
 class RigidFit(NamedTuple):
-    """accuracy: on `held_out`, before that was fitted too.
+    """accuracy: on the data that was held out, before that was fitted too.
 
     variants: other dynamics that the data allows. poses: some from all over the task's limits.
     """
 
     model: Model
     found: Identified
-    held_out: Episodes
+    everything: Episodes
     accuracy: Accuracy
     variants: list[RigidBody]
     poses: Doubles
@@ -73,29 +72,32 @@ def fit_rigid(
     """Fit what is kept, judge that on what is held, and then go on with all of the data."""
     first = first_fit(guess, parts.kept, task)
     check_axes(first, task)
-    prior, period = first.equations.prior, 1 / task.rate
-    tried = final_fit(prior, first.rough.coordinates, first.timing, first.equations.windows)
-    windows = Windows.of(recordings, task, sum(tried.timing))
-    found = final_fit(prior, tried.posterior.mean, tried.timing, windows)
+    equations, period = first.equations, 1 / task.rate
+    tried = final_fit(equations.prior, first.rough.coordinates, first.timing, equations.windows)
 
-    everything = long_episodes(recordings, task, *found.timing)
+    everything = long_episodes(recordings, task, *tried.timing)
     rows, real = rng.integers(everything.lengths.sum(), size=PROBES), everything.real
     states, actions = everything.states[:, :-1][real][rows], everything.actions[real][rows]
-    mechanism = found.posterior.mechanism
+    mechanism = tried.posterior.mechanism
     # A swing, or a knock, takes a rig far past the speeds of its data.
     stages = STAGES[-1] if task.swings else stages_for(mechanism, states, actions, period)
     dynamics = RigidBody.of(mechanism, task.wraps, period, stages)
 
-    held_out, noise = long_episodes(parts.held, task, *tried.timing), sensor_noise(found, period)
-    judged = dynamics.with_parameters(tried.posterior.mechanism.parameters)
-    accuracy = Accuracy.of(judged.next_states, held_out, task)
-    if accuracy.improvable(noise, task):
-        helped = Accuracy.of(with_residual(judged, tried, task).next_states, held_out, task)
-        if (gain := accuracy.missed(task) / helped.missed(task)) > RESIDUAL_GAIN:
-            dynamics, accuracy = with_residual(dynamics, found, task), helped
-            # What the network explains is no longer a reason to doubt the parameters.
-            surer = found.posterior.information * gain**2
-            found = found._replace(posterior=replace(found.posterior, information=surer))
+    def judged(dynamics: RigidBody, fit: Identified) -> Accuracy:
+        return Accuracy.of(dynamics.next_states, long_episodes(parts.held, task, *fit.timing), task)
+
+    accuracy = judged(dynamics, tried)
+    if accuracy.improvable(sensor_noise(tried, period), task):
+        helped = fit_residual(dynamics, tried, tried.windows, task)
+        if (its := judged(*helped)).missed(task) * RESIDUAL_GAIN < accuracy.missed(task):
+            (dynamics, tried), accuracy = helped, its
+
+    windows = Windows.of(recordings, task, sum(tried.timing))
+    if dynamics.most.any():
+        dynamics, found = fit_residual(dynamics, tried, windows, task)
+    else:
+        found = final_fit(tried.posterior.prior, tried.posterior.mean, tried.timing, windows)
+        dynamics = dynamics.with_parameters(found.posterior.mechanism.parameters)
 
     variants = [dynamics.with_parameters(found.posterior.draw(rng)) for _ in range(VARIANTS)]
     beyond = anywhere(task, states.astype(float), rng)
@@ -108,7 +110,9 @@ def fit_rigid(
         np.fmax(far, disagreement(dynamics, variants, beyond, task)).astype(np.float32),
         found.timing.delay,
         lag=found.timing.lag,
-        noise=noise,
+        noise=sensor_noise(found, period),
         process_noise=process_noise(found, period),
     )
-    return RigidFit(model, found, held_out, accuracy, variants, beyond[:POSES, : len(task.joints)])
+    return RigidFit(
+        model, found, everything, accuracy, variants, beyond[:POSES, : len(task.joints)]
+    )
