@@ -82,7 +82,7 @@ def make_recording(
     for stream, joints in chosen:
         times = clock.times if stream is first else clock.of(stream.received, stream.stamps)
         part, worked_out, remarks = tidy(path, stream, joints, times, task)
-        blind += _blind(part, [task.joints[name] for name in joints], worked_out, 1 / task.rate)
+        blind += _blind(part, [task.joints[name] for name in joints], worked_out, task)
         for name, position in zip(joints, part.positions.T, strict=True):
             if _at_limit(task.joints[name], position).all():
                 raise LookaheadError(
@@ -155,10 +155,12 @@ def _unsure(times: Doubles, broken: Any, period: float) -> Spans:
     return Spans((-np.inf, times[0]), (known[known < following], following[known < following]))
 
 
-def _blind(part: Samples, joints: list[Joint], derived: Any, period: float) -> list[Pair]:
+def _blind(part: Samples, joints: list[Joint], derived: Any, task: RobotTask) -> list[Pair]:
     """When the samples do not show how the robot moves."""
-    times, waits = part.times, np.diff(part.times)
-    cut = waits > max(1.6 * part.interval, period / 4)
+    times, waits, period = part.times, np.diff(part.times), 1 / task.rate
+    # Rigid bodies are fitted at the samples' own times, so a busy host's short gaps do no harm.
+    bridged = period if task.interface == "effort" and task.drawing else period / 4
+    cut = waits > max(1.6 * part.interval, bridged)
     for i, joint in enumerate(joints):
         position, velocity = part.positions[:, i], part.velocities[:, i]
         moved = shortest(np.diff(position), joint.continuous)
