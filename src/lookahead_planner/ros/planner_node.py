@@ -27,6 +27,7 @@ from lookahead_planner.ros.trajectories import read_trajectory
 from lookahead_planner.ros.weights import WeightParameters
 from lookahead_planner.supervision.feeders import STEP_EVERY
 from lookahead_planner.supervision.held_stop import LAST_REPEATS
+from lookahead_planner.supervision.hold import can_hold
 from lookahead_planner.supervision.supervisor import Mode, Plant, Purpose, Supervisor
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
@@ -103,6 +104,10 @@ class PlannerNode(BaseNode):
         self._finder: Finder | None = None
         if plant == Plant.ROBOT and isinstance(task, RobotTask):
             self.create_service(Trigger, self.service("recover"), self._on_recover, **side_by_side)
+            if task.drawing and can_hold(task) and not planner.mechanism:
+                self.get_logger().warning(
+                    "a stop drops this arm, as its model is not one of rigid bodies; train it again"
+                )
             # What stands there once the node spins ends with this process, and a watchdog may not.
             self._log = os.fdopen(os.dup(sys.stderr.fileno()), "wb")
             if self.remapped(topics.COMMANDS[1]):

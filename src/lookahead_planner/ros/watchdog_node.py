@@ -70,7 +70,7 @@ class WatchdogNode(BaseNode):
         self._wards: dict[str, _Ward] = {}
         self._commands: Any = None
         self._echoes: Any = None
-        self._own_alarms: Any = None
+        self._others: Any = None
         self._listeners: Listeners | None = None
         self._alarms = self.publish_on(topics.ALARM, 1)
         self._answers = self.publish_on(topics.ANSWER, topics.REPEATED)
@@ -102,6 +102,10 @@ class WatchdogNode(BaseNode):
         if beat.phase == Phase.ARMING or ward.deadman.stop or now > ward.answered + ANSWER_EVERY:
             self._answer(ward, now)
 
+    def _take_beats(self) -> None:
+        for message, _ in self.taken(self._beats):
+            self._on_beat(message)
+
     def _ward(self, label: str) -> _Ward | None:
         if self._options.planner not in label:
             return None
@@ -112,9 +116,9 @@ class WatchdogNode(BaseNode):
         if contract.task.controller == "forward" and not self._listeners:
             self._commands = self.publish_on(topics.COMMANDS, 1, quiet=False)
             self._listeners = Listeners(self, self._commands)
-        if contract.arm and not self._own_alarms:
-            # It will listen to the commands, and this shows others that it is no controller.
-            self._own_alarms = self.queue_for(topics.ALARM, 1)
+        if contract.arm and not self._others:
+            # This also shows that it is no controller, once it listens to the commands.
+            self._others = self.queue_for(topics.ANSWER, topics.REPEATED)
         if contract.planner not in self._wards:
             self._wards[contract.planner] = _Ward(self, contract)
         self._wards[contract.planner].sign(label, contract)
@@ -136,13 +140,13 @@ class WatchdogNode(BaseNode):
             ready=self._ready(ward),
             armed=deadman.armed,
             fired=deadman.fired,
+            holding=deadman.holding,
         )
         self._answers.publish(String(data=answer.model_dump_json()))
 
     def _watch(self) -> None:
         if any(monotonic() >= ward.deadman.due for ward in self._wards.values()):
-            for message, _ in self.taken(self._beats):  # this process may have been paused
-                self._on_beat(message)
+            self._take_beats()  # this process may have been paused
         now, orphaned = monotonic(), self._options.parent not in (0, os.getppid())
         self._give_way()
         for name, ward in list(self._wards.items()):
@@ -161,8 +165,7 @@ class WatchdogNode(BaseNode):
         """An arm is held until something else commands it. Only then are commands listened to, as
         each listener costs the planner time.
         """
-        deadmen = [ward.deadman for ward in self._wards.values()]
-        holding = [each for each in deadmen if each.stop and each.stop.holds]
+        holding = [ward.deadman for ward in self._wards.values() if ward.deadman.holding]
         if self._echoes and not holding:
             self.destroy_subscription(self._echoes)
             self._echoes = None
@@ -173,6 +176,13 @@ class WatchdogNode(BaseNode):
                         deadman.stop = None
         elif any(each.stop and not each.stop.braking for each in holding):
             self._echoes = self.queue_for(topics.COMMANDS, topics.subscribed(False, ECHOES))
+        # Two would shake it, so a planner's own leaves it to one that is beside the robot.
+        for message, _ in self.taken(self._others) if holding and self._options.planner else ():
+            with suppress(ValidationError):
+                other = Answer.model_validate_json(message.data)
+                ours = other.planner == self._options.planner and other.watchdog != self.get_name()
+                if ours and other.holding:
+                    holding[0].stop = None
 
     def _guard(self, ward: _Ward, now: float) -> None:
         deadman = ward.deadman
@@ -182,8 +192,9 @@ class WatchdogNode(BaseNode):
         alarm, stop = now >= deadman.due and deadman.fire(now), deadman.stop
         if (command := deadman.command(now)) is not None:
             self._commands.publish(ward.writer.write(command, True))
-        if alarm:
+        if alarm or (deadman.holding and now > ward.answered + ANSWER_EVERY):
             self._answer(ward, now)
+        if alarm:
             self._alarms.publish(String(data=MISSED))
             how = "the stop command is being sent" if deadman.stop else "its last trajectory ends"
             self.get_logger().error(f"the planner is silent, so {how}")
@@ -198,9 +209,12 @@ class WatchdogNode(BaseNode):
         for ward in self._wards.values():
             if ward.deadman.due < math.inf:
                 ward.deadman.due = ward.deadman.heard = -math.inf
+                self._guard(ward, monotonic())
         while wards := [w for w in self._wards.values() if w.busy or w.deadman.due < math.inf]:
             if monotonic() > until + LAST_REPEATS * POLL_SECONDS:
                 break
+            if self._others:  # a planner that lives takes over the holding
+                self._take_beats()
             for ward in wards:
                 if ward.deadman.stop and monotonic() > until:
                     ward.deadman.stop.leave(monotonic())

@@ -113,7 +113,10 @@ class Contract(BaseModel):
 
 
 class Answer(BaseModel):
-    """ready: its stop is known to get through. armed, fired: the last start for which it has."""
+    """ready: its stop is known to get through. armed, fired: the last start for which it has.
+
+    holding: it is holding an arm up.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -122,6 +125,7 @@ class Answer(BaseModel):
     ready: bool
     armed: int
     fired: int
+    holding: bool = False
 
 
 def stopping_task(task: RobotTask) -> RobotTask:

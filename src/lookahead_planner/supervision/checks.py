@@ -18,8 +18,8 @@ PATIENCE_SECONDS, PATIENCE_STEPS = 0.5, 5
 # A reading is stuck if it stays the same while its own velocity says that it moved this far.
 STUCK_DISTANCE = 0.1
 # An arm under efforts runs away sooner. Its reading is stuck after these seconds and that distance;
-# or after next to none, if noise had changed it so many times in a row.
-URGENT_SECONDS, URGENT_DISTANCE, NOISY_DISTANCE, NOISY_CHANGES = 0.05, 0.02, 1e-5, 50
+# or after those seconds alone, at this speed or more, if it had changed so many times in a row.
+URGENT_SECONDS, URGENT_DISTANCE, LEAST_SPEED, LIVELY_CHANGES = 0.05, 0.02, 2e-4, 50
 # A joint is blocked if this share of its full effort, for this long, gives this share of a
 # harmless move or less.
 FULL_SHARE, BLOCKED_SECONDS, STILL_SHARE = 0.9, 0.75, 1 / 3
@@ -134,7 +134,7 @@ class Stuck:
 
     def __init__(self, task: RobotTask, urgent: bool = False) -> None:
         self._seconds = max(URGENT_SECONDS, task.stale_after) if urgent else PATIENCE_SECONDS
-        self._distances = (URGENT_DISTANCE, NOISY_DISTANCE) if urgent else (STUCK_DISTANCE,) * 2
+        self._urgent, self._distance = urgent, URGENT_DISTANCE if urgent else STUCK_DISTANCE
         self._changes, self._last = [0] * len(task.joints), math.nan
         self._names, self.repeating = list(task.joints), False
         self.suspicion: Fault | None = None
@@ -150,8 +150,9 @@ class Stuck:
                 self._changes[i] = self._changes[i] + 1 if since == self._last else 0
             elif velocity:
                 self.repeating, lasted = True, now - since
-                distance = self._distances[self._changes[i] >= NOISY_CHANGES]
-                share = min(lasted / self._seconds, lasted * abs(velocity) / distance)
+                share, lively = lasted / self._seconds, self._changes[i] >= LIVELY_CHANGES
+                if not (self._urgent and lively and abs(velocity) > LEAST_SPEED):
+                    share = min(share, lasted * abs(velocity) / self._distance)
                 if share > 0.5:
                     words = f"joint '{self._names[i]}' is stuck at a velocity of {velocity:.3g}"
                     self.suspicion = Fault(Kind.SENSOR, f"the reading of {words}")

@@ -12,6 +12,7 @@ from lookahead_planner.supervision.misfit import Misfit
 from lookahead_planner.supervision.spline import Knots
 from lookahead_planner.supervision.stop import Seen, Stop
 from lookahead_planner.supervision.trail import Trail
+from lookahead_planner.tasks.joint import MAX_NUMBER
 
 # It gives up on a stop after this long if states come but cannot tell, and after that long anyhow.
 # It gives up holding an arm only after that long with no state.
@@ -34,7 +35,7 @@ class Deadman:
         self._beat: Beat | None = None
         self._misfit: Misfit | None = None
         self._trail: Trail | None = None
-        self.orphaned = False
+        self._limits, self.orphaned = contract.task.command_limits, False
 
     @property
     def prepared(self) -> bool:
@@ -45,8 +46,9 @@ class Deadman:
         """Take in the parameters that a beat may bring. The first ones take a while to compile."""
         if not ((arm := self.contract.arm) and len(beat.parameters)):
             return
-        parameters = arm.parameters.like(np.array(beat.parameters))
-        if parameters.creep.min() <= 0 or not parameters.gain.all():
+        parameters = arm.parameters.like(flat := np.array(beat.parameters))
+        divisors = np.append(parameters.creep, np.abs(parameters.gain))
+        if np.abs(flat).max() > MAX_NUMBER or divisors.min() < 1 / MAX_NUMBER:
             raise LookaheadError("a heartbeat's parameters are out of range")
         mechanism = arm.with_parameters(parameters)
         if not self._trail or self._trail.mechanism.linkage != arm.linkage:
@@ -58,16 +60,22 @@ class Deadman:
         return self.due == math.inf and not self.stop
 
     @property
+    def holding(self) -> bool:
+        return bool(self.stop and self.stop.holds)
+
+    @property
     def driving(self) -> bool:
         return bool(self.due < math.inf and self._beat and self._beat.phase == Phase.DRIVING)
 
     def hear(self, now: float, beat: Beat) -> Doubles | None:
         """Take in a beat. Return a command that the planner wants to have passed on, if any."""
         self.heard, driving = now, beat.phase in (Phase.ARMING, Phase.DRIVING)
-        if (driving and beat.start == self.fired) or (self.stop and self.stop.braking):
+        # A planner that is back holds its arm by itself, and two that did would shake it.
+        unfinished = self.stop and self.stop.braking and not self.stop.holds
+        if (driving and beat.start == self.fired) or unfinished:
             return None  # it has yet to hear that it was stopped, or that stop has yet to end
         if self._trail and beat.phase != Phase.RESTING:
-            self._trail.note(now, np.array(beat.command))
+            self._trail.note(now, np.clip(beat.command, *self._limits))
         if beat.trusted:
             self._misfit = None
         elif driving and beat.start != self.armed and self.seen:

@@ -35,6 +35,8 @@ HINDERED = 0.25
 SLOW_SHARE, LONGEST_SECONDS = 0.05, 10.0
 # With no states, feedback goes on for this long after the braking, to bring the model to rest.
 SETTLING_SECONDS = 0.05
+# A state that is this old says nothing of where the arm is.
+FORGOTTEN_SECONDS = 1.0
 # States are taken this many seconds apart at least, and efforts are compared over that many.
 APART_SECONDS, OBSERVED_SECONDS = 0.0015, 0.02
 
@@ -95,7 +97,7 @@ class Hold:
         self._load = 0 * dry  # what the mechanism is thought to miss of the holding efforts
         self._sent: tuple[float, Doubles] | None = None
         first, *later = trail.recent()
-        self._reckoning = Reckoning(scales, mechanism, trail, first)
+        self._reckoning = Reckoning(task, trail, first)
         for seen in later:
             self.see(seen)
 
@@ -144,9 +146,13 @@ class Hold:
     def keep(self, now: float, command: Doubles) -> None:
         """Take over from one that was holding the arm with this command, if it is at rest."""
         position, velocity = self._reckoning.state
-        if self._slow(velocity):
-            self._load = spring = (command - self._mechanism.holding(position)) * self._unstated
-            stretch = np.linalg.lstsq(self._stiffness * self._inertia(position), spring, None)[0]
+        spring = (command - self._mechanism.holding(position)) * self._unstated
+        stiffness = self._stiffness * self._inertia(position)
+        if now > self._reckoning.time + FORGOTTEN_SECONDS:
+            self._rest.assume(position)
+            self._steady = command
+        elif self._slow(velocity) and np.isfinite(stiffness + spring).all():
+            self._load, stretch = spring, np.linalg.lstsq(stiffness, spring, None)[0]
             self._line = Line(now, QUICK_EVERY, position + stretch, 0 * velocity)
 
     def leave(self) -> None:
@@ -161,17 +167,20 @@ class Hold:
         """blind: states have stopped coming, so the model stands in for the arm while it brakes."""
         time = now + self._trail.delay
         if blind and not (self.resting or self.braking(now - SETTLING_SECONDS)):
+            position = self._reckoning.state[0]
             if self._line and self._line.left(self._reckoning.time):
-                self.start_anew()  # a spring that has only pulled on the model shows no load
-            self._rest.assume(self._reckoning.at(time)[0])
+                position = self._line.at(time)[0]
+            self._rest.assume(position)
         if (place := self._rest.place) is None:
             self._steady, efforts = None, self._tracking(time)
         else:
             steady = self._steady
             efforts = self._steady = self._standing(time, place) if steady is None else steady
-        efforts = np.nan_to_num(self._distrust.signs * efforts)
+        efforts = self._distrust.signs * efforts
         then, last = self._sent or (now - 1 / self._task.rate, self._trail.last)
-        allowed = self._scales.within_limits(efforts, efforts if last is None else last, now - then)
+        last = np.nan_to_num(efforts) if last is None else last
+        efforts = np.where(np.isfinite(efforts), efforts, last)
+        allowed = self._scales.within_limits(efforts, last, max(now - then, APART_SECONDS))
         self._sent = now, np.where(self._unstated, allowed, self._stated)
         return self._sent[1]
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask
-from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.supervision.scales import Scales
 from lookahead_planner.supervision.stop import Seen
 from lookahead_planner.supervision.trail import Trail
+from lookahead_planner.tasks.robot import RobotTask
 
 # A prediction has steps of this many seconds, or longer ones if it would take more than so many.
 STEP_SECONDS, MOST_STEPS = 0.01, 40
@@ -21,9 +21,10 @@ class Reckoning:
     signs: (joints,), what each command is taken to be multiplied by on its way to the joint.
     """
 
-    def __init__(self, scales: Scales, mechanism: Mechanism, trail: Trail, first: Seen) -> None:
-        self._scales, self._mechanism, self._trail = scales, mechanism, trail
-        self.time, self.state = first.time, scales.split(first.state)
+    def __init__(self, task: RobotTask, trail: Trail, first: Seen) -> None:
+        self._scales, self._timeout = Scales(task), task.stale_after
+        self._mechanism, self._trail = trail.mechanism, trail
+        self.time, self.state = first.time, self._scales.split(first.state)
         self._read, self.leapt = self.state, False
         self.signs = np.ones(self.state.shape[1])
         self.measured: Mask = self.signs > 0
@@ -32,7 +33,7 @@ class Reckoning:
         """A reading that repeats itself in motion, or leaps, gives way to the model's."""
         before, read, seconds = self._read, self._scales.split(seen.state), seen.time - self.time
         frozen = (read == before).all(0) & (read[1] != 0)
-        self.measured = ~frozen & self._follows(read, before, seconds)
+        self.measured = ~frozen & (self._follows(read, before, seconds) | (seconds > self._timeout))
         state = read if self.measured.all() else np.where(self.measured, read, self.at(seen.time))
         self.leapt = not self._follows(state, self.state, seconds).all()
         self.time, self.state, self._read = seen.time, state, read
