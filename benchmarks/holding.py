@@ -32,7 +32,7 @@ from lookahead_planner.ros.transport import avoid_shared_memory
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 
-TASK, HERTZ = "panda_effort", 500
+TASK, HERTZ, PLANNERS = "panda_effort", 500, 4
 # The robot answers its services once in so many cycles.
 SERVED_EVERY = 10
 # Goals have each joint near one of these, on the side away from the shelf.
@@ -156,12 +156,12 @@ def judge(arm: Arm, tool: Callable, since: float) -> tuple[float, float]:
     return rest / HERTZ, max(off, after)
 
 
-def holding(count: int = 3, task: str = TASK, seed: int = 3000) -> Iterator[Row]:
+def holding(count: int | None = None, task: str = TASK, seed: int = 3000) -> Iterator[Row]:
     """count: planners to start. Each is stopped in every way, and the last kills it."""
     tool, found = Planner.load(task).tool_pose, {}
     words = [LOOKAHEAD, "node", "planner", "--ros-args", "-p", f"task:={task}"]
     with standing_in(task, seed) as arm:
-        for _ in range(count):
+        for _ in range(count or PLANNERS):
             with running(*words) as planner:
                 ways = {
                     "disabled": lambda: arm.enable(False),
@@ -193,6 +193,7 @@ def holding(count: int = 3, task: str = TASK, seed: int = 3000) -> Iterator[Row]
 
 def trained_for_500_hz(task: str, folder: Path) -> str:
     """A model belongs to one rate. A folder that has it from an earlier run saves the training."""
+    folder.mkdir(parents=True, exist_ok=True)
     path, model = folder / "fast.yaml", folder / "fast.safetensors"
     keys = load_task(task).model_dump(mode="json", exclude_unset=True)
     keys |= {"rate": HERTZ, "steps": 5 * HERTZ, "model": str(model)}

@@ -78,7 +78,9 @@ class Machine:
     def __init__(self, task, start, joints=None, interface=None, delay=0.0, hertz=HERTZ):
         self.task, self.interface, self.hertz = task, interface or task.interface, hertz
         self.joints = list(joints or task.commanded)
-        physical = (task.has_brakes and not interface) or (task.simulation and not task.spatial)
+        physical = task.drawing and (
+            not task.spatial or self.interface == task.interface == "effort"
+        )
         if physical or list(task.joints) == ["hinge"]:
             keys = {"rate": hertz, "interface": self.interface, "controller": "forward"}
             self.simulator = make_simulator(task.model_copy(update=keys))

@@ -70,7 +70,8 @@ def end(rig, how):
     elif how == "silence":
         rig.spoil = lambda state: None
     elif how == "freeze":
-        rig.spoil = lambda _, last=rig.machine.state: last
+        readings = []
+        rig.spoil = lambda state: (readings.append(state), readings[0])[1]
     else:
         rig.alive, rig.deadman.orphaned = False, how == "kill"
         if how == "hang":
@@ -83,7 +84,7 @@ def test_an_arm_at_speed_brakes_on_its_line_and_stays_up(how):
     rig = at_speed()
     since, (position, velocity) = len(rig.machine.path), rig.machine.state.reshape(2, -1)
     end(rig, how)
-    rig.run(0.5 - 0.1 * (how == "hang"))
+    rig.run({"hang": 0.4, "freeze": 0.6}.get(how, 0.5))
     assert rig.machine.speed < 0.02 and moved(rig, 1) < 0.005
     line = hand(position + np.linspace(0, 0.4, 200)[:, None] * velocity)
     path = np.array(rig.machine.path[since:])
@@ -143,10 +144,9 @@ def test_another_takes_over_a_held_arm_for_good_but_one_that_cuts_in_does_not(re
 
 
 @pytest.mark.parametrize("learn", [False, True])
-def test_a_payload_is_no_fault(learn):
-    rig = holding(planner=Planner.load("panda_effort", learn=True) if learn else None)
-    rig.machine.simulator.pick_up(2)
-    rig.run(0.3), rig.aim(FAR), rig.run(2)
+def test_a_payload_that_is_picked_up_at_speed_is_no_fault(learn):
+    rig = at_speed(planner=Planner.load("panda_effort", learn=True) if learn else None)
+    rig.run(0.2), rig.machine.simulator.pick_up(2), rig.run(1.8)
     assert rig.mode == Mode.DRIVING and rig.machine.position == pytest.approx(FAR, abs=0.005)
 
 
@@ -162,13 +162,14 @@ def test_a_blocked_arm_is_stopped_and_is_not_pushed_on(distance):
 
 
 def test_a_collision_is_a_fault():
-    rig = at_speed()
-    wall = rig.machine.position[0] + 0.05
-    while not rig.kind:
-        assert (depth := max(rig.machine.position[0] - wall, 0)) < 0.1
-        rig.machine.offset = -min(1500 * depth, 150) * np.eye(7)[0]
+    rig = holding()
+    rig.aim(START + np.eye(7)[0])
+    for _ in range(180):
+        depth, speed = rig.machine.state[[0, 7]] - [START[0] + 0.3, 0]
+        rig.machine.offset = -(600 * depth + 20 * speed) * (depth > 0) * np.eye(7)[0]
         rig.step()
     assert rig.kind == Kind.MODEL and "panda_joint1" in str(rig.supervisor.fault)
+    assert rig.machine.speed < 0.05
 
 
 @pytest.mark.parametrize("joint", [0, 1, 5])

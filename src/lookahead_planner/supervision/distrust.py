@@ -10,7 +10,10 @@ from lookahead_planner.supervision.scales import Scales
 
 # A motor is reversed if a joint moves as under the opposite of its effort, to within this factor,
 # for this many states and seconds, and gains this share of its top speed meanwhile.
-FACTOR, STATES, SECONDS, GAINED_SHARE = 2.0, 3, 0.015, 0.05
+FACTOR, STATES, SECONDS, GAINED_SHARE = 1.5, 3, 0.02, 0.05
+# An effort that rises to meet a push passes through that too, but it slows the joint's speeding up.
+# So the effort must not fall meanwhile, nor its opposite lag behind it, by this share.
+KEEPING_UP = 0.1
 # An effort under this share of the range shows nothing.
 TELLING_SHARE = 0.025
 # A push can look the same, so a sign that does not help is turned back. The third time is the last.
@@ -33,6 +36,7 @@ class Distrust:
         self.signs, self.shares = np.ones((2, len(dry)))
         self._turns, self._against, self._swings = np.zeros((3, len(dry)), int)
         self._since, self._slowest, self._side, self._swung = np.zeros((4, len(dry)))
+        self._size, self._ratio = np.zeros((2, len(dry)))  # when each began to look reversed
 
     def judge_signs(
         self, time: float, observer: MomentumObserver, velocity: Doubles, measured: Mask
@@ -42,11 +46,16 @@ class Distrust:
         opposite, size = -observer.explained * np.sign(applied), np.abs(applied)
         against = measured & (size > self._telling) & (size < FACTOR * opposite)
         against &= opposite < FACTOR * size
+        ratio = np.minimum(opposite / (size + 1e-12), 1)
+        keeps_up = (
+            np.minimum(size - self._size * (1 - KEEPING_UP), ratio - self._ratio + KEEPING_UP) > 0
+        )
+        self._against *= keeps_up
         self._against = (self._against + 1) * against
         if not against.any():
             return False
         first = self._against == 1
-        self._since[first] = time
+        self._since[first], self._size[first], self._ratio[first] = time, size[first], ratio[first]
         self._slowest = np.minimum(np.where(first, math.inf, self._slowest), speed)
         lasted = (self._against >= STATES) & (time - self._since >= SECONDS)
         turned = lasted & (speed > self._slowest + GAINED_SHARE * self._top)

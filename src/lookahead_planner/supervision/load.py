@@ -11,7 +11,7 @@ import numpy as np
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.model import Model
-from lookahead_planner.supervision.checks import PATIENCE_STEPS, ModelCheck
+from lookahead_planner.supervision.checks import ModelCheck
 from lookahead_planner.supervision.momentum import MomentumObserver
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -20,8 +20,8 @@ OBSERVED_SECONDS = 0.05
 FAR_SHARE = 0.05
 # It is a fault at this share of what the planner can cancel, which a blocked joint's gets to.
 BOUND_SHARE = 0.9
-# That has to last for this long. One that is twice as large takes a quarter of the time.
-PATIENCE_SECONDS = 0.25
+# That has to last for this many seconds and steps, which a sensor's glitch does not.
+PATIENCE_SECONDS, PATIENCE_STEPS = 0.03, 3
 
 
 class LoadCheck(ModelCheck):
@@ -44,7 +44,7 @@ class LoadCheck(ModelCheck):
         super().restart()
         self._observer = MomentumObserver(len(self._far), OBSERVED_SECONDS)
         self._step: tuple[float, Doubles, Doubles] | None = None
-        self._load, self._strain = 0 * self._far, 0.0
+        self._load = 0 * self._far
 
     @property
     def drift(self) -> float:
@@ -57,12 +57,12 @@ class LoadCheck(ModelCheck):
         )
 
     def fault(self) -> Fault | None:
-        if self._strain < self.patience:
+        if self.misses < self.patience:
             return None
         load = self._load[(self._load / self._most).argmax()]
         return Fault(
             Kind.MODEL,
-            f"{self.worst} stays {load:.3g} off the model's; has the arm met something, "
+            f"{self.worst} is {load:.3g} off the model's; has the arm met something, "
             "or is it not the one that the model learned?",
         )
 
@@ -87,9 +87,6 @@ class LoadCheck(ModelCheck):
             observer.observe(mechanism, before, state, seconds, acting)
             self._load = np.abs(observer.applied - observer.explained)
             self.error = float((self._load / self._most).max())
-            within = self.error <= 1  # never so of NaN
-            self.misses = max(0, self.misses + (-1 if within else 1))
-            worse = min(self.patience / PATIENCE_STEPS, self.error**2)
-            self._strain = max(0.0, self._strain + (-1 if within else worse))
+            self.misses = max(0, self.misses + (-1 if self.error <= 1 else 1))
         self._delayed.add(command)
         self._step = time or 0.0, state, self._delayed.acting()[0, 0]

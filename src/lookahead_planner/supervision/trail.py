@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections import deque
 from operator import itemgetter
 
+import numpy as np
+
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.supervision.stop import Seen
@@ -66,12 +68,17 @@ class Trail:
         return self._commands[-1][1] if self._commands else None
 
     def recent(self) -> list[Seen]:
-        """The last state and some before it, the oldest first."""
+        """The last state and some before it, the oldest first. One that has only been repeated
+        since, as by a driver that has lost its robot, has the time at which it first came.
+        """
         kept = list[Seen]()
         for seen in reversed(self._states):
-            if kept and seen.time < kept[0].time - RECENT_SECONDS:
+            if seen.time < self._states[-1].time - RECENT_SECONDS:
                 break
-            if not kept or seen.time <= kept[-1].time - APART_SECONDS:
+            moving = np.any(seen.state[len(seen.state) // 2 :])
+            if len(kept) == 1 and moving and np.array_equal(seen.state, kept[0].state):
+                kept[0] = seen
+            elif not kept or seen.time <= kept[-1].time - APART_SECONDS:
                 kept.append(seen)
         return kept[::-1]
 
