@@ -249,3 +249,23 @@ def test_a_position_to_hold_is_never_one_that_would_make_the_robot_jump():
     robot.run(0.2)
     sent = np.array([command for _, command in robot.commands])
     assert np.abs(sent - [0, 0.7]).max() < 0.05
+
+
+def test_an_arm_under_efforts_is_braked_and_left_standing_when_its_planner_is_killed():
+    pytest.importorskip("pybullet")
+    task = load_task("panda_effort").model_copy(update={"timeout": 0.08})
+    Path("t.yaml").write_text(task.model_dump_json(exclude_unset=True))
+    arm = Plant("t.yaml", [-2.6, -0.6, 0.0, -2.0, 0.0, 1.8, 0.5])
+    with planner("t.yaml") as process:
+        arm.aim([-1.0, 0.3, 0.3, -1.2, 0.5, 2.4, 0.0])
+        arm.until(lambda: arm.machine.speed > 1.3)
+        (watchdog,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        loaded = Path(f"/proc/{watchdog}/maps").read_text()
+        process.kill()
+        arm.run(0.6)
+        braked = arm.machine.position
+        assert "the planner is silent" in arm.wait_for(process)
+    for _ in range(100):
+        arm.machine.move()
+    assert arm.machine.position == pytest.approx(braked, abs=0.01)
+    assert "/numba/" not in loaded and "/torch/" not in loaded

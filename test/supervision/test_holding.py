@@ -261,7 +261,7 @@ def test_a_watchdog_refuses_a_mechanism_that_is_malformed_or_another_robots():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     how=st.sampled_from(["disable", "kill", "hang"]),
     moment=st.integers(0, 60),

@@ -117,7 +117,7 @@ class RobotTies:
             trail.mechanism if trail else None,
             planner=self._sender,
             states=self._node.resolve_topic_name(topics.STATES[1]),
-            derived=self._derived,
+            derived=self._derived if trail else (),
             delay=self._supervisor.outlet.delay,
             joints=controller.joints,
             nodes=controller.nodes,

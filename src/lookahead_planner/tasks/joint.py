@@ -57,7 +57,7 @@ class Joint(Section):
         default=None, description="Largest change of the command per second."
     )
     stop: Number | None = Field(
-        default=None, description="The stop command, in place of zero or holding position."
+        default=None, description="The stop command, in place of zero or holding still."
     )
     continuous: bool = Field(default=False, description="The angle wraps.")
     position: Limits | None = Field(default=None, description="Position limits.")
