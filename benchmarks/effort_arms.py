@@ -189,7 +189,7 @@ def rows(what: str, trials: list[tuple[float, list[list[Outcome]]]]) -> Iterator
         yield Row(
             f"{what}: {kind} goals",
             f"all within {most * 1000:g} {unit}, no limit crossed, no contact",
-            f"{there} of {len(runs)}, {contacts} contacts, at most {share:.0%} of any limit; "
+            f"{there} of {len(runs)}, {contacts} contacts, at most {share:.1%} of any limit; "
             f"they end within {max(run.error for run in runs) * 1000:.2f} {unit}; "
             f"a decision takes {duration(np.median([t for run in runs for t in run.decisions]))}",
             there == len(runs) and share <= 1 and not contacts,
