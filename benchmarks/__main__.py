@@ -35,6 +35,7 @@ from benchmarks import (
     payload,
     reaching,
     reaching_meshes,
+    real_rig,
     reports,
     robots,
     routes,
@@ -90,6 +91,7 @@ def main() -> None:
         "effort_dodging": lambda: (
             effort_reaching.effort_dodging(given.problems) if given.problems else ()
         ),
+        "recorded_rig": lambda: real_rig.real_rig(given.recordings) if given.recordings else (),
         "optimal_control": optimal_control.optimal_control,
         "uptime": lambda: swinging.records(given.seeds, given.models),
         "real_rig": lambda: swinging.real_rig(given.seeds, given.models),
@@ -126,6 +128,7 @@ def main() -> None:
     parser.add_argument("--arms", type=int, default=2, help="effort_arms: robots of each kind")
     parser.add_argument("--goals", type=int, default=25, help="effort_arms: goals for each robot")
     parser.add_argument("--rate", type=float, default=100, help="effort_arms: decisions a second")
+    parser.add_argument("--recordings", type=Path, help="folder of a real double pendulum's CSVs")
     parser.add_argument("--furuta", type=Path, help="URDF of a Furuta pendulum, if not our own")
     parser.add_argument("--seeds", type=int, help="episodes or runs, if not a part's usual number")
     parser.add_argument("--models", type=int, help="times to explore and train, likewise")

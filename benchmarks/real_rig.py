@@ -96,8 +96,7 @@ def misses(planner: Planner, table: np.ndarray) -> np.ndarray:
     return shortest(planner.predict(states[rows], actions)[:, -1, :2] - np.transpose(ends), True)
 
 
-def real_rig(recordings: Path, seeds: int = 2) -> Iterator[Row]:
-    """seeds: how many of the two ways for the URDF to be wrong."""
+def real_rig(recordings: Path) -> Iterator[Row]:
     hanging, swings = (
         {file.stem: np.loadtxt(file, delimiter=",", skiprows=1) for file in sorted(files)}
         for files in (recordings.glob("hanging_*.csv"), recordings.glob("swingup_*.csv"))
@@ -105,7 +104,7 @@ def real_rig(recordings: Path, seeds: int = 2) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         bags = [write_bag(folder / run, table) for run, table in hanging.items()]
-        for seed in range(min(seeds, 2)):
+        for seed in range(2):
             task, model, started = write_task(folder, seed), folder / f"model{seed}", perf_counter()
             command = [LOOKAHEAD, "train", task, *bags, "--out", model]
             lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()

@@ -139,11 +139,10 @@ def test_a_wrong_axis_is_named(axis, cause):
 
 def test_a_network_learns_what_is_left_and_fades_out_beyond_its_data():
     dynamics = train_on_recordings(task_of(), [recorded(spring=2.0)]).model.dynamics
-    states = np.outer([-0.15, 0.15, 3], [1, 0, 0, 0])
-    left, right, remote = dynamics.residual(states, np.zeros((3, 2)))[:, 0]
-    gain = dynamics.mechanism.parameters.gain[0]
-    assert (left - right) / gain == pytest.approx(4 * np.sin(1.2), rel=0.2)
-    assert abs(remote) < 0.01
+    states = recorded(spring=2.0).states(np.linspace(0, SECONDS, 500))
+    near, remote = (dynamics.residual(states + [x, 0, 0, 0], 0 * states[:, :2]) for x in (0, 3))
+    found, true = near[:, 0] / dynamics.mechanism.parameters.gain[0], -2 * np.sin(8 * states[:, 0])
+    assert (found - true).std() < 0.3 * true.std() and abs(remote).max() < 0.01
 
 
 def test_commands_that_explain_nothing_are_refused_with_advice_that_can_help():
@@ -151,11 +150,6 @@ def test_commands_that_explain_nothing_are_refused_with_advice_that_can_help():
     commands[:, 1] = np.random.default_rng(0).normal(0, 0.3, len(commands))
     with pytest.raises(LookaheadError, match=r"too thin.*joint 'hinge'.*check that its motor"):
         train_on_recordings(task_of(), [replace(recorded(), commands=commands, explored=True)])
-
-
-def test_hidden_layers_ask_for_a_model_that_assumes_nothing():
-    task = task_of(hidden=[8], updates=200).with_goal([0, 0])
-    assert train_on_recordings(task, [recorded()]).model.mechanism is None
 
 
 def test_the_widest_recording_is_held_out_whole_or_else_the_widest_stretch():

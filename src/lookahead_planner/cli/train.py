@@ -103,9 +103,8 @@ def train(
 
     print(*_error_table(trained), *notes, f"model: {out}", sep="\n", file=output, flush=True)
     if verdict and not verdict.passed and isinstance(wanted, RobotTask):
-        raise LookaheadError(
-            f"{out} is written, but a robot's node will refuse it: {advice(verdict, wanted)}"
-        )
+        why = advice(verdict, wanted, rigid=bool(trained.variants))
+        raise LookaheadError(f"{out} is written, but a robot's node will refuse it: {why}")
 
 
 def _error_table(trained: "Trained") -> list[str]:

@@ -152,8 +152,7 @@ def _fit_drawn(
                 note = f"a rigid-body model was tried, and missed by {times:.2g} times as much"
                 return rival._replace(notes=[*rival.notes, note])
     sufficiency.check_pinned(rigid.found.posterior, task, rigid.poses)
-    overall = Accuracy.of(rigid.model.dynamics.next_states, rigid.everything, task)
-    sufficiency.check_explained(overall, rigid.model.noise, task)
+    sufficiency.check_explained(rigid.model, rigid.everything, task)
     notes = [f"held out: {parts.words}", *summary(rigid, task)]
     return _Fit(
         rigid.model, task, everything, rigid.everything, rigid.accuracy, notes, rigid.variants

@@ -1,5 +1,7 @@
 """Say plainly when bags are too thin to control with, and what to record instead."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats, shortest
@@ -11,6 +13,7 @@ from lookahead_planner.learning.accuracy import NOISE_ALONE, Accuracy
 from lookahead_planner.learning.rigid.posterior import Posterior
 from lookahead_planner.learning.servo import Servo
 from lookahead_planner.learning.transitions import Episodes
+from lookahead_planner.model import Model
 from lookahead_planner.networks import features
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.tasks.settings import MAX_DELAY
@@ -26,6 +29,8 @@ MOST_MISSED, LEAST_EFFECT = 0.7, 0.02
 MOST_UNEXPLAINED = 0.1
 # The standard deviation of the log of the acceleration that an effort gives.
 MOST_DOUBT = 0.25
+# Wrong commands have to make a model miss by this many times as much.
+MISLED = 1.25
 ADVICE = "`lookahead run TASK --explore` records what is needed"
 # What to do instead if the data is exploring's own.
 LONGER = "raise --steps, unless the run was stopped or has gaps, which `lookahead report` shows"
@@ -131,8 +136,13 @@ def check_pinned(posterior: Posterior, task: RobotTask, poses: Doubles) -> None:
         )
 
 
-def check_explained(accuracy: Accuracy, noise: Floats, task: RobotTask) -> None:
-    """A rigid-body model has to beat constant velocity, unless noise is all that either misses."""
+def check_explained(model: Model, episodes: Episodes, task: RobotTask) -> None:
+    """A rigid-body model has to beat constant velocity, unless noise is all that either misses.
+
+    It assumes that each motor works, so it also has to do worse with that one's commands mixed up.
+    """
+    assert model.noise is not None
+    accuracy, noise = Accuracy.of(model.dynamics.next_states, episodes, task), model.noise
     ahead = accuracy.judged(task)
     rows = (
         accuracy.errors[ahead - 1],
@@ -146,6 +156,17 @@ def check_explained(accuracy: Accuracy, noise: Floats, task: RobotTask) -> None:
                 f"constant velocity by only {coasting:.2g}",
                 UNEXPLAINED,
             )
+    for action, (joint, name) in enumerate(zip(task.driven, task.commanded, strict=True)):
+        mixed = episodes.actions.copy()
+        mixed[..., action] = np.roll(mixed[:, ::-1, action], 1, 0)
+        misled = Accuracy.of(model.dynamics.next_states, replace(episodes, actions=mixed), task)
+        if misled.errors[ahead - 1, joint] < MISLED * accuracy.errors[ahead - 1, joint]:
+            raise _no_effect(name)
+
+
+def _no_effect(name: str) -> ThinDataError:
+    words = f"the command for joint '{name}' has no visible effect within {MAX_DELAY} s"
+    return ThinDataError(words, UNMOVED)
 
 
 def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: Floats) -> None:
@@ -170,7 +191,4 @@ def check_fit(dynamics: Dynamics, episodes: Episodes, task: RobotTask, errors: F
     effects = (np.abs(slopes) * actions.std(0) / changes[:, None]).max(0)
     for name, effect in zip(task.commanded, effects, strict=True):
         if effect < LEAST_EFFECT:
-            raise ThinDataError(
-                f"the command for joint '{name}' has no visible effect within {MAX_DELAY} s",
-                UNMOVED,
-            )
+            raise _no_effect(name)

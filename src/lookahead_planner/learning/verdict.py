@@ -80,9 +80,11 @@ def judge(
     return Verdict(len(starts), *reached.tolist())
 
 
-def advice(verdict: Verdict, task: RobotTask) -> str:
-    """Why a model failed, and what to do about it."""
+def advice(verdict: Verdict, task: RobotTask, rigid: bool = False) -> str:
+    """Why a model failed, and what to do about it. rigid: it is a rigid-body model."""
     better = "record more data, or raise 'updates' under 'training'"
+    if rigid:
+        better = "weigh positions more against commands, or record faster and wider motion"
     if task.interface == "effort" and len(task.commanded) == len(task.joints):
         better += ", or use velocity or position commands if the robot has them"
     if verdict.reached < PASSING_SHARE * verdict.starts:

@@ -1,6 +1,6 @@
 """Name the joint whose axis in the URDF contradicts the data.
 
-No masses make up for a wrong axis. So each joint is tried with others, and if one of those fits
+No likely masses make up for a wrong axis. So each joint is tried with others, and if one fits
 far better, it is the URDF that has to be mended: tool goals and clearances go by it too.
 """
 
@@ -24,6 +24,9 @@ WINDOWS, ROUNDS = 50, 10
 POOR = 0.1
 # Another axis has to shrink the misses by this factor, multiplied over the joints.
 CLEARLY = 3.0
+# Masses that are this many standard deviations off the URDF's may mirror a wrong axis. Another then
+# only has to fit as well, without them.
+STRAINED = 6.0
 # Faults that are this near to the best by the same measure cannot be told from it.
 ALIKE = 1.2
 
@@ -52,13 +55,17 @@ def _faults(fit: FirstFit, task: RobotTask) -> Iterator[_Fault]:
     sent = stated.commands(fit.delay)
     surprise = stated.solve(sent, fit.rough.coordinates, ROUNDS).surprise
     # A poor fit may well have mistaken the drive and the delay too.
-    poor = fit.equations.unexplained(fit.rough) > POOR
+    strained = np.abs(fit.rough.coordinates).max() > STRAINED
+    poor = strained or fit.equations.unexplained(fit.rough) > POOR
     priors, sides = (fit.priors, [sent, stated.commands(0.0)]) if poor else ([prior], [sent])
 
     def gain(equations: Equations, signs: Doubles | float = 1.0) -> float:
         tries = [(equations.under(one), signs * side) for one in priors for side in sides]
         best, side = min(tries, key=lambda pair: pair[0].solve(pair[1], rounds=1).surprise)
-        return count * (surprise - best.solve(side, rounds=ROUNDS).surprise)
+        mended = best.solve(side, rounds=ROUNDS)
+        better = count * (surprise - mended.surprise)
+        eased = strained and better > 0 and np.abs(mended.coordinates).max() < STRAINED / 2
+        return float(better + np.log(CLEARLY) if eased else better)
 
     for joint, name in enumerate(task.joints):
         signs = np.where(np.arange(count) == joint, -1.0, 1.0)

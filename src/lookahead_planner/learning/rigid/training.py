@@ -89,7 +89,13 @@ def fit_rigid(
     accuracy = judged(dynamics, tried)
     if accuracy.improvable(sensor_noise(tried, period), task):
         helped = fit_residual(dynamics, tried, tried.windows, task)
-        if (its := judged(*helped)).missed(task) * RESIDUAL_GAIN < accuracy.missed(task):
+        its = judged(*helped)
+        # It fades out over the widest motion, so what it gains in the rest counts as much.
+        before, after = (
+            Accuracy.of(d.next_states, everything, task) for d in (dynamics, helped[0])
+        )
+        gain = accuracy.missed(task) / its.missed(task)
+        if gain > 1 and np.sqrt(gain * before.missed(task) / after.missed(task)) > RESIDUAL_GAIN:
             (dynamics, tried), accuracy = helped, its
 
     windows = Windows.of(recordings, task, sum(tried.timing))
