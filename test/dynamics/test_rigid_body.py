@@ -15,6 +15,7 @@ from lookahead_planner import Planner
 from lookahead_planner.costs.objective import Objective
 from lookahead_planner.dynamics import RigidBody
 from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.model import Model, describe_robot
 from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.networks import Network
@@ -168,6 +169,17 @@ def test_the_kernels_gradient_is_autograds(rigid, stages):
 def test_a_stored_mechanism_is_checked(rigid, key, value):
     with pytest.raises(ValueError, match=r"range|fit|reshape|float"):
         RigidBody.from_facts(rigid[1].facts() | {key: value}, 4, 2)
+
+
+def test_a_stored_model_serves_any_faster_rate(rigid):
+    task, dynamics = rigid
+    save_model(Model(dynamics, None, describe_robot(task), {}, np.ones(4)), Path("m"))
+    faster = load_model(Path("m"), task.model_copy(update={"rate": 200})).dynamics
+    state, action = np.array([0.1, 0.2, 0.8, -0.5]), np.array([0.5, -0.5])
+    twice = faster.next_states(faster.next_states(state, action), action)
+    assert twice == pytest.approx(dynamics.next_states(state, action), abs=2e-3)
+    with pytest.raises(LookaheadError, match="a rate of 100 or more, but the task has 50"):
+        load_model(Path("m"), task.model_copy(update={"rate": 50}))
 
 
 @pytest.mark.parametrize("optimizer", ["ilqr", "gradient"])

@@ -1,14 +1,14 @@
 """Models as named tensors and JSON facts, and back."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from lookahead_planner.blocks import model as grid
 from lookahead_planner.blocks.model import GridModel
-from lookahead_planner.dynamics import KINDS, Dynamics
+from lookahead_planner.dynamics import KINDS, Dynamics, RigidBody
 from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.guidance.parts import Guidance, Lqr
@@ -78,8 +78,11 @@ def mismatch(facts: Facts, task: AnyTask) -> str:
             )
         )
         return f"{made}, but the task has {wanted}" if made != wanted else ""
-    if not math.isclose(facts["time_step"] * task.rate, 1, rel_tol=1e-6):
-        return f"a rate of {1 / facts['time_step']:g}, but the task has {task.rate:g}"
+    # Physics holds for any step that is no longer than the one that it was judged on.
+    faster, any_faster = facts["time_step"] * task.rate, facts.get("dynamics") == "rigid_body"
+    if not (math.isclose(faster, 1, rel_tol=1e-6) or (any_faster and faster > 1)):
+        made = f"{1 / facts['time_step']:g}{' or more' * any_faster}"
+        return f"a rate of {made}, but the task has {task.rate:g}"
     names = {"continuous": "continuous joints", "commanded": "commanded joints"}
     for key, needed in describe_robot(task).items():
         if key != "time_step" and facts[key] != needed:
@@ -92,6 +95,8 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
     if isinstance(task, GridTask):
         return _grid_model(tensors, facts)
     dynamics, size = _dynamics(tensors, facts, task), len(task.wraps)
+    if isinstance(dynamics, RigidBody):
+        dynamics = replace(dynamics, period=1 / task.rate)
     inputs, inverse = size + int(dynamics.wraps.sum()), None
     if "inverse_dynamics" in facts["activations"] and 2 * dynamics.actions == size:
         inverse = read_network(tensors, facts, "inverse_dynamics", inputs + size // 2, size // 2)
