@@ -12,7 +12,7 @@ from lookahead_planner.model_file.file import load_model
 from lookahead_planner.tasks.file import load_task
 
 # A peer needs a network, where the shipped model is of rigid bodies.
-FILES = {"cartpole": Path(__file__).with_name("cartpole.yaml")}
+FILES = {name: Path(__file__).with_name(f"{name}.yaml") for name in ("cartpole", "two_link")}
 TUNING_SEEDS = range(1000, 1010)
 MOST_SAMPLES = 3000
 # What `tune` finds, by task and by whether the peer has our value network.

@@ -1,7 +1,14 @@
 # Move a two-link arm to a goal by its torques, and hold it there against gravity.
 rate: 50
 interface: effort
-simulation: {urdf: two_link.urdf}
+simulation:  # the planner knows the URDF, and none of the rest
+  urdf: two_link.urdf
+  mass_error: 0.25
+  rotor: {shoulder: 0.02, elbow: 0.005}
+  friction: {shoulder: 0.1, elbow: 0.03}
+  delay: 0.004
+  position_noise: 0.0001
+  velocity_noise: 0.01
 model: two_link.safetensors
 steps: 250
 joints:
@@ -16,4 +23,3 @@ joints:
     <<: *joint
     command: [-4.0, 4.0]
     cost: {position: 1.0, velocity: 0.1, command: 1.0e-3}
-training: {transitions: 15000}  # five minutes of exploring

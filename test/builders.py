@@ -14,6 +14,7 @@ from lookahead_planner.guidance.parts import Guidance, Lqr
 from lookahead_planner.networks import Network
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.robot import Simulation
 from pendulum_sim.gym_pendulum import GymPendulum
 
 
@@ -115,6 +116,14 @@ CART = {
         "pole": {"continuous": True, "cost": {"velocity": 0.02}},
     },
 }
+
+
+def two_link_network():
+    """`two_link` with a network for its model, and the ideal robot that this was learned on."""
+    task = load_task("two_link")
+    model = Path(__file__).parent / "model_file/stored/format_3_two_link.safetensors"
+    scene = Simulation(urdf=task.simulation.urdf)
+    return task.model_copy(update={"simulation": scene, "model": model})
 
 
 def pendulum_planner(joint=None, **settings):

@@ -83,6 +83,8 @@ class Machine:
         )
         if physical or list(task.joints) == ["hinge"]:
             keys = {"rate": hertz, "interface": self.interface, "controller": "forward"}
+            if task.simulation and self.interface != "effort":  # a servo hides its rotor
+                keys["simulation"] = task.simulation.model_copy(update={"rotor": {}})
             self.simulator = make_simulator(task.model_copy(update=keys))
         else:
             self.simulator = Servos(self.interface)

@@ -23,7 +23,7 @@ RETURNS = {
     "panda_effort": -474.24,
     "pendubot": -111.5,
     "swingup": -127.19,
-    "two_link": -92.67,
+    "two_link": -89.04,
 }
 SLACK = 0.005
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from builders import turntable, urdf
+from builders import turntable, two_link_network, urdf
 from processes import assert_one_line_error, lookahead
 from recordings import KEYS, TASK, Form, advance, write_bag
 
@@ -146,7 +146,7 @@ def test_a_servo_that_saturates_is_driven_gently_and_comes_to_rest():
 
 def test_a_payload_leaves_no_steady_error():
     pytest.importorskip("pybullet")
-    task = load_task("two_link")
+    task = two_link_network()
     laden = task.model_copy(
         update={"simulation": task.simulation.model_copy(update={"payload": 0.15})}
     )

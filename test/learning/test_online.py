@@ -9,7 +9,7 @@ import gymnasium.utils.env_checker
 import numpy as np
 import pytest
 import torch
-from builders import final_degrees, play
+from builders import final_degrees, play, two_link_network
 
 from benchmarks.learning import score
 from lookahead_planner import LookaheadError, Planner
@@ -110,7 +110,7 @@ def test_a_trained_model_is_replaced_only_once_the_robot_has_changed():
 
 def test_an_arms_model_is_corrected_for_a_payload():
     pytest.importorskip("pybullet")
-    task = load_task("two_link")
+    task = two_link_network()
     laden = task.model_copy(
         update={"simulation": task.simulation.model_copy(update={"payload": 0.3})}
     )

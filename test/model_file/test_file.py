@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import random_network
+from builders import random_network, two_link_network
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
@@ -89,7 +89,7 @@ def test_a_verdict_is_stored():
 
 
 def test_what_was_learned_from_bags_loads_unchanged(tmp_path):
-    task = load_task("two_link")
+    task = two_link_network()
     model = replace(load_model(task.model, task), delay=0.03, derived=("elbow",))
     save_model(model, tmp_path / "m")
     loaded = load_model(tmp_path / "m", task)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import turntable
+from builders import turntable, two_link_network
 
 from lookahead_planner.model import Verdict
 from lookahead_planner.model_file.file import load_model, save_model
@@ -165,7 +165,7 @@ def test_long_steps_fail_for_the_driver_that_ignores_them():
     ],
 )
 def test_a_model_has_to_have_passed_and_to_know_the_pose(changes, message, name, words):
-    arm = load_task("two_link")
+    arm = two_link_network()
     known = {"seen": np.float32([[-1] * 4, [1] * 4]), "verdict": Verdict(30, 30, 30)}
     save_model(replace(load_model(arm.model, arm), **known | changes), Path("m"))
     sighting = seen(states=states(names=list(arm.joints), **message))

@@ -4,19 +4,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from builders import two_link_network
 from machines import arm
 from rig import Mode, Rig
 
 from lookahead_planner import Planner
 from lookahead_planner.faults import Kind
-from lookahead_planner.tasks.file import load_task
 
 
 def task_for(interface):
     if interface != "effort":
         return arm(interface, ["shoulder", "elbow"])
     pytest.importorskip("pybullet")
-    return load_task("two_link")
+    return two_link_network()
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from builders import two_link_network
 from machines import NAMES, POSE, arm
 from rig import Mode, Purpose, Rig
 
@@ -36,9 +37,13 @@ def test_commands_ramp_up_from_rest(interface, later):
     assert rig.machine.position == pytest.approx(FAR, abs=0.02)
 
 
-def test_efforts_ramp_up_from_those_that_hold_the_arm():
+BOTH_KINDS = pytest.mark.parametrize("two_link", [load_task("two_link"), two_link_network()])
+
+
+@BOTH_KINDS
+def test_efforts_ramp_up_from_those_that_hold_the_arm(two_link):
     pytest.importorskip("pybullet")
-    rig = Rig(load_task("two_link"), [1.5, 0.3])
+    rig = Rig(two_link, [1.5, 0.3])
     rig.drive(seconds=1)
     assert rig.machine.strayed < 0.02
     hanging = Rig(load_task("swingup"), [np.pi])
@@ -251,9 +256,10 @@ def test_a_watchdog_halts_a_misfit_too():
 
 
 @pytest.mark.parametrize("interface", ["effort", "velocity", "position"])
-def test_efforts_for_a_controller_that_cannot_be_asked_are_on_trial(interface):
+@BOTH_KINDS
+def test_efforts_for_a_controller_that_cannot_be_asked_are_on_trial(interface, two_link):
     pytest.importorskip("pybullet")
-    task = load_task("two_link").with_goal([1.2, -1.0])
+    task = two_link.with_goal([1.2, -1.0])
     rig = Rig(task, [0.3, 0.5], askable=False, interface=interface)
     rig.enable(), rig.run(5)
     if interface == "effort":
@@ -299,7 +305,7 @@ def test_a_joint_past_its_limit_is_refused_and_recovers_slowly_when_asked(interf
 
 def test_an_arm_under_efforts_recovers_and_is_then_held():
     pytest.importorskip("pybullet")
-    keys = load_task("two_link").model_dump(exclude_unset=True)
+    keys = two_link_network().model_dump(exclude_unset=True)
     keys["joints"]["shoulder"] |= {"position": [0.3, 2.5], "goal": 2.0, "start": None}
     rig = Rig(load_task(keys), [0, 0])
     assert rig.enable().kind == Kind.LIMIT and rig.enable(recover=True) is None
