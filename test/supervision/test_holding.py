@@ -108,6 +108,14 @@ def test_a_watchdog_leaves_only_once_its_last_command_holds_the_arm_and_its_payl
     assert moved(rig, 1) < 1e-4
 
 
+def test_a_watchdog_whose_own_states_have_failed_goes_by_the_planners():
+    rig = holding()
+    rig.deadman.see = lambda seen: None
+    rig.aim(FAR), rig.run(0.6)
+    end(rig, "kill"), rig.run(0.5)
+    assert rig.machine.speed < 0.1 and moved(rig, 0.5) < 0.02
+
+
 def test_a_held_arm_is_quiet_until_its_load_changes_and_starts_again_with_no_jolt():
     rig = holding()
     rig.disable(), rig.run(1)
@@ -254,10 +262,10 @@ def test_a_watchdog_refuses_a_mechanism_that_is_malformed_or_another_robots():
             Contract.model_validate(keys | {"mechanism": spoilt})
     count = len(deadman.contract.arm.numbers)
     with pytest.raises(LookaheadError, match="a heartbeat is"):
-        Beat.of([2, 1, 1, 1, *np.ones(7 + count - 1)], 7, count)
+        Beat.of([2, 1, 1, 1, *np.ones(21 + count - 1)], 7, count)
     for number in (0, 1e300):
         with pytest.raises(LookaheadError, match="out of range"):
-            deadman.prepare(0, Beat(Phase.DRIVING, 1, 1, True, [0] * 7, [number] * count))
+            deadman.prepare(0, Beat(Phase.DRIVING, 1, 1, True, [0] * 7, [0] * 14, [number] * count))
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -31,7 +31,8 @@ class Beat(NamedTuple):
     trusted: the controller is known to fit. If not, the planner's own watchdog sends the commands,
         so that the robot's answer shows that its stop would get through too.
     command: the last, in the task's order.
-    parameters: the flat ones of the contract's mechanism, as they now are; empty in most beats.
+    state: that of an arm that a stop holds, for a watchdog whose own states have failed.
+    parameters: the flat ones of its mechanism, as they now are; empty in most beats.
     """
 
     phase: Phase
@@ -39,25 +40,23 @@ class Beat(NamedTuple):
     sent: int
     trusted: bool
     command: Sequence[float]
+    state: Sequence[float] = ()
     parameters: Sequence[float] = ()
 
     def numbers(self) -> list[float]:
-        return [self.phase, self.start, self.sent, self.trusted, *self.command, *self.parameters]
+        counts = self.phase, self.start, self.sent, self.trusted
+        return [*counts, *self.command, *self.state, *self.parameters]
 
     @classmethod
     def of(cls, numbers: Sequence[float], actions: int, parameters: int = 0) -> "Beat":
-        whole = len(numbers) - 4 - actions in (0, parameters) and all(map(math.isfinite, numbers))
+        """parameters: how many the contract's mechanism has, if it has one."""
+        state, end = 4 + actions, 4 + actions * (3 if parameters else 1)
+        whole = len(numbers) - end in (0, parameters) and all(map(math.isfinite, numbers))
         if not (whole and numbers[0] in set(Phase)):
-            raise LookaheadError(f"a heartbeat is a phase and {3 + actions} more finite numbers")
+            raise LookaheadError(f"a heartbeat is a phase and {end - 1} more finite numbers")
         phase, start, sent, trusted = map(int, numbers[:4])
-        return cls(
-            Phase(phase),
-            start,
-            sent,
-            bool(trusted),
-            numbers[4 : 4 + actions],
-            numbers[4 + actions :],
-        )
+        parts = numbers[4:state], numbers[state:end], numbers[end:]
+        return cls(Phase(phase), start, sent, bool(trusted), *parts)
 
 
 class Contract(BaseModel):

@@ -17,6 +17,8 @@ from lookahead_planner.tasks.joint import MAX_NUMBER
 # It gives up on a stop after this long if states come but cannot tell, and after that long anyhow.
 # It gives up holding an arm only after that long with no state.
 UNSURE_SECONDS, LONGEST_SECONDS = 3.0, 60.0
+# A planner whose stop has been the same for this long has its arm at rest.
+STEADY_SECONDS = 0.05
 
 
 class Deadman:
@@ -35,6 +37,8 @@ class Deadman:
         self._beat: Beat | None = None
         self._misfit: Misfit | None = None
         self._trail: Trail | None = None
+        self._changed = math.inf  # when the beats' command last did
+        self._told = Seen(-math.inf, [])  # the planner's newest state
         self._limits, self.orphaned = contract.task.command_limits, False
 
     @property
@@ -76,6 +80,10 @@ class Deadman:
             return None  # it has yet to hear that it was stopped, or that stop has yet to end
         if self._trail and beat.phase != Phase.RESTING:
             self._trail.note(now, np.clip(beat.command, *self._limits))
+            if not self._beat or self._beat.command != beat.command:
+                self._changed = now
+            if (state := list(beat.state)) != self._told.state:
+                self._told = Seen(now, state)
         if beat.trusted:
             self._misfit = None
         elif driving and beat.start != self.armed and self.seen:
@@ -105,8 +113,12 @@ class Deadman:
         self._unsure_since = now
         stopping, trail = self._beat.phase == Phase.STOPPING, self._trail
         stop: Stop
-        if trail and trail.recent():
-            held = last if stopping else None
+        if trail and self._told.state:
+            if not self.seen or self.seen.time < self._told.time - contract.task.stale_after:
+                trail.see(self._told)
+            elif not trail.recent():
+                trail.see(self.seen)
+            held = last if stopping and self.heard > self._changed + STEADY_SECONDS else None
             stop = HeldStop(contract.task, now, trail, 0.0, self._misfit, held)
         else:
             stop = Stop(contract.task, now, last, self.seen, contract.delay, misfit=self._misfit)

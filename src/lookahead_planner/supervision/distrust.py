@@ -12,7 +12,7 @@ from lookahead_planner.supervision.scales import Scales
 # for this many states and seconds, and gains this share of its top speed meanwhile.
 FACTOR, STATES, SECONDS, GAINED_SHARE = 1.5, 3, 0.02, 0.05
 # An effort that rises to meet a push passes through that too, but it slows the joint's speeding up.
-# So the effort must not fall meanwhile, nor its opposite lag behind it, by this share.
+# So neither the effort nor the share of it that the motion opposes may fall by this much meanwhile.
 KEEPING_UP = 0.1
 # An effort under this share of the range shows nothing.
 TELLING_SHARE = 0.025
@@ -47,11 +47,8 @@ class Distrust:
         against = measured & (size > self._telling) & (size < FACTOR * opposite)
         against &= opposite < FACTOR * size
         ratio = np.minimum(opposite / (size + 1e-12), 1)
-        keeps_up = (
-            np.minimum(size - self._size * (1 - KEEPING_UP), ratio - self._ratio + KEEPING_UP) > 0
-        )
-        self._against *= keeps_up
-        self._against = (self._against + 1) * against
+        keeps_up = (size > self._size * (1 - KEEPING_UP)) & (ratio > self._ratio - KEEPING_UP)
+        self._against = np.where(against, np.where(keeps_up, self._against, 0) + 1, 0)
         if not against.any():
             return False
         first = self._against == 1

@@ -22,7 +22,7 @@ class HeldStop(Stop):
     """It answers each state while the arm moves. At rest it falls silent, so that another planner
     may start, and it watches on. It becomes a plain stop if a controller on trial misreads it.
 
-    wait, misfit: as in `Stop`. held: the command with which another was holding the arm.
+    wait, misfit: as in `Stop`. held: the command under which another has left the arm at rest.
     """
 
     def __init__(

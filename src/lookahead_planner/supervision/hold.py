@@ -35,8 +35,6 @@ HINDERED = 0.25
 SLOW_SHARE, LONGEST_SECONDS = 0.05, 10.0
 # With no states, feedback goes on for this long after the braking, to bring the model to rest.
 SETTLING_SECONDS = 0.05
-# A state that is this old says nothing of where the arm is.
-FORGOTTEN_SECONDS = 1.0
 # States are taken this many seconds apart at least, and efforts are compared over that many.
 APART_SECONDS, OBSERVED_SECONDS = 0.0015, 0.02
 
@@ -144,16 +142,14 @@ class Hold:
         return True
 
     def keep(self, now: float, command: Doubles) -> None:
-        """Take over from one that was holding the arm with this command, if it is at rest."""
-        position, velocity = self._reckoning.state
-        spring = (command - self._mechanism.holding(position)) * self._unstated
-        stiffness = self._stiffness * self._inertia(position)
-        if now > self._reckoning.time + FORGOTTEN_SECONDS:
-            self._rest.assume(position)
-            self._steady = command
-        elif self._slow(velocity) and np.isfinite(stiffness + spring).all():
-            self._load, stretch = spring, np.linalg.lstsq(stiffness, spring, None)[0]
-            self._line = Line(now, QUICK_EVERY, position + stretch, 0 * velocity)
+        """Take over an arm that rests under this command, which stays until the arm moves."""
+        position = self._reckoning.state[0]
+        spring = np.nan_to_num(command - self._mechanism.holding(position)) * self._unstated
+        stiffness = np.nan_to_num(self._stiffness * self._inertia(position))
+        stretch = np.linalg.lstsq(stiffness, spring, None)[0]
+        self._line = Line(now, QUICK_EVERY, position + stretch, 0 * position)
+        self._spring, self._load, self._steady = spring, spring, command
+        self._rest.assume(position)
 
     def leave(self) -> None:
         """From now on the command is one to leave the arm with, until it is seen to move."""

@@ -9,8 +9,8 @@ from lookahead_planner.dynamics.mechanism import Mechanism
 class MomentumObserver:
     """Both go through the same low-pass filter, in which the noise of the velocities cancels.
 
-    seconds: the filter's time constant. applied, explained: (joints,), in command units. They differ
-    by the load on the arm that its mechanism does not know of.
+    seconds: the filter's time constant. applied, explained: (joints,), in command units. They
+    differ by the load on the arm that its mechanism does not know of.
     """
 
     def __init__(self, joints: int, seconds: float) -> None:

@@ -292,11 +292,14 @@ class Supervisor:
             if not (stopping := self.outlet.stop_phase()):
                 return None
             phase, command = stopping
-        parameters = []
-        if self.outlet.trail and (phase == Phase.ARMING or now >= self._told + ESTIMATE_EVERY):
-            self._told, parameters = now, self.outlet.trail.mechanism.numbers.tolist()
-        trusted = not self._misfit
-        return Beat(phase, self._starts, self._sent, trusted, command.tolist(), parameters)
+        beat = Beat(phase, self._starts, self._sent, not self._misfit, command.tolist())
+        if not (trail := self.outlet.trail):
+            return beat
+        state = self._believed.state if self._believed else [0.0] * len(self._robot.wraps)
+        if phase != Phase.ARMING and now < self._told + ESTIMATE_EVERY:
+            return beat._replace(state=state)
+        self._told = now
+        return beat._replace(state=state, parameters=trail.mechanism.numbers.tolist())
 
     def _command_in_force(self, state: list[float]) -> Doubles:
         """Before a start's first. An arm that stands still is taken to be held up by something."""
