@@ -109,7 +109,7 @@ def main() -> None:
         "latency": topics.latency,
         "soak": topics.soak,
         "startup": topics.startup,
-        "arm_soak": lambda: holding.arm_soak(given.keep),
+        "arm_soak": holding.arm_soak,
         "holding": lambda: holding.holding(given.seeds),
         "kills": stops.kills,
         "starts": stops.starts,
@@ -132,7 +132,6 @@ def main() -> None:
     parser.add_argument("--furuta", type=Path, help="URDF of a Furuta pendulum, if not our own")
     parser.add_argument("--seeds", type=int, help="episodes or runs, if not a part's usual number")
     parser.add_argument("--models", type=int, help="times to explore and train, likewise")
-    parser.add_argument("--keep", type=Path, help="arm_soak: folder to keep its model in")
     given = parser.parse_args()
     if unknown := set(given.parts) - everything.keys():
         parser.error(f"no part {', '.join(unknown)}")

@@ -191,26 +191,11 @@ def holding(count: int | None = None, task: str = TASK, seed: int = 3000) -> Ite
         )
 
 
-def trained_for_500_hz(task: str, folder: Path) -> str:
-    """A model belongs to one rate. A folder that has it from an earlier run saves the training."""
-    folder.mkdir(parents=True, exist_ok=True)
-    path, model = folder / "fast.yaml", folder / "fast.safetensors"
-    keys = load_task(task).model_dump(mode="json", exclude_unset=True)
-    keys |= {"rate": HERTZ, "steps": 5 * HERTZ, "model": str(model)}
-    path.write_text(json.dumps(keys))
-    if not model.exists():
-        words = [LOOKAHEAD, "train", path, "--out", model]
-        if (done := subprocess.run(words, capture_output=True, text=True)).returncode:
-            raise SystemExit(done.stderr.splitlines()[-1])
-    return str(path)
-
-
-def arm_soak(
-    keep: Path | None = None, task: str = TASK, seconds: int = SOAK_SECONDS
-) -> Iterator[Row]:
-    """The planner, its watchdog and the logger, as a user starts them. keep: for the model."""
+def arm_soak(task: str = TASK, seconds: int = SOAK_SECONDS) -> Iterator[Row]:
+    """The planner, its watchdog and the logger, as a user starts them, sent goal after goal."""
     with tempfile.TemporaryDirectory() as folder:
-        task = trained_for_500_hz(task, (keep or Path(folder)).resolve())
+        fast = load_task(task).model_copy(update={"rate": HERTZ})
+        Path(task := f"{folder}/fast.yaml").write_text(fast.model_dump_json(exclude_unset=True))
         words = [LOOKAHEAD, "run", task, "--sim", "none", "--enable", "--json"]
         words += ["--steps", seconds * HERTZ, "--bag", Path(folder, "bag")]
         with standing_in(task, 4000) as arm, running(*words, stdout=subprocess.PIPE) as run:
