@@ -30,6 +30,9 @@ FULL_COMMAND_COST = 0.004
 EPISODE_SECONDS, LONGEST_SECONDS = 10, 60
 # A joint is driven at this share of the URDF's speed, and at no more than this many rad/s.
 SPEED_SHARE, TOP_SPEED = 0.8, 1.6
+# Under efforts a slide sags until its weight is known, however short it is. So it may go at this
+# many m/s, unless that would take it through its travel in under so many seconds.
+SLIDE_SPEED, SLIDE_SECONDS = 0.4, 0.5
 # From TOP_SPEED that takes 8 rad/s2, and Franka's driver aborts above 10.
 HALT_SECONDS = 0.2
 # Starts and goals are drawn from this share of a joint's range.
@@ -125,11 +128,12 @@ class Draft:
     def _add(self, joint: UrdfJoint, role: Role) -> None:
         if role == Role.COMMANDED:
             joint = as_commanded(joint, self._interface)
-            crossing = 2 * _half(joint) / (_speed(joint, self._speed_share) or math.inf)
+            speed = _speed(joint, self._speed_share, self._restrained)
+            crossing = 2 * _half(joint) / (speed or math.inf)
             lines, full = _command(joint, self._interface, self._gentle)
             weights = {"command": FULL_COMMAND_COST / full**2}
             if self._restrained:
-                speed, unit = _speed(joint, self._speed_share), min(1.0, _half(joint))
+                unit = min(1.0, _half(joint))
                 # The command's weight is left to the planner, which knows the joint's inertia.
                 weights = {"velocity": (VELOCITY_SECONDS / unit) ** 2}
                 joint = replace(joint, limits={**joint.limits, "velocity": (-speed, speed)})
@@ -198,9 +202,11 @@ def _half(joint: UrdfJoint) -> float:
     return (high - low) / 2
 
 
-def _speed(joint: UrdfJoint, share: float = 1.0) -> float:
+def _speed(joint: UrdfJoint, share: float = 1.0, sags: bool = False) -> float:
     """A slide takes as long for its travel as a joint at top speed does for a whole turn."""
     top = TOP_SPEED * (min(1.0, _half(joint) / math.pi) if joint.sliding else 1.0)
+    if joint.sliding and sags:
+        top = max(top, min(SLIDE_SPEED, 2 * _half(joint) / SLIDE_SECONDS))
     most = max(map(abs, joint.limits.get("velocity", (math.inf,))))
     return float(f"{share * min(SPEED_SHARE * most, top):.4g}")
 
