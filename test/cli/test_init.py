@@ -117,6 +117,23 @@ def test_what_has_to_be_swung_up_starts_where_it_hangs(height, start):
     assert task.joints["pole"].start.position == start
 
 
+@pytest.mark.parametrize(("centre", "wheel"), [(0, True), (0.2, False)])
+def test_a_reaction_wheel_may_spin_and_stop_at_any_angle(centre, wheel):
+    inertia = '<inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/>'
+    mass = f'<inertial><origin xyz="0 0 {centre}"/><mass value="1"/>{inertia}</inertial>'
+    disc = joint("disc", "a", "continuous", more='<origin xyz="0 0 0.3"/>')
+    disc = disc.replace('_link"/>', f'_link">{mass}</link>', 1)
+    cost = init(robot(joint("a", "base", "continuous", ""), disc)).joints["disc"].cost
+    assert (cost.position, cost.velocity) == ((0, 0.001) if wheel else (1, 0.1))
+
+
+@pytest.mark.parametrize(("travel", "speed"), [(0.1, 0.2), (0.5, 0.4), (3, 0.7639)])
+def test_a_slide_under_efforts_has_the_speed_to_sag_at_first(travel, speed):
+    slide = joint("b", "a", "prismatic", f'lower="0" upper="{travel}" effort="50" velocity="2"')
+    task = init(robot(joint("a", "base"), slide), "--interface", "effort")
+    assert task.joints["b"].velocity == (-speed, speed)
+
+
 def test_weights_grow_as_a_range_shrinks_under_two_radians():
     joints = init(urdf(), "--interface", "position").joints
     wide, short = (dict(joints[name].cost) for name in ("yaw", "lift"))

@@ -70,6 +70,7 @@ class Draft:
         if self._restrained:
             self._tolerance = EFFORT_TOLERANCE
         self._speed_share, self._rests = 1.0, dict[str, float]()
+        self._wheels: dict[str, float] = {}
         self._write_joints()
         self._task = self._loaded("robot.urdf")
 
@@ -93,14 +94,17 @@ class Draft:
         if not (self._restrained or self._balanced):
             return False
         # These are slow to load, and every command imports this file.
-        from lookahead_planner.cli.masses import hanging, speed_share
+        from lookahead_planner.cli.masses import hanging, reaction_wheels, speed_share
         from lookahead_planner.supervision.checkup.efforts import cancels_gravity
 
         try:
+            task = self._loaded(urdf)
             if self._restrained:
-                self._speed_share = speed_share(self._loaded(urdf))
-            elif (pose := hanging(self._loaded(urdf))) is not None:
-                self._rests = dict(zip(self._task.joints, pose.tolist(), strict=True))
+                self._speed_share = speed_share(task)
+            else:
+                self._wheels = reaction_wheels(task)
+                if (pose := hanging(task)) is not None:
+                    self._rests = dict(zip(task.joints, pose.tolist(), strict=True))
         except LookaheadError as error:
             log.warning("%s; so the task takes no account of the robot's masses", error)
         self._write_joints()
@@ -132,6 +136,9 @@ class Draft:
             crossing = 2 * _half(joint) / (speed or math.inf)
             lines, full = _command(joint, self._interface, self._gentle)
             weights = {"command": FULL_COMMAND_COST / full**2}
+            if share := self._wheels.get(joint.name):
+                lines += ["# A reaction wheel: its angle is free, and its speed costs little."]
+                weights |= {"position": 0.0, "velocity": VELOCITY_COST * share**2}
             if self._restrained:
                 unit = min(1.0, _half(joint))
                 # The command's weight is left to the planner, which knows the joint's inertia.

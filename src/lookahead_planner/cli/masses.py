@@ -1,4 +1,4 @@
-"""What a new task under efforts takes from a URDF's masses: how fast it may go, or how it hangs."""
+"""What a new task under efforts takes from a URDF's masses: speeds, where it hangs, its wheels."""
 
 import numpy as np
 
@@ -16,6 +16,8 @@ STEP = 0.05
 DESCENT, LEAST_PULL = np.geomspace(0.2, 1e-4, 300), 1e-9
 # A rig that hangs further than this from its target has to be swung up.
 FALLEN = 0.5
+# Over a turn, a reaction wheel changes its inertias and its share of its effort by under this.
+UNBALANCE = 0.05
 
 
 def speed_share(task: RobotTask) -> float:
@@ -37,3 +39,23 @@ def hanging(task: RobotTask) -> Doubles | None:
         pose = (pose + step * pull / max(np.abs(pull).max(), LEAST_PULL)).clip(low, high)
     fall = shortest(pose - target, task.wraps[: len(target)])
     return pose if np.abs(fall).max() > FALLEN else None
+
+
+def reaction_wheels(task: RobotTask) -> dict[str, float]:
+    """The driven joints that turn nothing but a balanced wheel.
+
+    Each comes with the speed that the rig would take from it, for a unit of its own.
+    """
+    rig, joints, wheels = Mechanism.of_urdf(task), list(task.joints.values()), {}
+    bearing = rig.linkage.drivers[[body for body in rig.linkage.parents if body >= 0]]
+    passive = [i for i, joint in enumerate(joints) if not joint.command]
+    for i, (name, limits) in zip(task.driven, task.commanded.items(), strict=True):
+        poses = np.tile([joint.target for joint in joints], (8, 1))
+        poses[:, i] = np.linspace(0, 2 * np.pi, len(poses), endpoint=False)
+        masses = rig.mass_matrix(poses)
+        own, whole = masses[0, i, i], masses[0].diagonal()[passive].max()
+        even = np.ptp(masses[:, i], axis=0).max() < UNBALANCE * own
+        level = np.ptp(rig.holding(poses)[:, i]) < UNBALANCE * np.ptp(limits)
+        if joints[i].continuous and i not in bearing and even and level and own < whole:
+            wheels[name] = float(own / whole)
+    return wheels
