@@ -11,6 +11,7 @@ import torch
 from lookahead_planner import LookaheadError
 from lookahead_planner.bags.samples import slopes
 from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.learning.accuracy import Accuracy
 from lookahead_planner.learning.from_bags import train_on_recordings
 from lookahead_planner.learning.holdout import split
 from lookahead_planner.learning.rigid.prior import Prior
@@ -138,11 +139,13 @@ def test_a_wrong_axis_is_named(axis, cause):
 
 
 def test_a_network_learns_what_is_left_and_fades_out_beyond_its_data():
-    dynamics = train_on_recordings(task_of(), [recorded(spring=2.0)]).model.dynamics
-    states = recorded(spring=2.0).states(np.linspace(0, SECONDS, 500))
-    near, remote = (dynamics.residual(states + [x, 0, 0, 0], 0 * states[:, :2]) for x in (0, 3))
-    found, true = near[:, 0] / dynamics.mechanism.parameters.gain[0], -2 * np.sin(8 * states[:, 0])
-    assert (found - true).std() < 0.3 * true.std() and abs(remote).max() < 0.01
+    trained = train_on_recordings(task := task_of(), [recorded(spring=2.0)])
+    dynamics, states = trained.model.dynamics, trained.held_out.visited.astype(float)
+    assert Accuracy.of(dynamics.next_states, trained.held_out, task).missed(task) < 0.1
+    pull = dynamics.residual(states, 0 * states[:, :2])[:, 0]
+    assert np.corrcoef(pull, -np.sin(8 * states[:, 0]))[0, 1] > 0.7
+    states[:, 0] += 3
+    assert abs(dynamics.residual(states, 0 * states[:, :2])).max() < 0.01
 
 
 def test_commands_that_explain_nothing_are_refused_with_advice_that_can_help():

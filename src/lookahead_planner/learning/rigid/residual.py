@@ -18,7 +18,7 @@ HIDDEN, LEARNING_RATE = (16, 16), 0.03
 # The network and the rigid bodies are fitted in turn, so often, with so many updates each time.
 ROUNDS, UPDATES = 3, 150
 # The weight on the network's own output. It leaves to the rigid bodies all that they can explain.
-RELUCTANCE = 0.001
+RELUCTANCE = 0.01
 # The network may add this many times the most that it does in its data.
 HEADROOM = 1.2
 
