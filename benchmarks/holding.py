@@ -33,7 +33,7 @@ from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 
 TASK, HERTZ, PLANNERS = "panda_effort", 500, 4
-# The robot answers its services once in so many cycles.
+# While it is driven, the robot answers its services once in so many cycles.
 SERVED_EVERY = 10
 # Goals have each joint near one of these, on the side away from the shelf.
 CORNERS = np.array(
@@ -89,7 +89,9 @@ class Arm(BaseNode):
         self.path.append((time.time(), self._state))
         if not self.mute:
             self._states.publish(message)
-        if self._cycles % SERVED_EVERY == 0:
+        # To answer a question whose client has gone takes 0.1 s, so none may be left for later.
+        driven = self.heard and self.heard[-1][0] > time.time() - 0.1
+        if not driven or self._cycles % SERVED_EVERY == 0:
             self._server.spin_once(0)
 
     def _on_report(self, report: DiagnosticArray) -> None:
