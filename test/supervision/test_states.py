@@ -157,3 +157,12 @@ def test_a_reading_that_is_sent_five_times_counts_once():
     assert (np.isfinite(read) == (np.arange(1000) % 5 == 0))[moving].all()
     assert np.nanmax(np.abs(read - velocities)[moving]) < 0.2
     assert (read[times > 7.5] == 0).all()
+
+
+def test_readings_that_are_taken_only_now_and_then_do_not_discredit_their_velocities():
+    """A watchdog reads states when a beat is late, and the robot moves in between."""
+    reader = StateReader(TASK.model_copy(update={"rate": 500}), ["a", "b"])
+    for k in range(200):
+        time, position = 2 * (k // 5) + k % 5 * 0.005, k // 5 + k % 5 * 1e-6
+        state = reader.read(["a", "b"], [position] * 2, [0.01] * 2, time)
+    assert state[2:] == [0.01, 0.01]

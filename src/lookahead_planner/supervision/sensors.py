@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 MAX_HISTORY = 10_000
 # Velocities are compared on so many readings, at least this far apart, and this often.
 COMPARED, APART_SECONDS, COMPARE_SECONDS = 400, 0.004, 0.25
+# They start anew after a gap of so many windows and seconds, as a watchdog's readings have.
+GAP_WINDOWS, GAP_SECONDS = 10, 0.05
 # So many readings in a row past a velocity limit are looked into at once.
 BEYOND_READINGS = 3
 # A sensor's refresh interval is worked out from so many changes. A longer wait for one was a rest.
@@ -71,6 +73,8 @@ class Velocity:
     def read(self, time: float, position: float, reported: float, window: float) -> float:
         """NaN while there is none yet. window: the least seconds to work one out over."""
         slope = self._slope(time, position, window)
+        if time > self._kept + max(GAP_WINDOWS * window, GAP_SECONDS):
+            self._count = 0
         if self._trusted and math.isfinite(reported):
             if mismatch := self._watch(time, position, reported):
                 self._distrust(mismatch)
