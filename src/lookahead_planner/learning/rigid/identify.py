@@ -18,10 +18,10 @@ from lookahead_planner.tasks.robot import RobotTask
 
 # A drive cancels gravity only if the misses are then smaller by this share.
 CLEARLY = 0.02
-# The final fit ends with a round that gains less than this share.
-ROUNDS, SETTLED = 10, 0.025
 # A longer delay has to lower the log of the misses by this much for each second.
 LATE_ODDS = 0.3
+# The final fit ends with a round that gains less than this share.
+ROUNDS, SETTLED = 10, 0.025
 # It starts again, so often, while the prior holds back a coordinate that has come this far.
 WIDENINGS, IMPLAUSIBLE = 3, 4.0
 NEGLIGIBLE_LAG, FEWEST_WINDOWS = 0.001, 4

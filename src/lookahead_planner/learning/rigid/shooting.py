@@ -118,7 +118,7 @@ class Shooting:
         self.slopes = self._beyond_starts(slopes).reshape(len(slopes), -1).T
         bounds = np.outer([-np.inf, np.inf], np.ones(len(self.point)))
         bounds[:, : self.prior.size] = self.prior.bounds
-        bounds[:, -3:-1] = [[0, 0], [MAX_DELAY / LATENESS, self._lagging / LAG_SHARE]]
+        bounds[:, -3:-1] = np.array([[0, 0], [MAX_DELAY / LATENESS, self._lagging / LAG_SHARE]])
         self.point = descend(self.misfit, self.slopes, self.point, bounds, STEPS_PER_JACOBIAN)
         there = self.misfit(self.point)
         self._settle_starts()
@@ -162,7 +162,7 @@ class Shooting:
         return self.misses(self.point, self.starts)
 
     def _weighted(self, point: Doubles) -> Doubles:
-        return (self._weights * self.misses(point, self.starts)).reshape(len(self.starts), -1)
+        return np.reshape(self._weights * self.misses(point, self.starts), (len(self.starts), -1))
 
     def _beyond_starts(self, rows: Doubles) -> Doubles:
         """rows: (k, n, misses of a window), which it overwrites."""

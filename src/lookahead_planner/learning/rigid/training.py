@@ -77,7 +77,8 @@ def fit_rigid(
 
     everything = long_episodes(recordings, task, *tried.timing)
     rows, real = rng.integers(everything.lengths.sum(), size=PROBES), everything.real
-    states, actions = everything.states[:, :-1][real][rows], everything.actions[real][rows]
+    states = everything.states[:, :-1][real][rows].astype(float)
+    actions = everything.actions[real][rows].astype(float)
     mechanism = tried.posterior.mechanism
     # A swing, or a knock, takes a rig far past the speeds of its data.
     stages = STAGES[-1] if task.swings else stages_for(mechanism, states, actions, period)
@@ -106,7 +107,7 @@ def fit_rigid(
         dynamics = dynamics.with_parameters(found.posterior.mechanism.parameters)
 
     variants = [dynamics.with_parameters(found.posterior.draw(rng)) for _ in range(VARIANTS)]
-    beyond = anywhere(task, states.astype(float), rng)
+    beyond = anywhere(task, states, rng)
     far = far_off(everything, accuracy.errors, task)
     model = Model(
         dynamics,
