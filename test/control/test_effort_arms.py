@@ -12,6 +12,7 @@ from lookahead_planner import Planner
 from lookahead_planner.control.deceleration import braking_seconds, decelerations
 from lookahead_planner.control.effort_guard import EffortGuard
 from lookahead_planner.control.navigation.strength import Strength
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
@@ -208,3 +209,9 @@ def test_the_guard_brakes_on_the_line_of_a_stop_inside_the_efforts_limits(seed):
         assert (np.abs(command) < limits[1]).all()
         state = model.dynamics.next_states(state, command)
     assert state == pytest.approx(np.append(end, np.zeros(7)), abs=0.05)
+
+
+@pytest.mark.parametrize("other", [{"optimizer": "mppi"}, {"cost": lambda s, a: s[:, 0]}])
+def test_a_search_that_would_not_keep_it_on_its_route_is_refused(other):
+    with pytest.raises(LookaheadError, match="'ilqr' alone"):
+        Planner.load("panda_effort", **other)

@@ -105,6 +105,11 @@ def choose_search(
                 min(horizon, ROUTE_STEPS),
                 1 + ROUTE_TAIL_SECONDS * task.rate,
             )
+    elif parts.tracks:
+        raise LookaheadError(
+            "an arm under efforts follows its routes with optimizer 'ilqr' alone, which takes no "
+            "torch parts; leave those and 'optimizer' out, and write a cost of your own as `terms`"
+        )
     elif model and model.inverse_dynamics and not (trained or parts.torch.keys() - {"device"}):
         guidance = inverse_dynamics_policy(model.inverse_dynamics, task)
         tail = 1 + TAIL_SECONDS * task.rate
