@@ -26,7 +26,7 @@ IGNORED = 1000.0
 
 class Verdict(NamedTuple):
     """From how many starts the planner reached the goal inside the limits, in the model itself and
-    in one that is perturbed by its held-out error.
+    in one that is perturbed by its held-out error, or by the doubt in its parameters.
     """
 
     starts: int
@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
     def __str__(self) -> str:
         return (
             f"it reaches the goal inside the limits from {self.reached} of {self.starts} starts, "
-            f"and from {self.reached_perturbed} with the model perturbed by its held-out error"
+            f"and from {self.reached_perturbed} with the model perturbed as its data allows"
         )
 
 

@@ -103,6 +103,8 @@ def test_the_robot_is_found_and_printed_beside_its_urdf():
     rows = {note.split()[0]: note.split() for note in trained.notes}
     assert rows["rail"][2] == "(1.4)" and "?" not in rows["rail"][1]
     assert rows["rod"][5].endswith("?")  # its centre along the hinge, which moves nothing
+    assert rows["rail"][3].endswith("?")  # its rotor, which moves just as the cart does
+    assert abs(float(rows["hinge"][5]) - 0.03) < 0.005  # its dry friction, with no '?'
     assert trained.errors["hinge position"][1] < trained.coasting["hinge position"][1] / 10
     assert judge(task, model, trained.held_out, variants=trained.variants) == (10, 10, 10)
 
@@ -130,6 +132,11 @@ def test_missing_and_impossible_inertias_are_named_and_found():
     said = " ".join(trained.notes)
     assert "no mass for 'cart'" in said and "an impossible inertia for 'rod'" in said
     assert_predicts_beyond_its_data(trained.model)
+
+
+def test_a_mass_or_an_inertia_that_is_no_number_counts_as_missing():
+    task = task_of((MASSES[0].replace('"1"', '"nan"'), MASSES[1].replace("0.0001", "${izz}")))
+    assert Prior(Mechanism.of_urdf(task), task).flaws == {"cart": "no mass", "rod": "no inertia"}
 
 
 @pytest.mark.parametrize(("axis", "cause"), [("0 -1 0", "reversed"), ("0 0 1", "0 1 0")])

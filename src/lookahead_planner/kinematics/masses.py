@@ -1,11 +1,13 @@
 """The links' masses as a URDF states them."""
 
+from contextlib import suppress
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.kinematics.elements import numbers, origin_of
 from lookahead_planner.kinematics.tree import Tree
 
@@ -23,16 +25,21 @@ class Mass(NamedTuple):
 
 
 def read_masses(robot: Element, tree: Tree) -> dict[int, Mass]:
-    """By their places in the tree, for the links that state one."""
+    """By their places in the tree, for the links that state one.
+
+    A mass or an inertia that is no number, as CAD exports for a part with no material, is missing.
+    """
     masses = {}
     for link in robot.findall("link"):
         if (inertial := link.find("inertial")) is None:
             continue
         owner, moments = f"link '{link.get('name')}'", inertial.find("inertia")
         keys = ["i" + "".join(sorted(a + b)) for a in "xyz" for b in "xyz"]
-        inertia = np.reshape([numbers(moments, key, (0,), owner) for key in keys], (3, 3))
-        (kilograms,) = numbers(inertial.find("mass"), "value", (0,), owner).tolist()
-        turn, centre = origin_of(inertial, owner)
+        kilograms, inertia, (turn, centre) = 0.0, np.zeros((3, 3)), (np.eye(3), np.zeros(3))
+        with suppress(LookaheadError):
+            turn, centre = origin_of(inertial, owner)
+            (kilograms,) = numbers(inertial.find("mass"), "value", (0,), owner).tolist()
+            inertia = np.reshape([numbers(moments, key, (0,), owner) for key in keys], (3, 3))
         masses[tree.index(link.get("name", ""))] = Mass(kilograms, centre, turn @ inertia @ turn.T)
     return masses
 

@@ -13,6 +13,8 @@ from lookahead_planner.learning.rigid.prior import Prior
 
 # Data pins something down if it leaves under this share of the prior's standard deviation.
 PINNED = 0.5
+# A quantity that owes most of its doubt to the prior is pinned only if it is known to this share.
+CLOSELY = 0.1
 NUDGE = 1e-4
 
 Quantity = Callable[[Mechanism], Doubles]
@@ -46,9 +48,15 @@ class Posterior:
         """The standard deviation of each number of a quantity, and whether it is pinned down."""
         nudged = self.mean + NUDGE * np.eye(len(self.mean))
         values = np.stack([quantity(self.prior.mechanism(point)) for point in nudged], -1)
-        slopes = (values - quantity(self.mechanism)[..., None]) / NUDGE
-        after, before = (np.linalg.norm(x, axis=-1) for x in (slopes @ self.root, slopes))
-        return after, after <= PINNED * before
+        found = quantity(self.mechanism)
+        slopes = (values - found[..., None]) / NUDGE
+        spread = slopes @ self.root
+        after, before, leant = (
+            np.linalg.norm(x, axis=-1) for x in (spread, slopes, spread @ self.root.T)
+        )
+        # A vague prior shrinks for a sharp one too, as a first rotor's does for its link's inertia.
+        own = (leant <= PINNED * after) | (after <= CLOSELY * np.abs(found))
+        return after, own & (after <= PINNED * before)
 
     def draw(self, rng: np.random.Generator) -> Parameters:
         """Others that the data allows.

@@ -15,6 +15,7 @@ BY_JOINT = {
     "offset": "offset",
 }
 NOTABLE_ZEROS = 0.02
+FINEST = 1e-7
 
 
 def summary(fit: RigidFit, task: RobotTask) -> list[str]:
@@ -41,7 +42,7 @@ def summary(fit: RigidFit, task: RobotTask) -> list[str]:
         ("joint", list(task.joints), ["inertia", *BY_JOINT.values()], of_joints),
         ("link", found.linkage.bodies, ["mass", "centre x", "centre y", "centre z"], of_bodies),
     ):
-        cells = _cells(quantity(found), quantity(prior.guess), posterior.deviations(quantity)[1])
+        cells = _cells(quantity(found), quantity(prior.guess), *posterior.deviations(quantity))
         body = [[name, *row] for name, row in zip(names, cells, strict=True)]
         lines += _table([[f"{rows}: found (URDF)", *heads], *body])
     lines.append(
@@ -58,10 +59,15 @@ def summary(fit: RigidFit, task: RobotTask) -> list[str]:
     return lines
 
 
-def _cells(found: Doubles, stated: Doubles, pinned: Mask) -> list[list[str]]:
+def _cells(found: Doubles, stated: Doubles, doubts: Doubles, pinned: Mask) -> list[list[str]]:
+    """What is found has no digit that is much finer than its doubt."""
+    steps = 10 ** np.floor(np.log10(np.maximum(doubts / 2, FINEST)))
+    found, stated = (
+        np.rint(x / step) * step + 0.0 for x, step in ((found, steps), (stated, FINEST))
+    )
     return [
         [f"{x:.3g}{'' if sure else '?'} ({y:.3g})" for x, y, sure in zip(*row, strict=True)]
-        for row in zip(found.round(7) + 0.0, stated.round(7) + 0.0, pinned, strict=True)
+        for row in zip(found, stated, pinned, strict=True)
     ]
 
 
