@@ -31,10 +31,11 @@ MASSES = (
 )
 
 
-def task_of(masses=MASSES, axis="0 1 0", passive=False, **training):
+def task_of(masses=MASSES, axis="0 1 0", passive=False, mount="0 0 0", **training):
     Path("cart.urdf").write_text(f"""<robot name="cart"><link name="base"/>
       <link name="cart">{masses[0]}</link><link name="rod">{masses[1]}</link>
       <joint name="rail" type="prismatic"><parent link="base"/><child link="cart"/>
+        <origin rpy="{mount}"/>
         <axis xyz="1 0 0"/><limit lower="-9" upper="9" effort="20" velocity="9"/></joint>
       <joint name="hinge" type="continuous"><parent link="cart"/><child link="rod"/>
         <axis xyz="{axis}"/></joint></robot>""")
@@ -135,7 +136,7 @@ def test_missing_and_impossible_inertias_are_named_and_found():
 
 
 def test_a_mass_or_an_inertia_that_is_no_number_counts_as_missing():
-    task = task_of((MASSES[0].replace('"1"', '"nan"'), MASSES[1].replace("0.0001", "${izz}")))
+    task = task_of((MASSES[0].replace('"1"', '"nan"'), MASSES[1].replace("0.0001", "inf")))
     assert Prior(Mechanism.of_urdf(task), task).flaws == {"cart": "no mass", "rod": "no inertia"}
 
 
@@ -143,6 +144,24 @@ def test_a_mass_or_an_inertia_that_is_no_number_counts_as_missing():
 def test_a_wrong_axis_is_named(axis, cause):
     with pytest.raises(LookaheadError, match=f"contradicts.* axis of joint 'hinge' is {cause}"):
         train_on_recordings(task_of(axis=axis), [recorded()])
+
+
+def test_inertias_in_other_units_are_set_aside_and_no_axis_is_blamed():
+    masses = [text.replace('="0.01"', '="1e4"').replace('="0.0001"', '="100"') for text in MASSES]
+    trained = train_on_recordings(task_of(masses), [recorded()])
+    assert any("are they in kg and m?" in note for note in trained.notes)
+    assert_predicts_beyond_its_data(trained.model)
+
+
+def test_a_base_on_a_wall_is_named():
+    with pytest.raises(LookaheadError, match="gravity points along 0 1 0 of its root link"):
+        train_on_recordings(task_of(mount="1.5708 0 0"), [recorded()])
+
+
+def test_a_joint_with_another_zero_is_pointed_out():
+    across = MASSES[1].replace("0 0 -0.25", "0.25 0 0")
+    notes = train_on_recordings(task_of((MASSES[0], across)), [recorded()]).notes
+    assert [note.split()[1] for note in notes if "check its joint's zero" in note] == ["'rod'"]
 
 
 def test_a_network_learns_what_is_left_and_fades_out_beyond_its_data():

@@ -1,4 +1,4 @@
-"""Name the joint whose axis in the URDF contradicts the data.
+"""Name the joint whose axis in the URDF contradicts the data, or a base that is turned.
 
 No likely masses make up for a wrong axis. So each joint is tried with others, and if one fits
 far better, it is the URDF that has to be mended: tool goals and clearances go by it too.
@@ -14,19 +14,14 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.dynamics.linkage import Linkage
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.learning.rigid.identify import FirstFit
+from lookahead_planner.kinematics.poses import rotation_about
+from lookahead_planner.learning.rigid.identify import STRAINED, FirstFit
 from lookahead_planner.learning.rigid.inverse import Equations
 from lookahead_planner.tasks.robot import RobotTask
 
 WINDOWS, ROUNDS = 50, 10
-# Axes at right angles each have to be compiled, so they are tried only if a fit leaves this share
-# of a joint's effort unexplained.
-POOR = 0.1
 # Another axis has to shrink the misses by this factor, multiplied over the joints.
 CLEARLY = 3.0
-# Masses that are this many standard deviations off the URDF's may mirror a wrong axis. Another then
-# only has to fit as well, without them.
-STRAINED = 6.0
 # Faults that are this near to the best by the same measure cannot be told from it.
 ALIKE = 1.2
 
@@ -38,9 +33,10 @@ class _Fault(NamedTuple):
     words: str
 
 
-def check_axes(fit: FirstFit, task: RobotTask) -> None:
+def check_axes(fit: FirstFit, task: RobotTask, rival: float = 0.0) -> None:
+    """rival: the `_Fault.gain` of another cause, which an axis has to beat too."""
     faults = sorted(_faults(fit, task), reverse=True)
-    if not faults[0].gain > np.log(CLEARLY):
+    if not faults[0].gain > max(np.log(CLEARLY), rival):
         return
     alike = [fault.words for fault in faults if fault.gain > faults[0].gain - np.log(ALIKE)]
     raise LookaheadError(
@@ -55,8 +51,7 @@ def _faults(fit: FirstFit, task: RobotTask) -> Iterator[_Fault]:
     sent = stated.commands(fit.delay)
     surprise = stated.solve(sent, fit.rough.coordinates, ROUNDS).surprise
     # A poor fit may well have mistaken the drive and the delay too.
-    strained = np.abs(fit.rough.coordinates).max() > STRAINED
-    poor = strained or fit.equations.unexplained(fit.rough) > POOR
+    strained, poor = fit.strained, fit.poor
     priors, sides = (fit.priors, [sent, stated.commands(0.0)]) if poor else ([prior], [sent])
 
     def gain(equations: Equations, signs: Doubles | float = 1.0) -> float:
@@ -64,6 +59,7 @@ def _faults(fit: FirstFit, task: RobotTask) -> Iterator[_Fault]:
         best, side = min(tries, key=lambda pair: pair[0].solve(pair[1], rounds=1).surprise)
         mended = best.solve(side, rounds=ROUNDS)
         better = count * (surprise - mended.surprise)
+        # Strained masses may mirror a wrong axis. Another only has to fit as well, without them.
         eased = strained and better > 0 and np.abs(mended.coordinates).max() < STRAINED / 2
         return float(better + np.log(CLEARLY) if eased else better)
 
@@ -73,9 +69,27 @@ def _faults(fit: FirstFit, task: RobotTask) -> Iterator[_Fault]:
         yield _Fault(gain(mirrored, signs), f"the axis of joint '{name}' is reversed")
         if name in task.commanded:
             yield _Fault(gain(stated, signs), f"the commands of joint '{name}' are reversed")
+        # Axes at right angles each have to be compiled, so they are tried only after a poor fit.
         for axis, turned in _turned(prior.guess, joint) if poor else ():
             words = "the axis of joint '{}' is {:g} {:g} {:g}".format(name, *axis)
             yield _Fault(gain(Equations(prior, windows, turned)), words)
+    for down, mounted in _mounted(prior.guess) if poor else ():
+        words = "gravity points along {:g} {:g} {:g} of its root link".format(*down)
+        yield _Fault(gain(Equations(prior, windows, mounted)), words)
+
+
+def _mounted(guess: Mechanism) -> Iterator[tuple[Doubles, Mechanism]]:
+    """On each wall, and on the ceiling. Each comes with the way down, in the root link's frame."""
+    tree, quarter = guess.linkage.tree, np.pi / 2 * np.eye(3)[:2]
+    first = tree.parents == 0
+    for turn in rotation_about(np.vstack([quarter, -quarter, 2 * quarter[:1]])).round():
+        rotations, translations = tree.rotations.copy(), tree.translations.copy()
+        rotations[first], translations[first] = (
+            turn @ rotations[first],
+            translations[first] @ turn.T,
+        )
+        turned = replace(tree, rotations=rotations, translations=translations)
+        yield 0 - turn[2], replace(guess, linkage=Linkage(turned))
 
 
 def _turned(guess: Mechanism, joint: int) -> Iterator[tuple[Doubles, Mechanism]]:

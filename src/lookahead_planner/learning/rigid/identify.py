@@ -18,6 +18,9 @@ from lookahead_planner.tasks.robot import RobotTask
 
 # A drive cancels gravity only if the misses are then smaller by this share.
 CLEARLY = 0.02
+# A first fit is poor if it leaves this share of a joint's effort unexplained, or is strained: some
+# parameter is that many standard deviations off the URDF's.
+POOR, STRAINED = 0.1, 6.0
 # A longer delay has to lower the log of the misses by this much for each second.
 LATE_ODDS = 0.3
 # The final fit ends with a round that gains less than this share.
@@ -36,6 +39,14 @@ class FirstFit(NamedTuple):
     rough: Rough
     delay: float
     priors: list[Prior]
+
+    @property
+    def strained(self) -> bool:
+        return bool(np.abs(self.rough.coordinates).max() > STRAINED)
+
+    @property
+    def poor(self) -> bool:
+        return self.strained or self.equations.unexplained(self.rough) > POOR
 
     @property
     def timing(self) -> Timing:
@@ -57,11 +68,16 @@ class Identified(NamedTuple):
     zeros: Doubles
 
 
-def first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) -> FirstFit:
-    """Under the prior that suits the drive: one that cancels gravity, or one that does not."""
-    priors = [Prior(guess, task)]
+def first_fit(
+    guess: Mechanism, recordings: list[Recording], task: RobotTask, doubted: bool = False
+) -> FirstFit:
+    """Under the prior that suits the drive: one that cancels gravity, or one that does not.
+
+    doubted: as in `Prior`.
+    """
+    priors = [Prior(guess, task, False, doubted)]
     if len(task.commanded) == len(task.joints):
-        priors.append(Prior(guess, task, cancels=True))
+        priors.append(Prior(guess, task, True, doubted))
     fits, prompt = [], Windows.of(recordings, task, 0.0)
     if len(prompt) < FEWEST_WINDOWS:
         raise ThinDataError(

@@ -35,12 +35,18 @@ class Prior:
     Inside `bounds`, (2, size), they all give possible inertias, and no negative friction.
     flaws: what is wrong with the guess's inertias, by the name of a body.
     cancels: whether the drive cancels gravity. Its idea of the weights then has coordinates too.
+    doubted: whether to take the guess's inertias as missing.
     """
 
-    def __init__(self, guess: Mechanism, task: RobotTask, cancels: bool = False) -> None:
+    def __init__(
+        self, guess: Mechanism, task: RobotTask, cancels: bool = False, doubted: bool = False
+    ) -> None:
         self.guess, self.cancels, stated = guess, cancels, guess.parameters
-        sizes = sizes_of(guess)
+        if doubted:
+            stated = stated._replace(inertias=0 * stated.inertias)
+        sizes = sizes_of(guess.with_parameters(stated))
         self._solids, flaws = nearest_possible(stated.inertias, sizes)
+        self.doubted = doubted
         self.flaws = {
             name: flaw for name, flaw in zip(guess.linkage.bodies, flaws, strict=True) if flaw
         }

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Mask
+from lookahead_planner.dynamics.inertias import sizes_of
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.learning.rigid.training import RigidFit
 from lookahead_planner.tasks.robot import RobotTask
@@ -16,6 +17,11 @@ BY_JOINT = {
 }
 NOTABLE_ZEROS = 0.02
 FINEST = 1e-7
+DOUBTED = (
+    "the URDF's inertias fit far worse than none, so they are set aside; are they in kg and m?"
+)
+# A centre of mass is misplaced if it is further than this share of its body's size from the URDF's.
+MISPLACED = 0.5
 
 
 def summary(fit: RigidFit, task: RobotTask) -> list[str]:
@@ -34,8 +40,8 @@ def summary(fit: RigidFit, task: RobotTask) -> list[str]:
         mass, moments = np.split(mechanism.parameters.inertias[:, :4], [1], 1)
         return np.hstack([mass, moments / np.where(mass, mass, 1)])
 
-    lines = []
-    for flaw in dict.fromkeys(prior.flaws.values()):
+    lines = [DOUBTED] * prior.doubted
+    for flaw in () if prior.doubted else dict.fromkeys(prior.flaws.values()):
         links = ", ".join(f"'{name}'" for name, its in prior.flaws.items() if its == flaw)
         lines.append(f"the URDF states {flaw} for {links}, so the fit goes by the data there")
     for rows, names, heads, quantity in (
@@ -49,6 +55,13 @@ def summary(fit: RigidFit, task: RobotTask) -> list[str]:
         "? marks what the data did not pin down by itself; it pins down "
         f"{posterior.pinned_directions.shape[1]} combinations of the {prior.size} parameters"
     )
+    shifts = np.linalg.norm((of_bodies(found) - of_bodies(prior.guess))[:, 1:], axis=1)
+    for name, share in zip(found.linkage.bodies, shifts / sizes_of(prior.guess), strict=True):
+        if share > MISPLACED and name not in prior.flaws:
+            lines.append(
+                f"link '{name}' has its centre far from the URDF's; unless it bears a load, "
+                "check its joint's zero, which tool goals and clearances go by"
+            )
     if prior.cancels:
         lines.append("the drive cancels gravity by itself")
     if fit.model.dynamics.network.weights[0].any():

@@ -13,6 +13,7 @@ from lookahead_planner.learning.accuracy import Accuracy, long_episodes
 from lookahead_planner.learning.holdout import Split
 from lookahead_planner.learning.rigid.axes import check_axes
 from lookahead_planner.learning.rigid.identify import (
+    FirstFit,
     Identified,
     final_fit,
     first_fit,
@@ -35,6 +36,8 @@ from lookahead_planner.tasks.robot import RobotTask
 VARIANTS, PROBES, POSES = 10, 2000, 50
 # A network slows every decision, so it is kept only if it lowers the misses by this factor.
 RESIDUAL_GAIN = 1.25
+# The URDF's inertias are set aside if the misses are then smaller by this factor.
+DOUBTING_GAIN = 1.5
 
 
 class RigidFit(NamedTuple):
@@ -62,6 +65,21 @@ def drawn_mechanism(task: RobotTask) -> Mechanism:
     return guess
 
 
+def _checked_first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) -> FirstFit:
+    """Inertias in the wrong units are a worse start than none.
+
+    But free ones can mirror a wrong axis, so an axis that explains nearly as much comes first.
+    """
+    first = first_fit(guess, recordings, task)
+    free = first_fit(guess, recordings, task, doubted=True) if first.poor else first
+    excess = first.rough.surprise - free.rough.surprise - np.log(DOUBTING_GAIN)
+    check_axes(first, task, len(task.joints) * excess)
+    if not excess > 0:
+        return first
+    check_axes(free, task)
+    return free
+
+
 def fit_rigid(
     guess: Mechanism,
     recordings: list[Recording],
@@ -70,8 +88,7 @@ def fit_rigid(
     rng: np.random.Generator,
 ) -> RigidFit:
     """Fit what is kept, judge that on what is held, and then go on with all of the data."""
-    first = first_fit(guess, parts.kept, task)
-    check_axes(first, task)
+    first = _checked_first_fit(guess, parts.kept, task)
     equations, period = first.equations, 1 / task.rate
     tried = final_fit(equations.prior, first.rough.coordinates, first.timing, equations.windows)
 
