@@ -23,7 +23,7 @@ TORCH = "torch>=2.4,<=2.13.0"  # up to the release that the shipped models are r
 
 setup(
     name=NAME,
-    version="0.4.0",
+    version="0.5.0",
     description="Model predictive control through a learned world model, for ROS 2 and Python",
     maintainer="The Lookahead Planner maintainers",
     maintainer_email="maintainers@example.org",
