@@ -173,6 +173,16 @@ def test_a_shove_leaves_the_disturbance_as_it_was():
     assert planner.disturbance == pytest.approx(before, abs=0.3)
 
 
+@pytest.mark.parametrize(("wrong", "readings"), [(1, 1), (-30, 1), (1, 20)])
+def test_velocities_that_the_positions_do_not_bear_out_move_nothing(wrong, readings):
+    errors = []
+    loop = Loop(panda(), lambda state: state + (errors.pop() if errors else 0) * np.eye(14)[8])
+    loop.run(0.6, FAR)
+    errors += [wrong] * readings
+    assert loop.run(0.4).max() < 0.0005
+    assert np.abs(np.diff(loop.commands, axis=0)).max() < 5  # N m
+
+
 def test_sensors_ten_times_noisier_than_in_training_are_soon_trusted_less():
     loop = Loop(panda(), position_noise=2e-4, velocity_noise=0.05)
     assert loop.run(3, FAR)[-100:].max() < 0.002

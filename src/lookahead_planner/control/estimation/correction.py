@@ -3,7 +3,7 @@
 One that is far from the prediction is a surprise: the process noise is scaled up until it fits, and
 then fades. Meanwhile the state keeps to the readings, and the disturbance moves quickly, as it has
 to for a payload. If the surprise was a shove, then the disturbance from before it fits again as
-soon as it ends, and is taken back.
+soon as it ends, and is taken back. A velocity that the positions do not bear out is left out.
 """
 
 import math
@@ -23,6 +23,9 @@ SHOVE_SECONDS = 0.5
 LOST = 1e12
 # So it is if a position alone is off by this many times what all commands together could do.
 JUMP = 2.0
+# A push that changes a velocity moves the joint by about half of that in a period. One that moves
+# it by under this share came at the period's very end, and will show in the next, or is a glitch.
+BORNE_OUT = 0.25
 # A velocity that nothing has yet told may move a joint about this far in a period, in rad or m.
 STRIDE = 1.0
 # A sensor's deviation is multiplied by one of these at each step. They cancel at about 1.4 times
@@ -66,6 +69,7 @@ def correct(
     if _jumped(tuning, mean, covariance, scratch):
         return False
     _gauge(tuning, sensors, mean, targets)
+    _screen(tuning, belief, scratch, row)
     if belief.calm[row] < SHOVE_SECONDS:
         _take_back(belief, scratch, row)
 
@@ -137,6 +141,19 @@ def _gauge(tuning: Tuning, sensors: Doubles, mean: Doubles, targets: Doubles) ->
         missed = targets[i] - mean[i] - sensors[1, i]
         factor = NOISIER if -missed * sensors[2, i] > sensors[0, i] ** 2 else QUIETER
         sensors[0, i], sensors[2, i] = max(factor * sensors[0, i], tuning.sensors[i]), missed
+
+
+@part
+def _screen(tuning: Tuning, belief: Belief, scratch: Scratch, row: int) -> None:
+    """Leave out each velocity that is further from the prediction than the positions allow."""
+    mean, targets, joints, moved = belief.means[row], scratch.targets, len(tuning.derived), 0.0
+    for i in range(2 * joints):
+        variance = belief.covariances[row, i, i] + belief.sensors[row, 0, i] ** 2
+        room, miss = SURPRISING * math.sqrt(variance + scratch.noise[i, i]), targets[i] - mean[i]
+        if i < joints:
+            moved = max(moved, abs(miss) + room)
+        elif BORNE_OUT * tuning.period * (abs(miss) - room) > moved:
+            targets[i] = np.nan
 
 
 @part
