@@ -117,6 +117,34 @@ def test_a_reversed_axis_is_named_within_seconds(joint):
     assert raised.value.kind == Kind.MODEL
 
 
+@pytest.mark.parametrize("joint", ["shoulder", "elbow"])
+def test_a_joint_that_is_sent_the_wrong_weight_is_soon_caught(joint):
+    _, states, _ = explore(arm(drawn={"flipped": joint}), 0.6)
+    assert np.abs(states[:, :4] - states[0, :4]).max() < 0.12
+
+
+def test_a_joint_that_falls_at_the_start_is_blamed_on_the_weight():
+    planner = Planner.explorer(arm()[1])
+    planner.act(np.zeros(8))
+    with pytest.raises(Fault, match=r"'shoulder' set off at 3, .* 'gravity_compensation' stated"):
+        planner.act(3 * np.eye(8)[5])
+
+
+def test_friction_of_a_quarter_of_the_effort_is_no_brake():
+    friction = {name: link[-1] / 4 for name, link in LINKS.items()}
+    _, states, _ = explore(arm(friction=friction), 5)
+    assert np.ptp(states[:, :4], axis=0).min() > 0.2
+
+
+@pytest.mark.parametrize("factor", [-1, 0, 10])
+def test_velocities_that_the_positions_belie_are_named(factor):
+    planner = Planner.explorer(arm()[1])
+    with pytest.raises(Fault, match="'elbow' has moved by") as raised:
+        for step in range(30):
+            planner.act([0, 0, 0.002 * step, 0, 0, 0, 0.2 * factor, 0])
+    assert raised.value.kind == Kind.SENSOR
+
+
 def test_it_does_not_lean_hard_on_a_brake_nor_start_again_with_that_effort():
     task, commands = arm()[1], []
     planner, reach = Planner.explorer(task), task.command_limits[1]

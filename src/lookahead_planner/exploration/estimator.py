@@ -41,6 +41,9 @@ BORNE_SECONDS = 0.05
 CREEP, BEHIND = 0.04, 0.1
 # After so long stuck or behind, its friction or its inertia is taken to grow e-fold in that time.
 PATIENCE_SECONDS, GROWTH_SECONDS = 0.05, 0.12
+# A joint that speeds up away from its course may be falling. What holds it is then in doubt by its
+# whole weight in so long, and its inertia is taken to grow e-fold in that time.
+DOUBT_SECONDS, FALLING_SECONDS = 0.05, 0.04
 # Friction rises by at most this share of a joint's effort a second, or it would break away hard.
 RAMP = 0.1
 # A joint is blocked if this share of its effort more does not move it. Friction that turns round
@@ -52,6 +55,7 @@ class Estimator:
     """top: (joints,), the speeds to go by.
 
     values, mechanism, delay: the likeliest so far. lagging: some joint is stuck or behind.
+    proven: the last mechanism under which no joint ran away. A reversed motor spoils later ones.
     """
 
     def __init__(self, task: RobotTask, unknowns: Unknowns, top: Doubles) -> None:
@@ -61,6 +65,7 @@ class Estimator:
         self._stride = stride = max(1, round(task.rate / RATE))
         self._period = stride / task.rate
         self.jitter, self._axes = Jitter(top, self._period), AxisCheck(task, unknowns, top)
+        self._weights = np.abs(unknowns.weight(task.random_poses())).max(0)
         self._values = np.tile(unknowns.first[:, None], len(DELAYS))
         self._covariance = unknowns.covariance.copy()
         # For each delay, the share that each recent command has in the last interval.
@@ -71,6 +76,7 @@ class Estimator:
         self._misses = np.zeros((len(top), len(DELAYS)))
         self._age, self._size = 0.0, 0 * top
         self._choose()
+        self.proven = self.mechanism
 
     def restart(self, state: Doubles, command: Doubles) -> None:
         """The arm has long been under this command. What has been learned is kept."""
@@ -117,11 +123,15 @@ class Estimator:
         self._lack += taken * (lack - self._lack)
 
         inertia = self.mechanism.mass_matrix(position).diagonal()
+        away = -np.sign(velocity) * self._lack > BEHIND * self._top
+        self._catch(inertia, away & (velocity * acceleration > 0) & ~self.jitter.chatter)
         self._update(smooth[1, :, :size], smooth[1, :, size:], self._drift(inertia))
         self._grow(inertia, ~sliding & (pushed * self._lack > CREEP * self._top))
         self._check(position, command, ~sliding & (np.abs(pushed) > 1 / 2))
         self._bound()
         self._choose()
+        if not away.any():
+            self.proven = self.mechanism
 
     @property
     def _variances(self) -> Doubles:
@@ -147,6 +157,12 @@ class Estimator:
         variances[parts.dry] += drift * (size**2 + dry**2)
         variances[parts.offset] += noise * (period / OFFSET_SECONDS) ** 2
         return np.asarray(noise)
+
+    def _catch(self, inertia: Doubles, falling: Mask) -> None:
+        """Otherwise a fall passes for the work of a small effort on a joint with no inertia."""
+        parts, share = self.unknowns, falling * self._period
+        self._variances[parts.offset] += share / DOUBT_SECONDS * self._weights**2
+        self._values[parts.rotor] += (share / FALLING_SECONDS * inertia)[:, None]
 
     def _update(self, rows: Doubles, efforts: Doubles, noise: Doubles) -> None:
         """The delays differ only in their efforts, (joints, delays), so they share one gain."""
@@ -175,7 +191,9 @@ class Estimator:
         for part in (parts.rotor, parts.viscous, parts.dry):
             self._values[part][joints] = 0
         self._choose()
-        raise stalled(self._names[blocked.argmax()])
+        self.proven = self.mechanism
+        also = f" Or friction and unknown weight take over {MOST_PUSH:.0%} of its 'command' limit"
+        raise stalled(self._names[blocked.argmax()], also)
 
     def _grow(self, inertia: Doubles, stuck: Mask) -> None:
         """Efforts that are far too small for a joint teach nothing, so they have to be raised."""

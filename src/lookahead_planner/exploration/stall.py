@@ -59,9 +59,9 @@ class Stall:
             raise stalled(list(self._task.commanded)[i])
 
 
-def stalled(joint: str) -> Fault:
+def stalled(joint: str, also: str = "") -> Fault:
     return Fault(
         Kind.BLOCKED,
         f"joint '{joint}' does not follow its commands; "
-        "is its controller active, its brake off, and its sensor working?",
+        f"is its controller active, its brake off, and its sensor working?{also}",
     )

@@ -12,6 +12,7 @@ from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.course import Course
 from lookahead_planner.exploration.estimator import DELAYS, Estimator
+from lookahead_planner.exploration.odometer import Odometer
 from lookahead_planner.exploration.unknowns import Unknowns
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.tasks.robot import RobotTask
@@ -36,6 +37,8 @@ SLEW_SECONDS, SLEW_MEMORY = 0.03, 1.0
 # A joint is lost if it is this many seconds at top speed from its course, or if it moves at so
 # many times its velocity limit, or so many times that top speed.
 LOST_SECONDS, LOST_LIMITS, LOST_TOPS = 0.6, 1.5, 10.0
+# One that is lost within these seconds of a start has been sent the wrong weight.
+FALL_SECONDS = 0.5
 
 
 class Tracker(Exploring):
@@ -60,7 +63,7 @@ class Tracker(Exploring):
 
     @property
     def mechanism(self) -> Mechanism:
-        return self._estimator.mechanism
+        return self._estimator.proven
 
     def reset(self, rows: ArrayLike | None) -> None:
         """After a stop it starts slowly again, and keeps what it has learned."""
@@ -73,7 +76,9 @@ class Tracker(Exploring):
     def command(self, state: Doubles) -> Doubles:
         estimator, course = self._estimator, self._course
         if self._begun:
+            self._age += self._period
             self._check(state)
+            self._odometer.check(state)
             estimator.observe(state, self._sent, self._pushed, self._lack)
         else:
             self._begin(state)
@@ -99,6 +104,7 @@ class Tracker(Exploring):
         self._estimator.restart(state, holding)
         self._lack, self._pushed = np.zeros((2, len(holding)))
         self._begun = self._known = True
+        self._age, self._odometer = 0.0, Odometer(self.task, self._course.top, state)
         rest = [state[0], self._lack, self._lack]
         self._past = np.tile(rest, (math.ceil(DELAYS[-1] / self._period) + 2, 1, 1))
 
@@ -107,11 +113,16 @@ class Tracker(Exploring):
         off = np.abs(shortest(self._past[0, 0] - state[0], self._wraps))
         lost = (off > LOST_SECONDS * self._course.top) | (np.abs(state[1]) > self._runaway)
         for i in np.flatnonzero(lost):
-            raise Fault(
-                Kind.BLOCKED,
-                f"joint '{list(self.task.joints)[i]}' does not follow its commands; "
-                "is it blocked, or its motor reversed or too weak?",
+            words = (
+                "does not follow its commands; is it blocked, or its motor reversed or too weak?"
             )
+            if 0 < self._age < FALL_SECONDS:
+                stated = "stated" if self.task.gravity_compensation is None else "right"
+                words = (
+                    f"set off at {abs(state[1, i]):.3g}, too fast for its 'velocity' limit; is the "
+                    f"task's 'gravity_compensation' {stated}, and is any axis or motor reversed?"
+                )
+            raise Fault(Kind.BLOCKED, f"joint '{list(self.task.joints)[i]}' {words}")
 
     def _effort(self, state: Doubles) -> Doubles:
         """For the course's newest motion. The state is compared with the one that is now due."""

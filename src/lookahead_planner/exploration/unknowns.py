@@ -89,6 +89,10 @@ class Unknowns:
         rigid = moving - weights @ self._weighty, weights @ self._weights[:, None], weights
         return np.concatenate([*rigid, *(part[..., None] * self._unit for part in own)], -1)
 
+    def weight(self, position: Doubles) -> Doubles:
+        """(..., joints): the efforts that would hold up the first guess."""
+        return np.asarray(self._stated.weight_regressor(position) @ self._weights)
+
     def mechanism(self, values: Doubles) -> Mechanism:
         """It shares the memory of the values."""
         inertias = (self._inertias @ values[self.scales]).reshape(-1, 10)
