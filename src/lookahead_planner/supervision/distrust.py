@@ -11,6 +11,8 @@ from lookahead_planner.supervision.scales import Scales
 # A motor is reversed if a joint moves as under the opposite of its effort, to within this factor,
 # for this many states and seconds, and gains this share of its top speed meanwhile.
 FACTOR, STATES, SECONDS, GAINED_SHARE = 1.5, 3, 0.02, 0.05
+# Past its top speed this factor will do: the inertias of an arm that is explored are a guess.
+RUNAWAY_FACTOR = 5.0
 # An effort that rises to meet a push passes through that too, but it slows the joint's speeding up.
 # So neither the effort nor the share of it that the motion opposes may fall by this much meanwhile.
 KEEPING_UP = 0.1
@@ -44,8 +46,10 @@ class Distrust:
         """Return whether any has changed. measured: the joints whose motion is known."""
         applied, speed = self.signs * observer.applied, np.abs(velocity)
         opposite, size = -observer.explained * np.sign(applied), np.abs(applied)
-        against = measured & (size > self._telling) & (size < FACTOR * opposite)
-        against &= opposite < FACTOR * size
+        factor = np.where(speed > self._top, RUNAWAY_FACTOR, FACTOR)
+        against = measured & (size > self._telling) & (size < factor * opposite)
+        against &= opposite < factor * size
+        against &= (self.shares == 1) | (self._turns > 0)  # a late joint swings against its effort
         ratio = np.minimum(opposite / (size + 1e-12), 1)
         keeps_up = (size > self._size * (1 - KEEPING_UP)) & (ratio > self._ratio - KEEPING_UP)
         self._against = np.where(against, np.where(keeps_up, self._against, 0) + 1, 0)
@@ -59,6 +63,10 @@ class Distrust:
         self._turns += turned
         self._against[turned], self.signs = 0, SIGNS[self._turns]
         return bool(turned.any())
+
+    def forget_signs(self) -> None:
+        self._turns[:] = self._against[:] = 0
+        self.signs = SIGNS[self._turns]
 
     def judge_gains(self, time: float, error: Doubles) -> None:
         """Halve those of a joint that shakes: it is lighter or later than its model has it.

@@ -123,6 +123,10 @@ class Hold:
         if not reckoning.measured.any():
             return False
         position, velocity = reckoning.state
+        if reckoning.misled:  # a reversed sensor looks like a reversed motor
+            distrust.forget_signs()
+            self._observer = MomentumObserver(len(position), OBSERVED_SECONDS)
+            reckoning.signs = distrust.signs
         if reckoning.leapt:
             self.start_anew()
         elif not self.resting and (acting := self._trail.acting(then, seen.time)) is not None:

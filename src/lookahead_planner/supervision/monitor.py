@@ -6,12 +6,14 @@ from collections import deque
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.control.estimation.noise import Noise
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.model import Model
 from lookahead_planner.planner import Planner
 from lookahead_planner.supervision.checks import Blocked, ModelCheck
 from lookahead_planner.supervision.inverse import effects
 from lookahead_planner.supervision.load import LoadCheck
+from lookahead_planner.supervision.shaking import Shaking
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -31,7 +33,7 @@ class Monitor:
 
     def __init__(self, task: Task, planner: Planner, robot: bool) -> None:
         self._planner = planner
-        self.current = self.judge = self._lagging = self._blocked = None
+        self.current = self.judge = self._lagging = self._blocked = self._shaking = None
         model, learner = planner.model, planner.learner
         if not (isinstance(task, RobotTask) and isinstance(model, Model)):
             return
@@ -45,6 +47,8 @@ class Monitor:
             self._models = deque([model], round(LAG_SECONDS * task.rate) + 1)
         else:
             self.judge = self._check(model) if learner else self.current
+        if isinstance(self.judge, LoadCheck):
+            self._shaking = Shaking(task, Noise.of(task, model).sensors[: len(task.joints)])
         if task.interface == "effort" or self._lagging:
             self._blocked = Blocked(task, np.transpose(list(planner.task.commanded.values())))
 
@@ -54,7 +58,7 @@ class Monitor:
         return ModelCheck(self._task, model, self._planner.delay)
 
     def restart(self) -> None:
-        for check in (self.current, self.judge, self._lagging, self._blocked):
+        for check in (self.current, self.judge, self._lagging, self._blocked, self._shaking):
             if check:
                 check.restart()
 
@@ -83,9 +87,9 @@ class Monitor:
         blocked = self._blocked.fault(state, command, goal) if self._blocked and goal else None
         if not self.judge:
             return blocked
-        return (
-            self.judge.fault() or blocked or self._compare(self.current, self.judge, state, command)
-        )
+        shaking = self._shaking.fault(state, self._planner.reference) if self._shaking else None
+        found = self.judge.fault() or blocked or shaking
+        return found or self._compare(self.current, self.judge, state, command)
 
     def _allowance(self) -> Doubles:
         """For each command, the largest disturbance that is no fault.
