@@ -71,3 +71,10 @@ def test_its_bag_gives_a_passive_links_inertia_despite_friction_and_noise():
     fit = first_fit(Mechanism.of_urdf(task), [recording], task)
     found = fit.equations.prior.mechanism(fit.rough.coordinates)
     assert found.mass_matrix([0, 0])[1, 1] / found.parameters.gain[0] == pytest.approx(0.051, 0.15)
+
+
+def test_it_does_not_swing_a_pole_up_under_an_obstacle():
+    pytest.importorskip("pybullet")
+    ceiling = {"box": [3, 1, 0.1], "position": [0, 0, 1.3]}
+    task = changed("cartpole", urdf=load_task("cartpole").drawing, obstacles={"ceiling": ceiling})
+    assert 1 + 0.6 * np.cos(explore(task, 45)[:, 1]).max() < 1.25

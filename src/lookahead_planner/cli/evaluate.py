@@ -60,7 +60,7 @@ def evaluate(
             except PlanningError as error:
                 log.error("seed %d: %s", seed, error)
             episodes.append(episode.summary())
-            if planner.checker:
+            if isinstance(wanted, RobotTask) and wanted.spatial:
                 episodes[-1]["obstruction"] = planner.obstruction or None
 
     result = {key: [episode[key] for episode in episodes] for key in episodes[0]}

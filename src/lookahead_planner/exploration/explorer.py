@@ -172,7 +172,9 @@ class Explorer(Exploring):
         excitation, (position, velocity) = self._excitation, state[:, self._driven]
         wanted = excitation.velocity(position, velocity, SWEEP_SECONDS + servo.delay)
         if self._pumping and not servo.growing:
-            wanted = self._pumping.velocity(state, wanted, excitation.top, servo.delay)
+            # No damper can steer a swing round an obstacle, so among any it only wanders.
+            free = not (self._avoidance and self._avoidance.surroundings.obstacles)
+            wanted = self._pumping.velocity(state, wanted, excitation.top, servo.delay, free)
             wanted = wanted.clip(*excitation.allowed)
         wanted = self._clear(wanted, state, position, velocity)
         effort = servo.effort(position, velocity, wanted, self._last)

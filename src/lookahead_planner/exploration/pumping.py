@@ -61,10 +61,13 @@ class Pumping:
         self._turned, self._largest = np.zeros(len(self._passive)), np.zeros(len(self._driven))
         self._age, self._home = 0.0, positions[self._driven]
 
-    def velocity(self, state: Doubles, wandering: Doubles, top: Doubles, lag: float) -> Doubles:
+    def velocity(
+        self, state: Doubles, wandering: Doubles, top: Doubles, lag: float, free: bool
+    ) -> Doubles:
         """What the driven joints are to aim for. state: (2, every joint).
 
         wandering: what `Excitation` would have them do. lag: seconds until they take it up.
+        free: whether the rig may be swung up.
         """
         self._age += self._period
         if self._too_bold(*state) or self._age > SPELL_SECONDS:
@@ -74,7 +77,7 @@ class Pumping:
             return np.asarray((away / CALM_SECONDS).clip(-HOMING * top, HOMING * top))
         direction = -self._coupling @ self._guess.holding(state[0] + lag * state[1])[self._passive]
         self._largest = np.maximum(np.abs(direction), self._largest * math.exp(-self._period))
-        pump = top * (direction / (FULL * self._largest + 1e-12)).clip(-1, 1)
+        pump = top * (direction / (FULL * self._largest + 1e-12)).clip(-1, 1) if free else 0.0
         return np.asarray(min(self._age / RISE_SECONDS, 1) * (pump + WANDERING * wandering))
 
     def _too_bold(self, positions: Doubles, velocities: Doubles) -> bool:
