@@ -26,6 +26,8 @@ SERVO_SECONDS = 0.04
 SETTLING_SECONDS = 10
 # To settle, a joint starts at this speed, or at this share of half its range in a second if less.
 NUDGE = 0.01
+# Dry friction would keep a pendulum upright after that nudge, so it starts so many radians off.
+TILT = 0.5
 # A pull of gravity under this, in N m or N, is rounding error.
 LEAST_PULL = 1e-9
 # The share of a mimic joint's distance from its place that one step of the physics takes away.
@@ -253,6 +255,8 @@ class UrdfRobot:
         count = len(self._joints)
         halves = [np.ptp(joint.position or UNLIMITED) / 2 for joint in self._task.joints.values()]
         start = self._zero + np.pad(NUDGE * np.minimum(halves, 1.0), (count, 0))
+        for i, joint in enumerate(self._task.joints.values()):
+            start[i] += TILT * bool(joint.continuous and not joint.command and self._friction[i])
         self.reset(0, start)
         idle, before = self._task.idle_command(start), 0.0
         for _ in range(round(SETTLING_SECONDS / self._tick)):

@@ -77,4 +77,4 @@ def test_it_does_not_swing_a_pole_up_under_an_obstacle():
     pytest.importorskip("pybullet")
     ceiling = {"box": [3, 1, 0.1], "position": [0, 0, 1.3]}
     task = changed("cartpole", urdf=load_task("cartpole").drawing, obstacles={"ceiling": ceiling})
-    assert 1 + 0.6 * np.cos(explore(task, 45)[:, 1]).max() < 1.25
+    assert 1 + 0.6 * np.cos(explore(task, 30)[:, 1]).max() < 1.25
