@@ -33,3 +33,8 @@ def test_a_rig_with_no_shapes_makes_no_collision_checker(monkeypatch):
     planner = Planner.load("acrobot")
     planner.follow([1], [[math.pi, 0]])
     assert abs(planner.act([0.1, 0, 0, 0])) <= 6
+
+
+def test_a_rig_that_falls_quickly_gets_a_short_plan():
+    keys = load_task("furuta").model_dump(exclude_unset=True, exclude={"planner"})
+    assert 90 < Planner.load(keys).settings.horizon < 130
