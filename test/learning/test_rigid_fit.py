@@ -205,3 +205,8 @@ def test_any_guess_and_any_coordinates_give_a_possible_mechanism(seed):
         inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
         second = np.trace(inertia) / 2 * np.eye(3) - inertia
         assert mass > 0 and np.linalg.eigvalsh(second - np.outer(moment, moment) / mass)[0] > 0
+
+
+def test_a_pose_of_the_wrong_length_has_no_holding_efforts():
+    with pytest.raises(LookaheadError, match=r"a position for each of 2 joints, not \(4,\)"):
+        Mechanism.of_urdf(task_of()).holding([0, 0, 0, 0])

@@ -64,6 +64,10 @@ class Mechanism:
     def holding(self, positions: ArrayLike) -> Doubles:
         """Those for standing still."""
         still = np.zeros(len(self.linkage.joints))
+        if np.shape(positions)[-1:] != still.shape:
+            raise LookaheadError(
+                f"expected a position for each of {len(still)} joints, not {np.shape(positions)}"
+            )
         return self.efforts(positions, still, still)
 
     def mass_matrix(self, positions: ArrayLike) -> Doubles:
