@@ -117,6 +117,15 @@ def test_what_has_to_be_swung_up_starts_where_it_hangs(height, start):
     assert task.joints["pole"].start.position == start
 
 
+@pytest.mark.parametrize(
+    ("centre", "goal"), [("0 0 3", (0, 0)), ("0 3 0", (1.5708, 1.5708)), ("0 0 1", (-1.88, 1.88))]
+)
+def test_a_pendulum_is_given_only_goals_that_it_can_hold(centre, goal):
+    bob = f'<inertial><origin xyz="{centre}"/><mass value="1"/></inertial>'
+    hinge = init(robot(WHEEL.replace('_link"/>', f'_link">{bob}</link>', 1))).joints["a"]
+    assert hinge.start.goal == goal and hinge.goal is None
+
+
 @pytest.mark.parametrize(("centre", "wheel"), [(0, True), (0.2, False)])
 def test_a_reaction_wheel_may_spin_and_stop_at_any_angle(centre, wheel):
     inertia = '<inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/>'

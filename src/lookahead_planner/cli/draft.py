@@ -62,6 +62,7 @@ class Draft:
         # To swing a passive joint takes all that the motors have.
         self._gentle = interface == "position" or (interface == "velocity" and self._steered)
         motors = [joint for joint, role in self._given if role == Role.COMMANDED]
+        moving = motors + [joint for joint, role in self._given if role == Role.PASSIVE]
         bounded = len(motors) > 1 and not all(joint.continuous for joint in motors)
         # An effort bounds no speed, so the arm's own limits have to be moderate.
         self._restrained = interface == "effort" and self._steered and bounded
@@ -70,7 +71,9 @@ class Draft:
         if self._restrained:
             self._tolerance = EFFORT_TOLERANCE
         self._speed_share, self._rests = 1.0, dict[str, float]()
+        self._pendulum = interface == "effort" and [j.continuous for j in moving] == [True]
         self._wheels: dict[str, float] = {}
+        self._upright: float | None = None
         self._write_joints()
         self._task = self._loaded("robot.urdf")
 
@@ -91,16 +94,18 @@ class Draft:
 
     def _weigh(self, urdf: str) -> bool:
         """Suit efforts to the URDF's masses. Return whether its drive cancels gravity."""
-        if not (self._restrained or self._balanced):
+        if not (self._restrained or self._balanced or self._pendulum):
             return False
         # These are slow to load, and every command imports this file.
-        from lookahead_planner.cli.masses import hanging, reaction_wheels, speed_share
+        from lookahead_planner.cli.masses import hanging, reaction_wheels, speed_share, upright
         from lookahead_planner.supervision.checkup.efforts import cancels_gravity
 
         try:
             task = self._loaded(urdf)
             if self._restrained:
                 self._speed_share = speed_share(task)
+            elif self._pendulum:
+                self._upright = upright(task)
             else:
                 self._wheels = reaction_wheels(task)
                 if (pose := hanging(task)) is not None:
@@ -159,6 +164,11 @@ class Draft:
     def _start(self, joint: UrdfJoint) -> str:
         """With no passive joint, any pose can be a goal."""
         starts, goals = _drawn(joint)
+        if self._upright is not None:
+            top, bottom = round(self._upright, 4), round(self._upright + math.pi, 2)
+            starts = round(bottom - HANGING_OFF, 2), round(bottom + HANGING_OFF, 2)
+            words = "in simulation: too weak to hold most poses, it swings up"
+            return f"start: {{position: {_pair(starts)}, goal: {_pair((top, top))}}}  # {words}"
         if self._steered:
             return f"start: {{position: {_pair(starts)}, goal: {_pair(goals)}}}  # in simulation"
         if joint.name in self._rests:

@@ -41,6 +41,15 @@ def hanging(task: RobotTask) -> Doubles | None:
     return pose if np.abs(fall).max() > FALLEN else None
 
 
+def upright(task: RobotTask) -> float | None:
+    """The highest angle of a pendulum, if its motor is too weak to hold it at every other."""
+    angles = np.radians(np.arange(-179.0, 181))
+    holding = Mechanism.of_urdf(task).holding(angles[:, None])[:, 0]
+    if np.abs(holding).max() <= np.abs(task.command_limits).min():
+        return None
+    return float(angles[(holding.cumsum() - holding / 2).argmax()])
+
+
 def reaction_wheels(task: RobotTask) -> dict[str, float]:
     """The driven joints that turn nothing but a balanced wheel.
 
