@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.supervision.hold import Hold, with_stated
 from lookahead_planner.supervision.misfit import Misfit
@@ -14,6 +16,8 @@ from lookahead_planner.tasks.robot import RobotTask
 PROVEN_SECONDS = 2.0
 # A controller on trial takes no efforts if a joint is this share of its top speed off the line.
 ASTRAY_SHARE = 0.3
+# Or if, for these seconds, the arm stays up on this share of its weight and that of each range.
+RESTLESS_SECONDS, WEIGHT_SHARE, IDLE_SHARE = 0.5, 0.25, 0.01
 # Whoever has to leave an arm that is not at rest sends its last command so many times.
 LAST_REPEATS = 5
 
@@ -40,6 +44,7 @@ class HeldStop(Stop):
         self._trail, self._hold = trail, Hold(task, trail)
         self.holds = self.braking = self.moving = True
         self._news = self._rested = self._ended = False
+        self._restless = now  # since when it has neither braked nor rested
         if held is not None:
             self._hold.keep(now, held)
 
@@ -86,10 +91,26 @@ class HeldStop(Stop):
             return super().see(seen)
         if self._hold.see(seen):
             self._seen, self._news = seen, True
-        if self._misfit and self._hold.error > ASTRAY_SHARE:
+        if self._misfit and (self._hold.error > ASTRAY_SHARE or self._needless(seen)):
             self.holds = self.braking = False
-            self.command, self._misfit.suspected = None, True
+            self.command = None
+            self._misfit.suspect(self._scales.split(seen.state)[0])
             self._begin(seen.time)
+
+    def _needless(self, seen: Seen) -> bool:
+        """Whether the arm finds no rest, yet stays up under commands that come to next to nothing.
+
+        A velocity controller does that, and zero would not drop any arm that does.
+        """
+        if self.braking or self._hold.resting:
+            self._restless = seen.time
+        if seen.time < self._restless + RESTLESS_SECONDS:
+            return False
+        if (mean := self._trail.acting(seen.time - RESTLESS_SECONDS, seen.time)) is None:
+            return False
+        holding = self._trail.mechanism.holding(self._scales.split(seen.state)[0])
+        little = WEIGHT_SHARE * np.abs(holding) + IDLE_SHARE * np.ptp(self._scales.limits, axis=0)
+        return bool((np.abs(mean) < little).all())
 
     def give_way(self, until: float) -> None:
         """An arm that has been at rest is taken over for good. Any other is held again then."""

@@ -42,6 +42,10 @@ class Misfit:
         """A command other than a stop has gone out."""
         self._asked += float(np.abs(sent).max()) / self._task.rate  # as a distance
 
+    def suspect(self, position: Doubles) -> None:
+        """Efforts have been misread. Only the motion from here on is the answer to a plain stop."""
+        self.suspected, self._origin = True, position
+
     def follow(self, time: float, position: Doubles) -> Doubles:
         """Take in a state. Return the velocities over the last two, whatever the sensors say."""
         self._path.append((time, position))

@@ -12,6 +12,7 @@ from lookahead_planner.supervision.checks import BLOCKED_SECONDS
 from lookahead_planner.supervision.feed import Feed
 from lookahead_planner.supervision.goals import Goals, swings_up
 from lookahead_planner.supervision.inverse import efforts_for
+from lookahead_planner.supervision.load import LoadCheck
 from lookahead_planner.supervision.monitor import Monitor
 from lookahead_planner.supervision.probe import misfit
 from lookahead_planner.supervision.scales import Scales
@@ -228,6 +229,10 @@ class Pilot:
         if judge and (judge.misses >= TRIAL_MISSES or judge.error > TRIAL_ERROR):
             raise misfit(task, f"{judge.worst} was not as the model expected")
         scales = Scales(task)
+        if isinstance(judge, LoadCheck) and judge.drift > 1:  # a payload would leave it on course
+            off = scales.moved(scales.split(state)[0], self._planner.reference)
+            if (np.abs(off) > scales.harmless).any():
+                raise misfit(task, f"{judge.worst} was not as the model expected")
         if self._explores and self._rigid and not task.swings:  # it bears the weight from the start
             if (np.abs(scales.split(state)[1]) > TRIAL_SPEED * scales.usual_speeds).any():
                 raise misfit(task, "the robot set off far faster than it was asked to")

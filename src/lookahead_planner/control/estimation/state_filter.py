@@ -70,7 +70,7 @@ class StateFilter:
         self, readings: Doubles, history: Floats, disturbances: Floats
     ) -> tuple[Doubles, Doubles]:
         """Take in the readings, (rows, state), that have just entered a batch's history, and put
-        the states that plans start from in their place. A velocity may be NaN.
+        the states that plans start from in their place. A velocity may be NaN, or a glitch.
 
         Returns the estimates for the readings' time and those states, on the readings' turn.
         """
