@@ -176,3 +176,20 @@ def test_it_keeps_out_of_poses_that_a_motor_cannot_hold():
     _, states, _ = explore(tasks, 12)
     loads = np.abs(Mechanism.of_urdf(tasks[0]).holding(states[:, :4])[:, 1])
     assert 6 < loads.max() < 10.5
+
+
+@pytest.mark.parametrize(
+    ("count", "mimic", "reason"), [(33, "", "over 32"), (2, '<mimic joint="j0"/>', "'j1' mimics")]
+)
+def test_what_is_no_mechanism_is_explored_as_with_no_urdf(count, mimic, reason, caplog):
+    links = "".join(
+        f'<link name="l{k + 1}"/><joint name="j{k}" type="continuous"><parent link="l{k}"/>'
+        f'<child link="l{k + 1}"/>{mimic * k}</joint>'
+        for k in range(count)
+    )
+    Path("chain.urdf").write_text(f'<robot name="chain"><link name="l0"/>{links}</robot>')
+    joints = {f"j{k}": {} if mimic and k else {"command": [-1, 1]} for k in range(count)}
+    task = load_task({"rate": 100, "joints": joints, "simulation": {"urdf": "chain.urdf"}})
+    explorer = Planner.explorer(task)
+    assert np.abs(explorer.act(np.zeros(2 * count))).max() <= 1 and explorer.mechanism is None
+    assert reason in caplog.text

@@ -124,6 +124,23 @@ class Mechanism:
         return cls(linkage, driven, parameters)
 
 
+def why_no_mechanism(task: RobotTask) -> str:
+    """What keeps the task's drawing from describing its joints, or "".
+
+    A drawing that cannot be read is left for `Mechanism.of_urdf` to refuse.
+    """
+    try:
+        linkage = Mechanism.of_urdf(task).linkage
+    except LookaheadError:
+        return ""
+    if len(linkage.bodies) > MAX_BODIES:
+        return f"the URDF has over {MAX_BODIES} moving links"
+    for place, name in enumerate(task.joints):
+        if place not in linkage.drivers:
+            return f"joint '{name}' mimics another; take it out of the task"
+    return ""
+
+
 def parameter_shapes(linkage: Linkage) -> Parameters:
     """Parameters with the shapes that a linkage needs."""
     return Parameters.ideal(np.zeros((len(linkage.bodies), 10)), len(linkage.joints))

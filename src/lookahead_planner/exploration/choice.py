@@ -1,14 +1,18 @@
 """How a task's robot is explored, and for how long."""
 
+import logging
 import math
 
+from lookahead_planner.dynamics.mechanism import why_no_mechanism
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.base import Exploring
 from lookahead_planner.exploration.explorer import Explorer
-from lookahead_planner.exploration.pumping import is_pumped
+from lookahead_planner.exploration.pumping import is_drawn, is_pumped
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.grid import GridTask
 from lookahead_planner.tasks.robot import RobotTask
+
+log = logging.getLogger(__name__)
 
 # A few physical numbers are learned from less than a network is.
 SECONDS, RIGID_SECONDS = 180, 60
@@ -16,9 +20,7 @@ SECONDS, RIGID_SECONDS = 180, 60
 
 def is_tracked(task: Task) -> bool:
     """Whether it is an arm under efforts, with a URDF to hold it up by."""
-    if not isinstance(task, RobotTask):
-        return False
-    return task.interface == "effort" and bool(task.drawing) and not task.swings
+    return isinstance(task, RobotTask) and not task.swings and is_drawn(task)
 
 
 def usual_steps(task: Task) -> int:
@@ -35,4 +37,6 @@ def explorer_for(task: Task, seed: int) -> Exploring:
         from lookahead_planner.exploration.tracker import Tracker
 
         return Tracker(task, seed)
+    if task.interface == "effort" and task.drawing and (reason := why_no_mechanism(task)):
+        log.warning("exploring goes by no model, as with no URDF: %s", reason)
     return Explorer(task, seed)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles, shortest
 from lookahead_planner.dynamics.inertias import nearest_possible, sizes_of
-from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.dynamics.mechanism import Mechanism, why_no_mechanism
 from lookahead_planner.kinematics.masses import GRAVITY
 from lookahead_planner.tasks.robot import RobotTask
 
@@ -29,10 +29,15 @@ WANDERING, HOMING = 0.5, 0.15
 POSES = 64
 
 
+def is_drawn(task: RobotTask) -> bool:
+    """Whether it is under efforts, with a URDF that describes it as rigid bodies."""
+    return task.interface == "effort" and bool(task.drawing) and not why_no_mechanism(task)
+
+
 def is_pumped(task: RobotTask) -> bool:
     """Whether it is a rig under efforts, with passive joints and a URDF."""
     passive = len(task.commanded) < len(task.joints)
-    return passive and task.interface == "effort" and bool(task.drawing)
+    return passive and is_drawn(task)
 
 
 class Pumping:

@@ -14,7 +14,7 @@ from lookahead_planner.arrays import Doubles, Floats
 from lookahead_planner.control.coverage import narrowed
 from lookahead_planner.costs.limits import allowed
 from lookahead_planner.dynamics import Dynamics, NetworkDynamics
-from lookahead_planner.dynamics.mechanism import Mechanism
+from lookahead_planner.dynamics.mechanism import Mechanism, why_no_mechanism
 from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.guidance.lqr import find_lqr
@@ -24,7 +24,7 @@ from lookahead_planner.learning.holdout import Split, split
 from lookahead_planner.learning.inverse_dynamics import fit_inverse_dynamics
 from lookahead_planner.learning.resampling import resample
 from lookahead_planner.learning.rigid.summary import summary
-from lookahead_planner.learning.rigid.training import drawn_mechanism, fit_rigid
+from lookahead_planner.learning.rigid.training import fit_rigid
 from lookahead_planner.learning.saturation import gentle_limits
 from lookahead_planner.learning.servo import Servo, fit_servos
 from lookahead_planner.learning.servo_model import ServoModel
@@ -126,9 +126,11 @@ def _drawn(task: RobotTask) -> tuple[Mechanism | None, list[str]]:
     if task.interface != "effort" or not task.drawing or task.training.hidden:
         return None, []
     try:
-        return drawn_mechanism(task), []
+        if not (reason := why_no_mechanism(task)):
+            return Mechanism.of_urdf(task), []
     except LookaheadError as error:
-        return None, [f"no rigid-body model was tried: {error}"]
+        reason = str(error)
+    return None, [f"no rigid-body model was tried: {reason}"]
 
 
 def _fit_drawn(

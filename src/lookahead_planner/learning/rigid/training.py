@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.dynamics.mechanism import MAX_BODIES, Mechanism
+from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.dynamics.motion import STAGES
 from lookahead_planner.dynamics.rigid_body import RigidBody
-from lookahead_planner.errors import LookaheadError
 from lookahead_planner.learning.accuracy import Accuracy, long_episodes
 from lookahead_planner.learning.holdout import Split
 from lookahead_planner.learning.rigid.axes import check_axes
@@ -52,17 +51,6 @@ class RigidFit(NamedTuple):
     accuracy: Accuracy
     variants: list[RigidBody]
     poses: Doubles
-
-
-def drawn_mechanism(task: RobotTask) -> Mechanism:
-    """The URDF's. It raises with the reason if that cannot describe the task's joints."""
-    guess = Mechanism.of_urdf(task)
-    if len(guess.linkage.bodies) > MAX_BODIES:
-        raise LookaheadError(f"the URDF has over {MAX_BODIES} moving links")
-    for place, name in enumerate(task.joints):
-        if place not in guess.linkage.drivers:
-            raise LookaheadError(f"joint '{name}' mimics another; take it out of the task")
-    return guess
 
 
 def _checked_first_fit(guess: Mechanism, recordings: list[Recording], task: RobotTask) -> FirstFit:
