@@ -9,6 +9,7 @@ import pytest
 from lookahead_planner import Planner
 from lookahead_planner.dynamics.mechanism import Mechanism
 from lookahead_planner.episodes import start_episode
+from lookahead_planner.exploration.odometer import Odometer
 from lookahead_planner.faults import Fault, Kind
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
@@ -143,6 +144,17 @@ def test_velocities_that_the_positions_belie_are_named(factor):
         for step in range(30):
             planner.act([0, 0, 0.002 * step, 0, 0, 0, 0.2 * factor, 0])
     assert raised.value.kind == Kind.SENSOR
+
+
+def test_velocities_that_are_only_late_are_no_fault():
+    times = np.arange(300)[:, None, None] / 100 * np.ones(4)
+    states = np.hstack([np.sin(4 * times) / 4, np.cos(4 * (times - 0.05))])
+    odometer = Odometer(arm()[1], np.ones(4), states[0])
+    for state in states[1:]:
+        odometer.check(state)
+    with pytest.raises(Fault, match="has moved by"):
+        for _ in range(30):
+            odometer.check(states[-1])
 
 
 def test_it_does_not_lean_hard_on_a_brake_nor_start_again_with_that_effort():

@@ -44,11 +44,14 @@ PATIENCE_SECONDS, GROWTH_SECONDS = 0.05, 0.12
 # A joint that speeds up away from its course may be falling. What holds it is then in doubt by its
 # whole weight in so long, and its inertia is taken to grow e-fold in that time.
 DOUBT_SECONDS, FALLING_SECONDS = 0.05, 0.04
+# That is for these seconds from a start. Later it is likelier an overshoot, which this would feed.
+START_SECONDS = 0.4
 # Friction rises by at most this share of a joint's effort a second, or it would break away hard.
 RAMP = 0.1
 # A joint is blocked if this share of its effort more does not move it. Friction that turns round
-# takes twice its own size.
-MOST_PUSH = 0.4
+# takes twice its own size, so a joint that has slid only the other way, and gained this share of
+# its top speed, gets that one.
+MOST_PUSH, SLID, FIRST_TURN = 0.4, 0.06, 0.65
 
 
 class Estimator:
@@ -75,6 +78,7 @@ class Estimator:
         self._shares = overlaps.clip(0) / stride
         self._misses = np.zeros((len(top), len(DELAYS)))
         self._age, self._size = 0.0, 0 * top
+        self._slid = np.zeros((2, len(top)), bool)  # backwards, and forwards
         self._choose()
         self.proven = self.mechanism
 
@@ -124,14 +128,21 @@ class Estimator:
 
         inertia = self.mechanism.mass_matrix(position).diagonal()
         away = -np.sign(velocity) * self._lack > BEHIND * self._top
-        self._catch(inertia, away & (velocity * acceleration > 0) & ~self.jitter.chatter)
+        if self.starting:
+            self._catch(inertia, away & (velocity * acceleration > 0) & ~self.jitter.chatter)
         self._update(smooth[1, :, :size], smooth[1, :, size:], self._drift(inertia))
         self._grow(inertia, ~sliding & (pushed * self._lack > CREEP * self._top))
+        self._slid |= sliding & (np.outer([-1, 1], velocity) > SLID * self._top)
         self._check(position, command, ~sliding & (np.abs(pushed) > 1 / 2))
         self._bound()
         self._choose()
         if not away.any():
             self.proven = self.mechanism
+
+    @property
+    def starting(self) -> bool:
+        """Whether a joint that runs off has most likely been sent the wrong weight."""
+        return self._steps * self._period / self._stride < START_SECONDS
 
     @property
     def _variances(self) -> Doubles:
@@ -182,7 +193,9 @@ class Estimator:
         """
         stuck = self._stuck > PATIENCE_SECONDS
         self._unjammed = np.where(jammed, self._unjammed, command)
-        blocked = stuck & (np.abs(command - self._unjammed) > MOST_PUSH * self._reach)
+        push = command - self._unjammed
+        turns = np.where(push > 0, self._slid[0] & ~self._slid[1], self._slid[1] & ~self._slid[0])
+        blocked = stuck & (np.abs(push) > np.where(turns, FIRST_TURN, MOST_PUSH) * self._reach)
         if not blocked.any():
             return
         parts, joints = self.unknowns, np.flatnonzero(jammed)

@@ -12,6 +12,8 @@ MEMORY_SECONDS = 0.2
 # The distances by the two may differ by this many seconds at top speed, and by this share of the
 # longer, which allows for states that are missed.
 APART_SECONDS, APART_SHARE = 0.02, 0.75
+# A driver's filter may make velocities this many seconds late.
+LATE_SECONDS = 0.06
 
 
 class Odometer:
@@ -28,7 +30,8 @@ class Odometer:
         moved = shortest(state[0] - before[0], self._wraps)
         self._distances *= math.exp(-self._period / MEMORY_SECONDS)
         self._distances += moved, self._period * (state[1] + before[1]) / 2
-        room = np.maximum(self._room, APART_SHARE * np.abs(self._distances).max(0))
+        late = LATE_SECONDS * np.sqrt((state[1] * moved).clip(0) / self._period)  # if they agree
+        room = np.maximum(self._room + late, APART_SHARE * np.abs(self._distances).max(0))
         for i in np.flatnonzero(np.abs(self._distances[0] - self._distances[1]) > room):
             actual, told = self._distances[:, i]
             raise Fault(

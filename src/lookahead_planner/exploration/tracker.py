@@ -37,8 +37,6 @@ SLEW_SECONDS, SLEW_MEMORY = 0.03, 1.0
 # A joint is lost if it is this many seconds at top speed from its course, or if it moves at so
 # many times its velocity limit, or so many times that top speed.
 LOST_SECONDS, LOST_LIMITS, LOST_TOPS = 0.6, 1.5, 10.0
-# One that is lost within these seconds of a start has been sent the wrong weight.
-FALL_SECONDS = 0.5
 
 
 class Tracker(Exploring):
@@ -76,7 +74,6 @@ class Tracker(Exploring):
     def command(self, state: Doubles) -> Doubles:
         estimator, course = self._estimator, self._course
         if self._begun:
-            self._age += self._period
             self._check(state)
             self._odometer.check(state)
             estimator.observe(state, self._sent, self._pushed, self._lack)
@@ -104,7 +101,7 @@ class Tracker(Exploring):
         self._estimator.restart(state, holding)
         self._lack, self._pushed = np.zeros((2, len(holding)))
         self._begun = self._known = True
-        self._age, self._odometer = 0.0, Odometer(self.task, self._course.top, state)
+        self._odometer = Odometer(self.task, self._course.top, state)
         rest = [state[0], self._lack, self._lack]
         self._past = np.tile(rest, (math.ceil(DELAYS[-1] / self._period) + 2, 1, 1))
 
@@ -116,7 +113,7 @@ class Tracker(Exploring):
             words = (
                 "does not follow its commands; is it blocked, or its motor reversed or too weak?"
             )
-            if 0 < self._age < FALL_SECONDS:
+            if self._estimator.starting:
                 stated = "stated" if self.task.gravity_compensation is None else "right"
                 words = (
                     f"set off at {abs(state[1, i]):.3g}, too fast for its 'velocity' limit; is the "
