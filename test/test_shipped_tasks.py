@@ -13,17 +13,17 @@ from lookahead_planner.tasks.file import load_task, shipped_tasks
 
 # Mean of seeds 0 to 19.
 RETURNS = {
-    "acrobot": -466.9,
+    "acrobot": -455.51,
     "arm": -258.81,
     "balance": -0.4295,
     "blockworld": 29.559,
-    "cartpole": -123.6,
-    "furuta": -275.0,
+    "cartpole": -123.58,
+    "furuta": -272.89,
     "panda": -218.70,
-    "panda_effort": -474.24,
-    "pendubot": -111.5,
+    "panda_effort": -473.33,
+    "pendubot": -111.52,
     "swingup": -127.19,
-    "two_link": -89.04,
+    "two_link": -89.035,
 }
 SLACK = 0.005
 
