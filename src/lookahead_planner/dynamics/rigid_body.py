@@ -47,7 +47,7 @@ class RigidBody(Dynamics):
         return replace(self, mechanism=self.mechanism.with_parameters(parameters))
 
     @cached_property
-    def predict(self) -> "_Step":  # type: ignore[override]
+    def predict(self) -> "_Step":
         mechanism, wraps = self.mechanism, tuple(self.wraps.tolist())
         settings = self.period, self.stages, bool(self.most.any())
         return _Step(mechanism.linkage, mechanism.driven, wraps, *settings)

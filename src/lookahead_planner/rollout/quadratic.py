@@ -50,9 +50,10 @@ def quadratic_for(
 
     variables: for each row and column, its place among the frames; None for the one that is 1.
     """
-    program, *tables = _program(shape, objective.signed, objective.limits, variables)
-    scratch = np.zeros((len(tables[0]), COLUMNS)), np.zeros((len(tables[2]), COLUMNS))
-    return Quadratic(*tables, *scratch, program.address), program
+    terms = objective.signed, objective.limits
+    program, indices, starts, entries = _program(shape, *terms, variables)
+    inputs, results = (np.zeros((len(table), COLUMNS)) for table in (indices, entries))
+    return Quadratic(indices, starts, entries, inputs, results, program.address), program
 
 
 @part
