@@ -34,10 +34,8 @@ class Odometer:
         room = np.maximum(self._room + late, APART_SHARE * np.abs(self._distances).max(0))
         for i in np.flatnonzero(np.abs(self._distances[0] - self._distances[1]) > room):
             actual, told = self._distances[:, i]
-            words = (
-                f"has moved by {actual:.2g}, but by {told:.2g} according to its velocities; "
-                "are they missing, reversed or in another unit?"
-            )
+            seen = f"has moved by {actual:.2g}, but by {told:.2g} according to its velocities"
+            words = f"{seen}; are they missing, reversed or in another unit?"
             if state[1, i] and (state[:, i] == before[:, i]).all():
-                words = "does not follow its commands, and its readings repeat; is its sensor dead?"
+                words = f"does not follow its commands: it {seen}; is its sensor dead?"
             raise Fault(Kind.SENSOR, f"joint '{self._names[i]}' {words}")
