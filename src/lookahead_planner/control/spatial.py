@@ -298,11 +298,9 @@ class SpatialController(Controller):
         """Put braking in place of this action, if it has to be; and note the plan's path."""
         assert self._clamp
         optimizer, path, joints = self._optimizer, self._path, self._joints
-        if isinstance(optimizer, IterativeLqr):
-            states = optimizer.frames[0, :, joints : 3 * joints]
-            np.subtract(states[1:], states[0], out=path[:-1])
-        else:
-            path[:-1] = self._unroll_plan(optimizer.best.plans)[0][0, 1:]
+        assert isinstance(optimizer, IterativeLqr)  # `choose_search` refuses any other
+        states = optimizer.frames[0, :, joints : 3 * joints]
+        np.subtract(states[1:], states[0], out=path[:-1])
         path[-1], self._path_known = path[-2], True
         path += self._start
         age = self._forecast.age + self._ahead

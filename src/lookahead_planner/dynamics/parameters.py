@@ -46,5 +46,10 @@ class Parameters(NamedTuple):
             start += part.size
         return Parameters(*parts)
 
+    @property
+    def dry_commands(self) -> Any:
+        """The dry friction in command units."""
+        return np.abs(self.dry / self.gain)
+
     def friction(self, velocities: Any) -> Any:
         return (self.viscous + self.dry / np.hypot(velocities, self.creep)) * velocities

@@ -86,7 +86,7 @@ class Hold:
         reaction = 1 / task.rate + trail.delay + slew + ALLOWANCE_SECONDS
         self._damping = DAMPING / reaction
         self._stiffness = STIFFNESS * self._damping**2
-        self._dry = dry = np.abs(mechanism.parameters.dry / mechanism.parameters.gain)
+        self._dry = dry = mechanism.parameters.dry_commands
         self._distrust, self._rest = Distrust(scales, dry, reaction), Rest(scales)
         self._observer = MomentumObserver(len(dry), OBSERVED_SECONDS)
         self._line: Line | None = None

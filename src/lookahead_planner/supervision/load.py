@@ -33,8 +33,7 @@ class LoadCheck(ModelCheck):
 
     def __init__(self, task: RobotTask, model: Model, delay: float, most: Doubles) -> None:
         assert model.mechanism
-        parameters = model.mechanism.parameters
-        dry = np.abs(parameters.dry / parameters.gain)
+        dry = model.mechanism.parameters.dry_commands
         self._far = FAR_SHARE * np.ptp(task.command_limits, axis=0) + dry + 1e-12
         self._most = np.maximum(BOUND_SHARE * most, self._far)
         super().__init__(task, model, delay)
