@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>lookahead_planner</name>
-  <version>0.5.0</version>
+  <version>0.6.0</version>
   <description>Model predictive control through a learned world model, for ROS 2 and Python</description>
   <maintainer email="maintainers@example.org">The Lookahead Planner maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -17,6 +17,7 @@ from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
 from benchmarks import (
+    ablation,
     bags,
     blocks,
     changes,
@@ -43,6 +44,7 @@ from benchmarks import (
     speed,
     spheres,
     stops,
+    suite,
     swinging,
     tool_circle,
     topics,
@@ -105,6 +107,8 @@ def main() -> None:
         "reports": reports.reports,
         "interfaces": interfaces.interfaces,
         "learning": lambda: curves.curves(given.curves, given.trials),
+        "suite": lambda: suite.suite(given.tasks, given.suite_curves, given.trials),
+        "ablation": lambda: ablation.ablation(given.tasks, given.trials),
         "learning_live": curves.live,
         "latency": topics.latency,
         "soak": topics.soak,
@@ -121,6 +125,8 @@ def main() -> None:
     )
     parser.add_argument("--plot", type=Path, help="image of regret against time to write")
     parser.add_argument("--curves", type=Path, help="image of the learning curves to write")
+    parser.add_argument("--suite-curves", type=Path, help="the same for `suite`")
+    parser.add_argument("--tasks", nargs="+", help="suite, ablation: the tasks to run, if not all")
     parser.add_argument("--trials", type=Path, help="JSON of learning trials, to add to or resume")
     parser.add_argument("--optimum", type=Path, help="JSON of best returns by seed, if not our own")
     parser.add_argument("--robots", type=Path, help="the `robots` folder of example-robot-data")
@@ -133,6 +139,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, help="episodes or runs, if not a part's usual number")
     parser.add_argument("--models", type=int, help="times to explore and train, likewise")
     given = parser.parse_args()
+    if unknown := set(given.tasks or ()) - {*suite.STEPS, *ablation.TASKS}:
+        parser.error(f"no task {', '.join(unknown)}; there are {', '.join(suite.STEPS)}")
     if unknown := set(given.parts) - everything.keys():
         parser.error(f"no part {', '.join(unknown)}")
 

@@ -1,11 +1,9 @@
-"""Run the trials of learning on all cores, and make their table and curves."""
+"""The table and the curves of learning the small tasks."""
 
 import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,33 +11,22 @@ import numpy as np
 
 from benchmarks import learning, model_free
 from benchmarks.timing import Row
-from lookahead_planner.rollout.cores import available_cores
+from benchmarks.trials import run_trials
 
 SEEDS = range(10, 20)  # the defaults were chosen on others
 OURS = ["swingup", "cartpole", *learning.ENVIRONMENTS]
 
 
-def run_trials(path: Path | None) -> dict[str, dict]:
+def jobs() -> dict[str, tuple]:
     """By "name seed", or "name peer". The peer takes minutes for a seed, so it gets one."""
-    results = json.loads(path.read_text()) if path and path.exists() else {}
-    jobs = {f"{name} {seed}": (learning.trial, name, seed) for seed in SEEDS for name in OURS}
     peers = {
         f"{n} peer": (model_free.trial, n, 0, learning.ENVIRONMENTS[n][1]) for n in model_free.ZOO
     }
-    with ProcessPoolExecutor(available_cores(), get_context("spawn")) as pool:
-        running = {
-            pool.submit(*job): key for key, job in (peers | jobs).items() if key not in results
-        }
-        for done in as_completed(running):
-            results[running[done]] = result = done.result()
-            print(running[done], {k: v for k, v in result.items() if k != "curve"}, file=sys.stderr)
-            if path:
-                path.write_text(json.dumps(results))
-    return results
+    return peers | {f"{n} {seed}": (learning.trial, n, seed) for seed in SEEDS for n in OURS}
 
 
 def curves(plot: Path | None, path: Path | None) -> Iterator[Row]:
-    results = run_trials(path)
+    results = run_trials(jobs(), path)
 
     def row(what, target, name, key, met, form="g"):
         values = [results[f"{name} {seed}"][key] for seed in SEEDS]
@@ -116,27 +103,19 @@ def draw(path: Path, results: dict[str, dict]) -> None:
         figure.subplots(2, 3).flat, learning.ENVIRONMENTS.items(), strict=True
     ):
         grid = np.geomspace(200, steps, 40)
-        ours = [_smoothed(results[f"{name} {seed}"]["curve"], grid) for seed in SEEDS]
+        ours = [learning.smoothed(results[f"{name} {seed}"]["curve"], grid) for seed in SEEDS]
         low, middle, high = np.quantile(ours, [0.1, 0.5, 0.9], axis=0)
         axes.fill_between(grid, low, high, alpha=0.25, linewidth=0)
         axes.plot(grid, middle, label="Lookahead Planner")
         if peer := results.get(f"{name} peer"):
             kind, steps, _ = model_free.ZOO[name]
             grid = np.geomspace(200, steps, 80)
-            axes.plot(grid, _smoothed(peer["curve"], grid), "tab:red", label=kind.__name__)
+            axes.plot(grid, learning.smoothed(peer["curve"], grid), "tab:red", label=kind.__name__)
         axes.set(title=name, xscale="log", xlabel="steps", ylabel="return while learning")
         axes.grid(alpha=0.3)
         axes.minorticks_off()
         axes.legend(loc="lower right", fontsize="small")
     figure.savefig(path, dpi=90)
-
-
-def _smoothed(curve: list, grid: np.ndarray) -> list[float]:
-    """The mean return of the episodes in the last fifth of the steps so far, or of the nearest."""
-    ends, returns = np.transpose(curve)
-    chosen = [(0.8 * steps < ends) & (ends <= steps) for steps in grid]
-    nearest = np.interp(grid, ends, returns, left=np.nan)
-    return [returns[c].mean() if c.any() else x for c, x in zip(chosen, nearest, strict=True)]
 
 
 def live() -> Iterator[Row]:

@@ -1,18 +1,20 @@
 """Learning from nothing: each trial is one seed of one row of the table."""
 
 import math
+import resource
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import gymnasium
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
 from benchmarks import pendulum
+from benchmarks.timing import Timed
 from lookahead_planner import Planner
 from lookahead_planner.episodes import start_episode
+from lookahead_planner.learning.online.hyperparameters import Hyperparameters
 from lookahead_planner.learning.online.practice import practise
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
@@ -32,12 +34,9 @@ ENVIRONMENTS = {
 }
 
 
-def learner(name: str, seed: int) -> Planner:
-    torch.set_num_threads(1)
-    threadpool_limits(1)
-    planner = Planner.load(name, learn=True, seed=seed)
-    planner.deadline = math.inf
-    return planner
+def learner(name: str, seed: int, chosen: Hyperparameters) -> Planner:
+    """On one core, as each core has a trial."""
+    return Planner.load(name, learn=chosen, seed=seed, threads=1, deadline=math.inf)
 
 
 def frozen(planner: Planner) -> Planner:
@@ -75,8 +74,8 @@ def steps_to_hold(planner: Planner, robot, steps: int) -> int:
     return last_down + 1
 
 
-def swingup(seed: int) -> dict:
-    planner, robot = learner("swingup", seed), make_simulator(load_task("swingup"))
+def swingup(seed: int, chosen: Hyperparameters) -> dict:
+    planner, robot = learner("swingup", seed, chosen), make_simulator(load_task("swingup"))
     upright = steps_to_hold(planner, robot, 1000)
     starts = pendulum.starts(range(100))
     regret = pendulum.play(frozen(planner).act, starts).regret(np.full(100, BEST_KNOWN))
@@ -84,8 +83,8 @@ def swingup(seed: int) -> dict:
     return {"upright": upright, "regret": regret, "again": steps_to_hold(planner, robot, 300)}
 
 
-def cartpole(seed: int) -> dict:
-    planner = learner("cartpole", seed)
+def cartpole(seed: int, chosen: Hyperparameters) -> dict:
+    planner = learner("cartpole", seed, chosen)
     task = planner.task
     episode = start_episode(make_simulator(task), task, TRAINING_SEEDS + seed, 300)
     practise(planner, episode, 300)
@@ -93,8 +92,8 @@ def cartpole(seed: int) -> dict:
     return {"return": mean, "successes": good, "held": episode.success}
 
 
-def environment(name: str, seed: int) -> dict:
-    (steps, episodes), planner = ENVIRONMENTS[name], learner(name, seed)
+def environment(name: str, seed: int, chosen: Hyperparameters, steps: int, episodes: int) -> dict:
+    planner = learner(name, seed, chosen)
     episode = start_episode(
         make_simulator(planner.task), planner.task, TRAINING_SEEDS + seed, steps
     )
@@ -104,16 +103,29 @@ def environment(name: str, seed: int) -> dict:
         if episode.ended:
             curve.append((done, episode.returns[-1]))
     final = frozen(planner)
+    final.act = act = Timed(final.act)
     mean, good = score(final, episodes)
     result = {
         "return": mean,
         "successes": good,
         "depth": final.model.dynamics.depth,
         "curve": curve,
+        "hold": final.model.hold,
+        # Of calls that only repeat a held action, there are `hold - 1` for each decision.
+        "decision": act.mean * final.model.hold,
+        "torch": "torch" in sys.modules,
     }
     if name == "CartPole-v1":
         result["endless"] = endless(final, seed)
     return result | {"failures": planner.learner.failures}
+
+
+def smoothed(curve: list, grid: np.ndarray) -> list[float]:
+    """The mean return of the episodes in the last fifth of the steps so far, or of the nearest."""
+    ends, returns = np.transpose(curve)
+    chosen = [(0.8 * steps < ends) & (ends <= steps) for steps in grid]
+    nearest = np.interp(grid, ends, returns, left=np.nan)
+    return [returns[c].mean() if c.any() else x for c, x in zip(chosen, nearest, strict=True)]
 
 
 def endless(planner: Planner, seed: int) -> int:
@@ -126,7 +138,12 @@ def endless(planner: Planner, seed: int) -> int:
     return steps
 
 
-def trial(name: str, seed: int) -> dict:
-    started = perf_counter()
-    result = environment(name, seed) if name in ENVIRONMENTS else globals()[name](seed)
-    return result | {"seconds": perf_counter() - started}
+def trial(name: str, seed: int, changes: dict | None = None, *size: int) -> dict:
+    """changes: to the hyperparameters. size: as in `ENVIRONMENTS`, for one that is not there."""
+    started, chosen = perf_counter(), Hyperparameters(**changes or {})
+    if size := size or ENVIRONMENTS.get(name):
+        result = environment(name, seed, chosen, *size)
+    else:
+        result = globals()[name](seed, chosen)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return result | {"seconds": perf_counter() - started, "megabytes": megabytes}

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from lookahead_planner.learning.fitting import cosine, descent
+from lookahead_planner.learning.online.hyperparameters import Hyperparameters
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.model import Steps
 from lookahead_planner.tasks.environments import make_environment
@@ -34,10 +35,10 @@ def window(states, actions, seed, updates):
     zeros, joined = np.zeros(len(flat[0]), "f4"), np.float32(np.arange(len(flat[0])) % LENGTH > 0)
     steps, fitter = (
         Steps(*flat, zeros, zeros, joined, zeros + 1),
-        EnsembleFitter(TASK, 1, np.random.default_rng(seed)),
+        EnsembleFitter(TASK, Hyperparameters(), 1, 1, np.random.default_rng(seed)),
     )
     fitter.train(steps, updates)
-    model = fitter.solve(steps)[0]
+    model = fitter.solve(steps).model
 
     def predict(seen, torques):
         path = [np.hstack([seen[:, -1], seen[:, -1] - seen[:, -2], torques[:, WARM_UP - 1]])]

@@ -37,6 +37,7 @@ class Episode(ABC):
 
     state: Any
     goal: Any = None
+    has_goal = True
 
     def __init__(self, steps: int) -> None:
         self.length, self.steps, self.total = steps, 0, 0.0
@@ -332,6 +333,8 @@ class GymEpisode(Episode):
     reward, ending: of the last step. After an episode's end, the next step only starts a new one.
     """
 
+    has_goal = False
+
     def __init__(self, env: Any, task: GymTask, seed: int, steps: int | None) -> None:
         stated = task.steps if "steps" in task.model_fields_set else None
         super().__init__(steps or stated or task.spaces.steps or UNLIMITED_STEPS)
@@ -341,7 +344,7 @@ class GymEpisode(Episode):
         self._begin(seed)
 
     def _begin(self, seed: int | None) -> None:
-        self.state = np.ravel(self._env.reset(seed=seed)[0])
+        self.state = self._spaces.to_state(self._env.reset(seed=seed)[0])
         self.total, self.reward, self.ending = 0.0, 0.0, Ending.FIRST
 
     @property
@@ -371,7 +374,7 @@ class GymEpisode(Episode):
             Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.GOING
         )
         self.reward = float(reward)
-        return np.ravel(state), self.reward
+        return self._spaces.to_state(state), self.reward
 
     @property
     def success(self) -> bool | None:

@@ -30,3 +30,7 @@ def require(module: str, extra: str) -> Any:
             f"run pip install '.[{extra}]' in the lookahead_planner checkout"
         )
     return import_module(module)
+
+
+class DivergedError(LookaheadError):
+    """A fit's numbers are no longer finite."""

@@ -61,6 +61,15 @@ class Steps(NamedTuple):
     weights: Floats
 
 
+class Progress(NamedTuple):
+    """Of a run in an environment. steps: the environment's own. returns: of its latest episodes."""
+
+    seed: int
+    steps: int = 0
+    episodes: int = 0
+    returns: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True)
 class Model:
     """A model file's contents.
@@ -75,11 +84,13 @@ class Model:
     gentle: (2, actions), the speed and acceleration that a servo's commands keep to, if it is only
         linear for gentle ones.
     inverse_dynamics: the action that takes a robot with no passive joint towards wanted velocities.
-    steps: a sample of the data of a model that is learned while running, to go on from.
+    steps: the data of a model that is learned while running, to go on from.
     body: the shape of the robot, if it was learned for a spatial task.
     lag: the time constant with which a motor takes up a command, after the delay.
     noise: (state,), the sensors' standard deviations. process_noise: (joints,), those of the
         accelerations that the dynamics miss.
+    hold: an environment's steps that make one step of the dynamics, under the same action.
+    progress: how far its run had come, if it is the checkpoint of an unfinished one.
     """
 
     dynamics: Dynamics
@@ -99,6 +110,8 @@ class Model:
     lag: float = 0.0
     noise: Floats | None = None
     process_noise: Floats | None = None
+    hold: int = 1
+    progress: Progress | None = None
 
     @property
     def mechanism(self) -> Mechanism | None:

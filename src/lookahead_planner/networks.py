@@ -1,6 +1,6 @@
 """A learned network as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +28,14 @@ class Network:
     def __call__(self, inputs: NDArray[Any]) -> Doubles:
         """(..., inputs) -> (..., outputs)."""
         return np.asarray(self.basis(inputs) @ self.weights[-1].T + self.biases[-1])
+
+    def with_head(self, weight: NDArray[Any], bias: NDArray[Any]) -> "Network":
+        """With another last layer."""
+        return replace(
+            self,
+            weights=(*self.weights[:-1], weight.astype(np.float32)),
+            biases=(*self.biases[:-1], bias.astype(np.float32)),
+        )
 
     def basis(self, inputs: NDArray[Any]) -> Doubles:
         """What the last layer reads."""

@@ -23,7 +23,7 @@ from lookahead_planner.control.search import Parts
 from lookahead_planner.costs.term import Residuals
 from lookahead_planner.costs.user import with_terms
 from lookahead_planner.dynamics.mechanism import Mechanism
-from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.choice import explorer_for
 from lookahead_planner.files import check_destination
 from lookahead_planner.model import Model
@@ -39,6 +39,7 @@ from lookahead_planner.tasks.space import Obstacle, Pose
 
 if TYPE_CHECKING:
     from lookahead_planner.collision.checker import Checker
+    from lookahead_planner.learning.online.hyperparameters import Hyperparameters
     from lookahead_planner.learning.online.learner import Learner
     from lookahead_planner.learning.online.refitter import Refitter
     from lookahead_planner.rollout.torch_backend import Step
@@ -66,7 +67,7 @@ class Planner:
         task: AnyTask,
         model: "Model | GridModel | Step | None",
         state_size: int | None = None,
-        learn: bool = False,
+        learn: "bool | Hyperparameters" = False,
         terms: Sequence[Residuals] = (),
         smoothed: bool = False,
         **torch_parts: Any,
@@ -82,11 +83,9 @@ class Planner:
             if isinstance(model, Model) and task.interface == "position" and not model.smoothed:
                 model = model.without_velocities()
         torch_parts = {key: part for key, part in torch_parts.items() if part is not None}
-        self.learner = _learner(task, model, bool(torch_parts)) if learn else None
+        self.learner = _learner(task, model, bool(torch_parts), learn) if learn else None
         self.model = self.learner.model if self.learner else model
-        parts = Parts(size=state_size, learning=learn, torch=torch_parts)
-        if self.learner and self.learner.successor:  # so that it compiles nothing when it comes
-            _control(task, self.learner.successor, terms, parts)
+        parts = Parts(size=state_size, learning=bool(learn), torch=torch_parts)
         self._control = _control(task, self.model, terms, parts)
         self.delay = self._control.delay
         self.deadline = task.planner.deadline or (
@@ -103,7 +102,7 @@ class Planner:
         task: TaskSource,
         model: "str | os.PathLike[str] | Step | None" = None,
         *,
-        learn: bool = False,
+        learn: "bool | Hyperparameters" = False,
         terms: Sequence[Residuals] = (),
         cost: "Step | None" = None,
         terminal_cost: Any = None,
@@ -128,7 +127,7 @@ class Planner:
         parts |= {"terms": terms, "smoothed": smoothed}
         shipped = task.model and task.model.parent == SHIPPED and not _would_fall(task)
         if learn and model is None and (task.model is None or shipped):
-            return cls(task, None, learn=True, **parts)
+            return cls(task, None, learn=learn, **parts)
         source = task.model if model is None else model
         if source is None and isinstance(task, GridTask):  # the shipped one holds for any size
             source = load_task("blockworld").model
@@ -434,7 +433,9 @@ def _would_fall(task: AnyTask) -> bool:
     )
 
 
-def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner | Refitter":
+def _learner(
+    task: AnyTask, model: object, torch_parts: bool, chosen: "bool | Hyperparameters"
+) -> "Learner | Refitter":
     if isinstance(task, GridTask) or torch_parts or not (model is None or isinstance(model, Model)):
         raise LookaheadError("learning while running is not for a grid, or your own torch parts")
     if isinstance(task, RobotTask) and model and model.mechanism:
@@ -446,7 +447,6 @@ def _learner(task: AnyTask, model: object, torch_parts: bool) -> "Learner | Refi
             "learning from nothing tries efforts at random, and would drop this arm; "
             "explore and train first, and learn on from that model"
         )
-    require("torch", "train")
     from lookahead_planner.learning.online.learner import Learner
 
-    return Learner(task, model)
+    return Learner(task, model) if isinstance(chosen, bool) else Learner(task, model, chosen)

@@ -1,10 +1,14 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from processes import assert_one_line_error, lookahead, read_bag, started
+
+from lookahead_planner.model_file.file import load_model
+from lookahead_planner.tasks.file import load_task
 
 pytest.importorskip("rclpy")
 
@@ -41,6 +45,24 @@ def test_an_environment_is_trained_scored_and_run_over_topics():
     ran = result_of("run", "CartPole-v1", "--model", "m", "--seed", 7, "--lockstep", "--bag", "b")
     assert ran["return"] == scored["returns"][0] > 60
     assert len(read_bag("b")["/observation"]) == ran["steps"] + 1
+
+
+def test_training_shows_its_returns_and_resumes_after_ctrl_c():
+    words = "train", "Pendulum-v1", "--out", "m", "--steps"
+    with started(*words, 50_000) as process:
+        next(line for line in process.stderr if "latest returns" in line)
+        while not Path("m.checkpoint").exists():
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        log = process.communicate(timeout=60)[1]
+    assert process.returncode == 130 and "Traceback" not in log
+    assert os.listdir() == ["m.checkpoint"]
+    steps = load_model(Path("m.checkpoint"), load_task("Pendulum-v1")).progress.steps + 100
+    done = lookahead(*words, steps)
+    assert f"after {steps - 100} steps" in done.stderr and f"{steps} steps in" in done.stdout
+    assert os.listdir() == ["m"]
+    printed = lookahead("eval", "Pendulum-v1", "--model", "m", "--seeds", 0).stdout
+    assert printed.startswith("return: mean") and "goal" not in printed
 
 
 def test_learning_over_topics_goes_on_through_the_ends_of_episodes():

@@ -8,7 +8,6 @@ import gymnasium
 import gymnasium.utils.env_checker
 import numpy as np
 import pytest
-import torch
 from builders import final_degrees, play, two_link_network
 
 from benchmarks.learning import score
@@ -20,7 +19,6 @@ from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
 from pendulum_sim import GymPendulum
 
-torch.set_num_threads(1)
 HANGING = np.array([math.pi, 0.0])
 
 
@@ -98,7 +96,7 @@ def test_what_is_learned_while_running_gets_gradients_a_delay_threads_and_other_
     np.testing.assert_allclose(play(planner, [(0, 0)])[0][-20:, 0, 0], 0.195, atol=0.01)
 
 
-def test_a_trained_model_is_replaced_only_once_the_robot_has_changed():
+def test_a_trained_model_is_corrected_only_once_the_robot_has_changed():
     shutil.copy(load_task("swingup").model, "first")
     planner, robot = Planner.load("swingup", "first", learn=True), GymPendulum(0.05)
     assert learn(planner, robot, 100)[70:].max() < 10 and planner.learner.swaps == 0
@@ -200,14 +198,13 @@ def test_a_transition_that_is_not_finite_is_dropped_and_counted(place):
 def test_a_fit_that_diverges_leaves_the_last_good_model_in_control(monkeypatch):
     planner, robot = Planner.load("swingup", learn=True, seed=50), GymPendulum(0.05)
     learn(planner, robot, 30)
-    monkeypatch.setattr("lookahead_planner.learning.online.world.LEARNING_RATE", 1e30)
+    monkeypatch.setattr("lookahead_planner.learning.online.world.falling", lambda _, n: [1e30] * n)
     assert learn(planner, robot, 120)[100:].max() < 10
     assert planner.learner.failures > 0
 
 
-def test_memory_is_bounded_and_keeps_the_newest_steps(monkeypatch):
-    monkeypatch.setattr(replay, "CAPACITY", 8)
-    kept = replay.Replay(1, 1)
+def test_memory_is_bounded_and_keeps_the_newest_steps():
+    kept = replay.Replay(1, 1, 8)
     for k in range(20):
         kept.add(k, -k, 1, 0, 0, k != 15, 1)
     steps = replay.with_past(kept.steps(), 1)

@@ -64,14 +64,17 @@ def test_format_1_as_documented_still_opens(tmp_path):
         ("2_learned_swingup", "swingup"),
         ("2_learned_cartpole", "CartPole-v1"),
         ("3_two_link", "two_link"),
+        ("4_learned_cartpole", "CartPole-v1"),
     ],
 )
 def test_an_older_format_opens_whole_and_controls(name, task):
     """These files were written by the release that had that format."""
     path, task = Path(__file__).parent / f"stored/format_{name}.safetensors", load_task(task)
     save_model(load_model(path, task), Path("m"))
-    old, new = (sorted(a.tobytes() for a in load_file(file).values()) for file in (path, "m"))
-    assert old == new
+    old, new = load_file(path), {a.tobytes() for a in load_file("m").values()}
+    # An ensemble's `home` has moved into its last layer; see the next test.
+    moved = ("home", "head.", "dynamics.home", "dynamics.2.") if "learned" in name else ()
+    assert all(a.tobytes() in new for key, a in old.items() if not key.startswith(moved))
     pytest.importorskip("pybullet")
     planner = Planner.load(task, model="m", deadline=math.inf)
     episode = start_episode(make_simulator(task), task, 1)
@@ -80,6 +83,17 @@ def test_an_older_format_opens_whole_and_controls(name, task):
     while not episode.over:
         episode.step(planner.act(episode.state))
     assert episode.success
+
+
+def test_an_older_ensemble_predicts_the_same_motion_and_the_cost_of_its_home():
+    path = Path(__file__).parent / "stored/format_4_learned_cartpole.safetensors"
+    model, old = load_model(path, load_task("CartPole-v1")), load_file(path)
+    states, (centre, pull) = model.steps.states, old["dynamics.home"]
+    inputs, network = np.hstack([states, model.steps.actions]), model.dynamics.network
+    before = network.with_head(old["dynamics.2.weight"], old["dynamics.2.bias"])
+    added, home = network(inputs) - before(inputs), (states - centre) ** 2 @ pull
+    assert not np.delete(added, [4, 6], 1).any()
+    assert np.abs(added[:, 4] - home).mean() < 0.2 * home.mean()
 
 
 def test_a_verdict_is_stored():

@@ -14,20 +14,17 @@ from lookahead_planner.networks import Network, features
 from lookahead_planner.rollout.interface import Batch
 from lookahead_planner.rollout.numba_backend import KernelRollout
 
-ATTITUDE = Attitude(0.9, -0.7, 0.3)
+ATTITUDE = Attitude(0.9, -0.7)
 
 
 def expected(model, guidance, task, discrete, state, plan):
-    size, total, alive, trust, believed, score = len(state), 0, 1, 1, 0, Score(task)
+    size, total, alive, score = len(state), 0, 1, Score(task)
     for action in plan:
         out = model.outputs(state, np.eye(len(action))[action.argmax()] if discrete else action)
         state, (cost, odds, final) = (state + out[:size]).clip(*model.bounds), out[size:-MEMBERS]
         ends, variance = 1 / (1 + np.exp(-odds)), out[-MEMBERS:] @ out[-MEMBERS:]
         cost = score(state, action) + (1 - ends) * cost + ends * final
-        cost += (state - model.home[0]) ** 2 @ model.home[1]
-        believed = trust * cost + (1 - trust) * believed
-        total += alive * (believed + ATTITUDE.caution * variance / (1 + variance))
-        trust *= 1 - ATTITUDE.distrust * variance / (1 + variance)
+        total += alive * (cost + ATTITUDE.caution * variance / (1 + variance))
         alive *= ATTITUDE.discount * (1 - ends)
     return total + alive * (guidance.floor + guidance.value(features(state, task.wraps))[0] ** 2)
 
@@ -54,8 +51,8 @@ def test_the_kernel_adds_up_and_differentiates_an_outlook(seed, joints, plans, d
     trunk = random_network(rng, [inputs + actions, 11, 13])
     head = random_network(rng, [inputs + actions + 13, size + OUTCOMES + MEMBERS], scale=0.3)
     network = Network(trunk.weights + head.weights, trunk.biases + head.biases, skip=True)
-    bounds, home = np.float32([[-2] * size, [2] * size]), rng.random((2, size), "f4")
-    model = Ensemble(network, task.wraps, bounds=bounds, home=home, scale=1.0, curious=False)
+    bounds = np.float32([[-2] * size, [2] * size])
+    model = Ensemble(network, task.wraps, bounds=bounds, discount=0.9, curiosity=0.7, caution=0.2)
     guidance = Guidance(random_network(rng, [inputs, 9, 1]), floor=-3.0)
     rollout = KernelRollout(model, Objective(task), guidance, ATTITUDE, discrete)
     batch, drawn = Batch.of(rollout, 2, 6, plans), random_batch(rng, rollout, 2, 6, plans)

@@ -15,6 +15,7 @@ from lookahead_planner.episodes import start_episode
 from lookahead_planner.errors import LookaheadError, PlanningError
 from lookahead_planner.simulators import make_simulator
 from lookahead_planner.tasks.file import load_task
+from lookahead_planner.tasks.gym import GymTask
 from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,10 @@ def evaluate(
         print(json.dumps(totals | result), file=output)
         return
     lines = [f"return: mean {fmean(returns):.2f}, worst {min(returns):.2f}"]
-    if None not in result["success"]:
+    if isinstance(wanted, GymTask):  # it has no goal, though it may have a mark of its own
+        if passed := result["success"].count(True):
+            lines.append(f"{passed} of {len(chosen)} episodes count as a success")
+    elif None not in result["success"]:
         lines.insert(0, f"{sum(result['success'])} of {len(chosen)} episodes ended at the goal")
     if episodes[0].get("tool_position_error") is not None:
         distance, angle = max(result["tool_position_error"]), max(result["tool_orientation_error"])

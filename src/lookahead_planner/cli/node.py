@@ -32,7 +32,7 @@ def node(context: typer.Context, kind: str) -> None:
 
             simulator = process.add(SimulatorNode(options.SimulatorOptions()))
             process.spin()
-            simulator.get_logger().info(terminal.verdict(simulator.episode.summary()))
+            simulator.get_logger().info(terminal.verdict(simulator.episode))
         elif kind == "watchdog":
             from lookahead_planner.ros.watchdog_node import WatchdogNode
 

@@ -135,7 +135,9 @@ def run(
     words = f"{planner.decisions} decisions"
     if simulator:
         explored = explore and not (result["crossed"] or result.get("contact"))
-        words = f"{result['steps']} steps explored" if explored else terminal.verdict(result)
+        words = (
+            f"{result['steps']} steps explored" if explored else terminal.verdict(simulator.episode)
+        )
     if result.get("obstruction"):
         words += f"\nobstructed: {terminal.printable(result['obstruction'])}"
     words += (

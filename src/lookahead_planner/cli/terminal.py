@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, Any, TextIO, cast
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
 from rich.console import Console, Group
@@ -17,6 +17,9 @@ from rich.table import Table
 from rich.text import Text
 
 from lookahead_planner.background import BackgroundWriter
+
+if TYPE_CHECKING:
+    from lookahead_planner.episodes import Episode
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="A shipped task, a task file or a Gymnasium id.")
@@ -99,13 +102,14 @@ def track(steps: range, label: str) -> Iterator[int]:
             meter.show(done, last=done == len(steps))
 
 
-def verdict(summary: dict[str, object]) -> str:
-    """An episode's `summary` in words."""
+def verdict(episode: "Episode") -> str:
+    """Its `summary` in words."""
+    summary = episode.summary()
     words = f"{summary['steps']} steps, return {summary['return']:.2f}"
     if contact := summary.get("contact"):
         return printable(f"{words}, failed by a contact: {contact}")
     if crossed := summary.get("crossed"):
         return printable(f"{words}, failed by crossing a limit: {crossed}")
-    if summary["success"] is None:
-        return words
+    if not episode.has_goal or summary["success"] is None:
+        return words + ", a success" * bool(summary["success"])
     return f"{words}, {'at the goal' if summary['success'] else 'not at the goal'}"

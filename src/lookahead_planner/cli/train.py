@@ -1,5 +1,6 @@
 """`lookahead train`: learn a model from bags, or from a task's simulator."""
 
+import logging
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,11 @@ from lookahead_planner.tasks.settings import Training
 
 if TYPE_CHECKING:
     from lookahead_planner.learning.train import Trained
+
+log = logging.getLogger(__name__)
+
+# Added to the model file's name, for that of an unfinished run in an environment.
+CHECKPOINT = ".checkpoint"
 
 
 def train(
@@ -47,6 +53,7 @@ def train(
     """Learn a model from bags, or from the task's simulator, and save it.
 
     A robot's model is then tried out. If it fails, it is still saved, and the exit code is 1.
+    An environment's run is saved as it goes, and the same command resumes it.
     """
     from lookahead_planner.kinematics.body import body_for
     from lookahead_planner.model_file.file import save_model, with_body
@@ -54,7 +61,8 @@ def train(
     wanted = load_task(task)
     bags = [expand_home(bag) for bag in bags or ()]
     out = expand_home(out or f"{Path(task).stem}.safetensors")
-    protect_inputs([out], inputs.of_task(task, wanted) | inputs.of_bags(bags))
+    written = [out, Path(f"{out}{CHECKPOINT}")] if isinstance(wanted, GymTask) else [out]
+    protect_inputs(written, inputs.of_task(task, wanted) | inputs.of_bags(bags))
     check_destination(out, overwrite)
     if bags and not isinstance(wanted, RobotTask):
         raise LookaheadError("a grid or an environment is learned in its simulator, not from bags")
@@ -68,6 +76,9 @@ def train(
     if isinstance(wanted, RobotTask) and wanted.spatial:
         body_for(wanted)  # so that a fault in the robot's shape shows before the training does
     output = terminal.claim_stdout()
+    if isinstance(wanted, GymTask):
+        print(_practise(wanted, sim, seed, out, overwrite), f"model: {out}", sep="\n", file=output)
+        return
     # These networks are too small to gain from torch's threads, and one thread is repeatable.
     require("torch", "train").set_num_threads(1)
     from lookahead_planner.bags.exploration import explore_and_load
@@ -78,9 +89,6 @@ def train(
     from lookahead_planner.learning.verdict import advice, judge
     from lookahead_planner.model import Model
 
-    if isinstance(wanted, GymTask):
-        print(_practise(wanted, sim, seed, out, overwrite), f"model: {out}", sep="\n", file=output)
-        return
     if bags and isinstance(wanted, RobotTask):
         topics = Topics(tuple(states or ()), commands)
         recordings = [load_recording(bag, wanted, topics) for bag in bags]
@@ -120,16 +128,21 @@ def _error_table(trained: "Trained") -> list[str]:
 
 def _practise(task: GymTask, engine: str, seed: int, out: Path, overwrite: bool) -> str:
     """Learn an environment by acting in it, and say how its last episodes went."""
-    from lookahead_planner.episodes import GymEpisode
-    from lookahead_planner.learning.online import practice
-    from lookahead_planner.learning.transitions import FIRST_SEED
-    from lookahead_planner.planner import Planner
+    from lookahead_planner.learning.online.practice import STEPS, Practice
 
-    planner = Planner.load(task, learn=True, seed=seed)
-    steps = task.training.transitions or practice.STEPS
-    with closing(make_simulator(task, engine)) as env:
-        episode = GymEpisode(env, task, FIRST_SEED + seed, steps)
-        practice.practise(planner, episode, steps, terminal.track)
-    planner.save(out, overwrite)
-    last = ", ".join(f"{total:.1f}" for total in episode.returns[-5:])
-    return f"{steps} steps in {len(episode.returns)} episodes; the last returned {last}"
+    practice = Practice(task, seed, Path(f"{out}{CHECKPOINT}"))
+    steps, checkpoint = task.training.transitions or STEPS, practice.checkpoint
+    if done := practice.progress.steps:
+        log.warning("resuming from %s, after %d steps", terminal.printable(str(checkpoint)), done)
+    with terminal.Meter("Learning", steps) as meter:
+        for progress in practice.run(steps, engine):
+            detail = f"latest returns {_listed(progress.returns)}" * bool(progress.returns)
+            meter.show(progress.steps, detail, last=progress.steps == steps)
+    practice.planner.save(out, overwrite)
+    checkpoint.unlink(missing_ok=True)
+    _, done, episodes, returns = practice.progress
+    return f"{done} steps in {episodes} episodes; the last returned {_listed(returns)}"
+
+
+def _listed(returns: tuple[float, ...]) -> str:
+    return ", ".join(f"{total:.1f}" for total in returns)

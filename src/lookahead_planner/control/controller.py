@@ -383,5 +383,4 @@ class Controller(Control):
 
     def _attitude(self) -> Attitude:
         assert self._model
-        learning = self._parts.learning
-        return attitude_to(self._model.dynamics, self._objective.jointed, learning, learning)
+        return attitude_to(self._model.dynamics, self._parts.learning)

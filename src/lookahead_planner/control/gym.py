@@ -1,5 +1,6 @@
 """The controller for a Gymnasium environment, in that environment's own spaces."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from lookahead_planner.tasks.gym import GymTask
 class GymController(Controller):
     def __init__(self, task: GymTask, model: Model, learning: bool) -> None:
         self._own, self._spaces = task, task.spaces
+        self._hold, self._left = model.hold, 0
+        self._rng = np.random.default_rng([task.planner.seed, 5])
         discrete = self._spaces.first is not None
         super().__init__(task.motors, model, Parts((), len(task.wraps), discrete, learning))
 
@@ -25,8 +28,29 @@ class GymController(Controller):
         return self._own
 
     def decide(self, state: ArrayLike, started: float, deadline: float) -> tuple[Any, bool]:
-        actions, in_time = super().decide(self._flat(state), started, deadline)
-        return self._spaces.to_action(actions), in_time
+        """A decision stands for as many calls as the model holds an action."""
+        states, in_time = self._checked(self._flat(state)), True
+        if self._left and len(np.atleast_2d(states)) == len(self._commands.last):
+            self._left -= 1
+        else:
+            self._left = 0  # in case of an error
+            in_time = super().decide(states, started, deadline)[1]
+            self._left = self._hold - 1
+            guidance = self._aim.guidance
+            if self._parts.learning and guidance and guidance.excitation:
+                last, limits = self._commands.last, self._spaces.limits
+                noise = (
+                    self._rng.normal(0, guidance.excitation, last.shape)
+                    * np.ptp(limits, axis=0)
+                    / 2
+                )
+                super().overrule((last + noise).clip(*limits))
+        last = self._commands.last
+        return self._spaces.to_action(last if states.ndim > 1 else last[0]), in_time
+
+    def reset(self, rows: ArrayLike | None) -> None:
+        super().reset(rows)
+        self._left = 0
 
     def plan(self) -> Plan | None:
         plan = super().plan()
@@ -43,5 +67,5 @@ class GymController(Controller):
         super().overrule(np.array(list(map(self._spaces.to_numbers, rows))))
 
     def _flat(self, state: ArrayLike) -> Any:
-        given = numbers("state", state)
-        return given.ravel() if given.shape == self._spaces.seen else given
+        given = state if isinstance(state, Mapping) else numbers("state", state)
+        return self._spaces.to_state(given)

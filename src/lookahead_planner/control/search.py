@@ -29,13 +29,9 @@ ROUTE_STEPS, ROUTE_TAIL_SECONDS = 32, 0.08
 # iLQR's work grows with the cube of this.
 MOST_JOINTS = 32
 
-UNCERTAIN = {"optimizer": "cem", "horizon": 25, "samples": 64, "iterations": 3}
-DISCOUNT, DISTRUST = 0.99, 0.02
-# The cost of full uncertainty, in large costs of one step: before anything was found, in learning,
-# and after.
-CURIOUS, EXPLORING, CAUTIOUS = -2.0, -0.02, 0.2
-# Where the reward is not known either: in learning; and after, unless an episode can end badly.
-SEEKING_REWARD, TRUSTING = -0.4, 0.05
+# An ensemble's plans have as many steps as this many weights allow, within these numbers.
+UNCERTAIN = {"optimizer": "cem", "samples": 64, "iterations": 3}
+PLAN_WEIGHTS, PLAN_STEPS = 400_000, (10, 25)
 # An ensemble's bounds are about this many standard deviations of its data apart.
 BOUND_DEVIATIONS = 20
 
@@ -85,7 +81,10 @@ def choose_search(
     residuals = model is not None and parts.size is None and not parts.torch
     defaults: dict[str, Any] = {"optimizer": "gradient"}
     if model and model.dynamics.uncertain and (parts.learning or trained or not residuals):
-        defaults = UNCERTAIN
+        steps = PLAN_WEIGHTS // sum(weight.size for weight in model.dynamics.network.weights)
+        defaults = UNCERTAIN | {"horizon": int(np.clip(steps, *PLAN_STEPS))}
+        if steps < PLAN_STEPS[1]:
+            defaults |= {"samples": 32, "iterations": 2, "noise": 0.5}
     elif residuals and not trained and len(task.joints) <= MOST_JOINTS:
         defaults = {"optimizer": "ilqr"}
     guidance, tail = trained, 1.0
@@ -116,14 +115,11 @@ def choose_search(
     return Search(task.planner.model_copy(update=defaults | given), guidance, tail)
 
 
-def attitude_to(dynamics: Dynamics, jointed: bool, exploring: bool, learning: bool) -> Attitude:
-    """exploring: seek uncertainty a little. learning: a lot, if nothing else is worth seeking."""
+def attitude_to(dynamics: Dynamics, exploring: bool) -> Attitude:
+    """exploring: seek uncertainty, in place of avoiding it."""
     if not isinstance(dynamics, Ensemble):
         return Attitude()
-    seeking = EXPLORING if jointed else SEEKING_REWARD
-    avoiding = CAUTIOUS if jointed or dynamics.home[1].any() else TRUSTING
-    caution = CURIOUS if learning and dynamics.curious else seeking if exploring else avoiding
-    return Attitude(DISCOUNT, caution * float(dynamics.scale), DISTRUST)
+    return Attitude(dynamics.discount, -dynamics.curiosity if exploring else dynamics.caution)
 
 
 def with_lqr(guidance: Guidance | None, dynamics: Dynamics, task: RobotTask) -> Guidance | None:
@@ -133,4 +129,4 @@ def with_lqr(guidance: Guidance | None, dynamics: Dynamics, task: RobotTask) -> 
     deviation = np.minimum(np.ptp(dynamics.bounds, axis=0).astype(float) / BOUND_DEVIATIONS, 2)
     with np.errstate(all="ignore"):
         found = find_lqr(dynamics, task, deviation + 1e-6) if dynamics.bounds.any() else None
-    return replace(guidance or Guidance(), lqr=found[0] if found else None)
+    return replace(guidance or Guidance(), lqr=found[0] if found else None, lqr_alone=True)

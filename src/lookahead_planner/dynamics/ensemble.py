@@ -20,34 +20,32 @@ class Ensemble(Dynamics):
     each of the `MEMBERS` is from it.
 
     bounds: (2, state), which predictions are kept between.
-    home: (2, state), a centre and weights for the squared distance from it, which is a cost. Where
-        ends are bad, it keeps plans from drifting to edges that a few ends cannot trace.
-    scale: a large cost for one step. curious: no reward has yet depended on the state.
+    discount: what the next step counts for, against this one.
+    curiosity: what a fully uncertain step is worth while learning. caution: what it costs after.
     """
 
     bounds: Floats
-    home: Floats
-    scale: float
-    curious: bool
+    discount: float
+    curiosity: float
+    caution: float
 
     uncertain = skip = True
 
     @staticmethod
     def predict(state: Any, action: Any, outputs: Any, numbers: Any) -> Prediction:
         size = state.shape[-1]
-        low, high, centre, pull = numbers.reshape(4, size)
-        after = np.clip(state + outputs[..., :size], low, high)
+        after = np.clip(state + outputs[..., :size], *numbers.reshape(2, size))
         going, odds, final = (outputs[..., size + i] for i in range(OUTCOMES))
         ends = 1 / (1 + np.exp(-np.clip(odds, -SUREST_ODDS, SUREST_ODDS)))
-        cost = going + ends * (final - going) + np.square(after - centre) @ pull
         variance = np.square(outputs[..., -MEMBERS:]).sum(-1)
+        cost = going + ends * (final - going)
         return Prediction(after, Outlook(cost, ends, variance / (1 + variance)))
 
     @classmethod
     def shapes(cls, size: int) -> tuple[int, dict[str, tuple[int, ...]]]:
-        own = {"bounds": (2, size), "home": (2, size), "scale": (), "curious": ()}
+        own = {"bounds": (2, size), "discount": (), "curiosity": (), "caution": ()}
         return size + OUTCOMES + MEMBERS, own
 
     @property
     def numbers(self) -> Floats:
-        return np.concatenate([self.bounds, self.home], axis=None, dtype=np.float32)
+        return self.bounds.ravel()

@@ -38,6 +38,10 @@ class Guidance:
     horizon: the length of plan that they need to control well.
     pace: (joints,), in 1/s. If given, `policy` is the inverse dynamics: after the features, it
         reads each joint's wanted velocity, which is the reference's less `pace` times the error.
+    lqr_alone: wherever the LQR proposes an action, the policy network has no share in it.
+    tether: what a plan pays for each action that is half its range from the policy's plan, in
+        shares of that plan's cost. A search would else find the value's errors.
+    excitation: the noise on an environment's actions while it is learned, in half ranges.
     """
 
     value: Network | None = None
@@ -46,3 +50,6 @@ class Guidance:
     horizon: int | None = None
     pace: Floats | None = None
     floor: float = 0.0
+    lqr_alone: bool = False
+    tether: float = 0.0
+    excitation: float = 0.0

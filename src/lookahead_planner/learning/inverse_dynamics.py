@@ -2,12 +2,12 @@
 
 import math
 
-import numpy as np
 import torch
 
 from lookahead_planner.arrays import Floats
 from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.learning.fitting import Normalised, cosine, descent, spread
+from lookahead_planner.learning.linear_inverse import linear_inverse
 from lookahead_planner.networks import Network
 from lookahead_planner.progress import Track
 from lookahead_planner.rollout.modules import StateSpace, to_module
@@ -44,12 +44,3 @@ def fit_inverse_dynamics(world: Network, visited: Floats, task: RobotTask, track
         loss = (miss.square().sum(1) + 1e-4).sqrt().mean() + 0.01 * beyond.square().mean()
         step(loss, LEARNING_RATE * cosine(update / UPDATES))
     return network.export()
-
-
-def linear_inverse(world: Network, joints: int) -> Network:
-    """A linear model's: the action that gives the wanted velocities in one step."""
-    weight, bias = world.weights[0][joints:].astype(float), world.biases[0][joints:]
-    inverse = np.linalg.pinv(weight[:, -joints:])
-    coasting = weight[:, :-joints] + np.eye(joints, weight.shape[1] - joints, joints)
-    weights = inverse @ np.hstack([-coasting, np.eye(joints)])
-    return Network((weights.astype(np.float32),), ((-inverse @ bias).astype(np.float32),))

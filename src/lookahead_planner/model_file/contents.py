@@ -13,14 +13,14 @@ from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.guidance.parts import Guidance, Lqr
 from lookahead_planner.kinematics.body import body_facts, read_body
-from lookahead_planner.model import Model, Steps, Verdict, describe_robot
+from lookahead_planner.model import Model, Progress, Steps, Verdict, describe_robot
 from lookahead_planner.model_file.tensors import Facts, Tensors, read_network, read_tensor
 from lookahead_planner.networks import Network
 from lookahead_planner.tasks.grid import Grid, GridTask
 from lookahead_planner.tasks.gym import ContinuousTask
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
-from lookahead_planner.tasks.settings import MAX_DELAY, MAX_HORIZON
+from lookahead_planner.tasks.settings import MAX_DELAY, MAX_HOLD, MAX_HORIZON
 
 AnyModel = Model | GridModel
 
@@ -52,14 +52,15 @@ def _parts(model: Model) -> dict[str, Any]:
     (kind,) = (name for name, kind in KINDS.items() if type(dynamics) is kind)
     parts = model.robot | {"kind": kind, "dynamics": dynamics.network, "depth": dynamics.depth}
     parts |= {f"dynamics.{key}": getattr(dynamics, key) for key in dynamics.shapes(0)[1]}
-    parts |= {"dynamics.facts": dynamics.facts(), "lag": model.lag}
+    parts |= {"dynamics.facts": dynamics.facts(), "lag": model.lag, "hold": model.hold}
     parts |= {key: getattr(model, key) for key in ("purpose", "far", "delay", "derived", "verdict")}
-    parts |= {"horizon": guidance.horizon, "floor": guidance.floor, "smoothed": model.smoothed}
+    parts |= {"horizon": guidance.horizon, "floor": guidance.floor, "tether": guidance.tether}
+    parts |= {"smoothed": model.smoothed}
     optional: dict[str, Any]
     optional = {"value": guidance.value, "policy": guidance.policy, "seen": model.seen}
     optional |= {"inverse_dynamics": model.inverse_dynamics, "gentle": model.gentle}
     optional |= {"noise": model.noise, "process_noise": model.process_noise}
-    optional |= {"body": model.body and body_facts(model.body)}
+    optional |= {"body": model.body and body_facts(model.body), "progress": model.progress}
     parts |= {key: part for key, part in optional.items() if part is not None}
     parts |= {f"lqr.{key}": a for key, a in (vars(guidance.lqr) if guidance.lqr else {}).items()}
     return parts | {
@@ -105,6 +106,8 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
         raise ValueError("its gentle limits are not positive")
     for key in (key for key in ("delay", "lag") if not 0 <= facts[key] <= MAX_DELAY):
         raise ValueError(f"its {key} is {facts[key]!r}")
+    if not (type(facts["hold"]) is int and 1 <= facts["hold"] <= MAX_HOLD):
+        raise ValueError(f"it holds an action for {facts['hold']!r} steps")
     sizes = {"noise": size, "process_noise": size // 2}
     noises = {key: read_tensor(tensors, key, n) for key, n in sizes.items() if key in tensors}
     return Model(
@@ -125,6 +128,8 @@ def assemble(tensors: Tensors, facts: Facts, task: AnyTask) -> AnyModel:
         lag=facts["lag"],
         noise=noises.get("noise"),
         process_noise=noises.get("process_noise"),
+        hold=facts["hold"],
+        progress=_progress(*facts["progress"]) if "progress" in facts else None,
     )
 
 
@@ -139,6 +144,8 @@ def _dynamics(tensors: Tensors, facts: Facts, task: ContinuousTask) -> Dynamics:
         own[name] = read_tensor(tensors, key, *shape) if shape else facts[key]
         if not (shape or math.isfinite(own[name])):
             raise ValueError(f"{key} is {own[name]!r}")
+    if not 0 < own.get("discount", 0.5) < 1:
+        raise ValueError(f"its discount is {own['discount']!r}")
     own |= kind.from_facts(facts["dynamics.facts"], size, actions)
     wraps = model_wraps(task)
     inputs = size + int(wraps.sum()) + actions
@@ -153,13 +160,22 @@ def _guidance(tensors: Tensors, facts: Facts, dynamics: Dynamics) -> Guidance | 
     inputs, policy, lqr = size + int(dynamics.wraps.sum()), None, None
     if not (horizon is None or (isinstance(horizon, int) and 1 <= horizon <= MAX_HORIZON)):
         raise ValueError(f"its horizon is {horizon!r}")
-    if "policy" in facts["activations"]:
+    if not (0 <= facts["tether"] < math.inf):
+        raise ValueError(f"its tether is {facts['tether']!r}")
+    if "lqr.state" in tensors:
         shapes = {"curvature": (size, size), "action": (actions,), "gain": (actions, size)}
         names = [field.name for field in fields(Lqr)]
         lqr = Lqr(*(read_tensor(tensors, f"lqr.{n}", *shapes.get(n, (size,))) for n in names))
+    if "policy" in facts["activations"]:
         policy = read_network(tensors, facts, "policy", inputs, actions)
     value = read_network(tensors, facts, "value", inputs, 1)
-    return Guidance(value, policy, lqr, horizon, floor=float(facts["floor"]))
+    return Guidance(
+        value, policy, lqr, horizon, floor=float(facts["floor"]), tether=float(facts["tether"])
+    )
+
+
+def _progress(seed: int, steps: int, episodes: int, returns: list[float]) -> Progress:
+    return Progress(int(seed), max(int(steps), 0), int(episodes), tuple(map(float, returns)))
 
 
 def _steps(tensors: Tensors, size: int, actions: int) -> Steps:

@@ -21,7 +21,7 @@ from lookahead_planner.tasks.joint import Cost
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_BYTES = 1 << 30
 
 

@@ -60,6 +60,7 @@ class Optimizer(ABC):
         rollout.prepare(self.batch, self.gradients)
         self.best = Best(np.zeros(self.batch.plans.shape[:3], np.float32), np.zeros(rows, "f4"))
         self.half_range = rollout.objective.half_range
+        self._proposed, self._stiffness = np.zeros_like(self.batch.plans[..., :1]), np.zeros(rows)
         self.passes = 0
         self._rows = np.arange(rows)
         # A few states leave the cores to the rollout, which shares out each one's plans.
@@ -103,6 +104,8 @@ class Optimizer(ABC):
         now = perf_counter()
         for iteration in range(self.most_passes):
             self.rollout.evaluate(self.batch, rows, self.gradients, iteration == 0)
+            if (guidance := self.rollout.guidance) and guidance.tether and self.samples > 1:
+                self._tether(rows, iteration, guidance.tether)
             left = self.update(iteration, rows)
             if not left or iteration + 1 == self.most_passes:
                 break
@@ -111,6 +114,18 @@ class Optimizer(ABC):
                 self._finished = False
                 break
         self.passes = max(self.passes, iteration + 1)
+
+    def _tether(self, rows: Indices, iteration: int, weight: float) -> None:
+        """Add the cost of leaving the policy's plan, which is the second of a first pass."""
+        batch = self.batch
+        if iteration == 0:
+            self._proposed[rows] = batch.plans[rows, :, :, 1:2]
+            self._stiffness[rows] = weight * np.nan_to_num(np.abs(batch.costs[rows, 1]), posinf=0)
+        apart = batch.plans[rows] - self._proposed[rows]
+        slopes = apart * np.outer(self._stiffness[rows], self.half_range**-2)[:, None, :, None]
+        batch.costs[rows] += (apart * slopes).sum((1, 2))
+        if self.gradients:
+            batch.gradients[rows] += 2 * slopes
 
     @abstractmethod
     def prepare(self) -> None:

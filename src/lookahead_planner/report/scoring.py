@@ -68,7 +68,7 @@ def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
             elif not isinstance(run.task, GridTask):
                 depth = model.dynamics.depth
                 if isinstance(run.task, GymTask):
-                    stretches = _environment_stretches(run, run.task, depth)
+                    stretches = _environment_stretches(run, run.task, depth, model.hold)
                 else:
                     assert recording
                     stretches = _joint_stretches(
@@ -109,8 +109,9 @@ def _joint_stretches(run: Run, task: Task, recording: Recording, model: Model, d
     return times, recording.states(times), recording.mean_commands(times - delay, model.lag), known
 
 
-def _environment_stretches(run: Run, task: GymTask, depth: int) -> Any:
-    rows, inside = _windows(run, depth)
+def _environment_stretches(run: Run, task: GymTask, depth: int, hold: int) -> Any:
+    """The same, in steps of a model that holds its action. The run need not have held its own."""
+    rows, inside = _windows(run, depth * hold, AHEAD * hold)
     observed = next(iter(run.positions.values()))
     seen = observed.rows(run.steps[rows])
     seen = np.column_stack([seen[:, :1], seen + 1]).clip(0, len(observed.times) - 1)
@@ -118,13 +119,15 @@ def _environment_stretches(run: Run, task: GymTask, depth: int) -> Any:
     sent = np.stack([series.at(run.steps[rows]) for series in run.commands.values()], -1)
     if (first := task.spaces.first) is not None:
         sent = 1.0 * (sent == first + np.arange(task.spaces.limits.shape[1]))
-    return run.clock.times[seen], states, sent, inside & (np.diff(seen) == 1)
+    known = (inside & (np.diff(seen) == 1)).reshape(len(rows), -1, hold).all(2)
+    sent = sent.reshape(*known.shape, hold, -1).mean(2)
+    return run.clock.times[seen[:, ::hold]], states[:, ::hold], sent, known
 
 
-def _windows(run: Run, depth: int) -> Any:
+def _windows(run: Run, before: int, after: int) -> Any:
     """Steps in a row from some starts, and whether each is in the same episode as its start."""
     starts = _some(np.arange(len(run.steps)))[:, None]
-    rows = starts + np.arange(-depth, AHEAD)
+    rows = starts + np.arange(-before, after)
     first, others = (np.searchsorted(run.episodes, k, "right") for k in (starts, rows))
     return rows.clip(0, len(run.steps) - 1), (first == others) & (rows < len(run.steps))
 
@@ -155,7 +158,7 @@ def _grid_errors(run: Run, model: GridModel) -> Doubles:
     """The share of predicted grids that are wrong anywhere."""
     from lookahead_planner.blocks.rollout import GridRollout
 
-    rows, inside = _windows(run, 0)
+    rows, inside = _windows(run, 0, AHEAD)
     seen = run.images.rows(run.steps[rows])
     actions = run.commands["action"].at(run.steps[rows]).astype(int)
     inside &= (seen + 1 < len(run.images.times)) & (actions >= 0) & (actions < model.actions)

@@ -30,6 +30,7 @@ class PackedGuidance(NamedTuple):
     action: Floats
     paces: Floats
     floor: float
+    lqr_alone: bool
 
     @classmethod
     def of(cls, guidance: Guidance | None, objective: Objective, lanes: int) -> "PackedGuidance":
@@ -45,7 +46,7 @@ class PackedGuidance(NamedTuple):
             paces = np.column_stack([guidance.pace, SPEED_SHARE * objective.speeds, wraps])
         value, policy = Packed.of(guidance.value, lanes), Packed.of(guidance.policy, lanes)
         table, action, paces = (np.array(a, "f4", order="C") for a in (table, action, paces))
-        return cls(value, policy, table, action, paces, float(guidance.floor))
+        return cls(value, policy, table, action, paces, float(guidance.floor), guidance.lqr_alone)
 
 
 @part
@@ -79,10 +80,12 @@ def follow_policy(
         error = wrap(state[i] - wanted[i]) if paces[i, 3] else state[i] - wanted[i]
         speed = clip(wanted[len(paces) + i] - paces[i, 0] * error, paces[i, 1], paces[i, 2])
         features[guidance.policy.layers[0, 0] - len(paces) + i] = speed
+    if guidance.lqr_alone or not learned:
+        share = above(share, PROPOSING)
     if learned:
         forward(guidance.policy, features, work.pull, work.guidance_slopes, work.one, work.two)
     else:
-        chosen *= above(share, PROPOSING)
+        chosen *= share
     for a in range(actions):
         proposed = guidance.action[a] if len(lqr) else 0.0
         for i in range(lqr.shape[1]):

@@ -16,7 +16,7 @@ from lookahead_planner.rollout.frames import (
     sizes,
     tape,
 )
-from lookahead_planner.rollout.functions import Pointer, clip
+from lookahead_planner.rollout.functions import Lanes, Pointer, clip
 from lookahead_planner.rollout.guidance import PackedGuidance, follow_policy, value
 from lookahead_planner.rollout.interface import Batch, Feedback
 from lookahead_planner.rollout.lanes import above, load, minimum, numbers_of, skip, store, width
@@ -68,30 +68,16 @@ def evaluate(
                 wanted, chosen = skip(costs[0], actions), above(t + 0.5, handover)
                 follow_policy(guidance, world, inputs, wanted, costs[2], chosen, frame, work)
             for a in range(actions):
-                bound, previous = world.bounds[a], frame[a - stride]
-                u = clip(frame[a], previous - bound.change, previous + bound.change)
-                frame[a] = clip(u, bound.low, bound.high)
+                clamp(world, frame, a)
                 store(skip(plan, (t * actions + a) * plans), count, frame[a])
             advance(world, work, t * taped, frame, costs)
             for i in range(size if len(batch.paths) else 0):
                 place = ((row * horizon + t) * size + i) * plans + column
                 store(skip(numbers_of(batch.paths), place), count, frame[actions + i])
 
-        end = (PAST + steps - 1) * stride + actions
-        state, adjoint = skip(work.frames, end), skip(work.adjoints, end)
-        for i in range((PAST + horizon) * stride * taped):
-            work.adjoints[i] = 0.0
-        cost, alive = state[size + TOTAL], state[size + ALIVE]
-        if len(guidance.value.layers):
-            inputs = tape(world, work, horizon)[0]
-            to_go = value(guidance, world.wraps, state, inputs, gradients, adjoint, work)
-            cost += alive * to_go
-            adjoint[size + ALIVE] = to_go
-            for i in range(size):
-                adjoint[i] *= alive
+        cost = finish(world, guidance, work, steps, horizon, gradients)
         store(skip(numbers_of(batch.costs), row * plans + column), count, minimum(np.inf, cost))
 
-        adjoint[size + TOTAL] = 1.0
         for t in range(steps * taped - 1, -1, -1):
             frame, adjoint = (
                 skip(work.frames, (PAST + t) * stride),
@@ -101,6 +87,36 @@ def evaluate(
             for a in range(actions):
                 place = corner + (t * actions + a) * plans
                 store(skip(numbers_of(batch.gradients), place), count, adjoint[a])
+
+
+@part
+def clamp(world: World, frame: Pointer, a: int) -> None:
+    """Keep a number of a frame's action inside its bounds, and near enough to the one before."""
+    bound, previous = world.bounds[a], frame[a - sizes(world)[2]]
+    u = clip(frame[a], previous - bound.change, previous + bound.change)
+    frame[a] = clip(u, bound.low, bound.high)
+
+
+@part
+def finish(
+    world: World, guidance: PackedGuidance, work: Work, steps: int, horizon: int, gradients: bool
+) -> Lanes:
+    """The plans' cost, with the value of their last state. The backward pass starts from it."""
+    actions, size, stride = sizes(world)
+    end = (PAST + steps - 1) * stride + actions
+    state, adjoint = skip(work.frames, end), skip(work.adjoints, end)
+    for i in range((PAST + horizon) * stride if gradients else 0):
+        work.adjoints[i] = 0.0
+    cost, alive = state[size + TOTAL], state[size + ALIVE]
+    if len(guidance.value.layers):
+        inputs = tape(world, work, horizon)[0]
+        to_go = value(guidance, world.wraps, state, inputs, gradients, adjoint, work)
+        cost += alive * to_go
+        adjoint[size + ALIVE] = to_go
+        for i in range(size):
+            adjoint[i] *= alive
+    adjoint[size + TOTAL] = 1.0
+    return cost
 
 
 @part

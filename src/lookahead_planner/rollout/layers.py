@@ -61,8 +61,9 @@ class Packed(NamedTuple):
 def _blocks(weight: Floats, bias: Floats, lanes: int) -> Floats:
     """For each block of outputs: their biases, then their weights for each input in turn."""
     block = SUMS * LANES // lanes
-    rows = np.pad(np.column_stack([bias, weight]), ((0, -len(bias) % block), (0, 0)))
-    return rows.reshape(-1, block, rows.shape[1]).transpose(0, 2, 1).astype(np.float32).ravel()
+    rows = np.zeros((len(bias) + -len(bias) % block, 1 + weight.shape[1]), np.float32)
+    rows[: len(bias), 0], rows[: len(bias), 1:] = bias, weight
+    return rows.reshape(-1, block, rows.shape[1]).transpose(0, 2, 1).ravel()
 
 
 @routine
@@ -127,9 +128,15 @@ def activate(x: Pointer, slopes: Pointer, count: int, relu: bool) -> None:
         for i in range(count):
             slopes[i] = inverse_sigmoid(x[i])
         for i in range(count):
-            gate = 1 / slopes[i]
-            y = x[i] * gate
-            x[i], slopes[i] = y, gate + y - y * gate
+            x[i], slopes[i] = gated(x[i], slopes[i])
+
+
+@part
+def gated(x: Lanes, inverse: Lanes) -> tuple[Lanes, Lanes]:
+    """SiLU and its slope. inverse: the `inverse_sigmoid` of x."""
+    gate = 1 / inverse
+    y = x * gate
+    return y, gate + y - y * gate
 
 
 @part

@@ -1,11 +1,14 @@
 """Gymnasium environments by id, and what a planner has to know of their spaces."""
 
+import math
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from importlib.metadata import entry_points
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,8 @@ SIMULATORS = "lookahead_planner.simulators"
 ID = re.compile(r"([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+", re.IGNORECASE)
 MAX_OBSERVATION, MAX_ACTION = 256, 64
 SUPPORTED = (
-    f"supported are a Box observation of up to {MAX_OBSERVATION} numbers, and a Discrete or "
+    f"supported are a Box observation, or a Dict of them, of up to {MAX_OBSERVATION} numbers, "
+    f"and a Discrete or "
     f"bounded Box action of up to {MAX_ACTION}"
 )
 
@@ -33,7 +37,8 @@ class Spaces:
 
     limits: (2, actions). A Discrete action is planned as a score from -1 to 1 for each choice.
     first: a Discrete space's first action; None for a Box. shape: of a Box action.
-    seen: the shape of an observation.
+    seen: the environment's own observation space. dtype: of its actions.
+    steps: in an episode, at most. period: the seconds that a step lasts. Either may be unknown.
     """
 
     name: str
@@ -41,8 +46,24 @@ class Spaces:
     limits: Any
     first: int | None
     shape: tuple[int, ...]
-    seen: tuple[int, ...]
+    seen: Any
+    dtype: Any
     steps: int | None
+    period: float | None
+
+    def to_state(self, observation: Any) -> Any:
+        """One observation, flat. A dict's entries come in the order of its space's."""
+        from gymnasium.spaces import flatten
+
+        if not isinstance(observation, Mapping):
+            given = np.asarray(observation)
+            return given.ravel() if given.shape == self.seen.shape else given
+        try:
+            return flatten(self.seen, observation)
+        except (LookupError, TypeError, ValueError):
+            raise LookaheadError(
+                f"an observation of {self.name} is {_words(self.seen)}, not {observation!r:.100}"
+            ) from None
 
     def to_numbers(self, action: Any) -> Any:
         """An action as a model reads it: flat, or with a 1 for the choice made."""
@@ -57,7 +78,8 @@ class Spaces:
     def to_action(self, numbers: Any) -> Any:
         """What `env.step` takes, for planned numbers, (..., actions)."""
         if self.first is None:
-            return numbers.reshape((*numbers.shape[:-1], *self.shape)).astype(np.float32)
+            inside = numbers.clip(*self.limits).astype(self.dtype)
+            return inside.reshape((*numbers.shape[:-1], *self.shape))
         choice = self.first + numbers.argmax(-1)
         return choice if numbers.ndim > 1 else int(choice)
 
@@ -86,11 +108,13 @@ def make_environment(name: str, **options: Any) -> Any:
 @cache
 def spaces_of(name: str) -> Spaces:
     """Raise for spaces that cannot be planned in."""
-    from gymnasium.spaces import Box, Discrete
+    from gymnasium.spaces import Box, Discrete, flatten_space
 
     with make_environment(name) as env:
         seen, done, spec = env.observation_space, env.action_space, env.spec
-    if not (isinstance(seen, Box) and 0 < seen.low.size <= MAX_OBSERVATION):
+        period = getattr(env.unwrapped, "dt", None)
+    flat: Any = _of_numbers(seen) and flatten_space(seen)
+    if not (flat and 0 < flat.low.size <= MAX_OBSERVATION):
         raise LookaheadError(f"{name} has the observation {_words(seen)}; {SUPPORTED}")
     if isinstance(done, Discrete) and done.n <= MAX_ACTION:
         limits, first = np.outer([-1.0, 1.0], np.ones(done.n)), int(done.start)
@@ -103,10 +127,18 @@ def spaces_of(name: str) -> Spaces:
         limits, first = np.array([done.low.ravel(), done.high.ravel()], float), None
     else:
         raise LookaheadError(f"{name} has the action {_words(done)}; {SUPPORTED}")
-    bounds = np.array([seen.low.ravel(), seen.high.ravel()], float)
-    return Spaces(
-        spec.id, bounds, limits, first, done.shape or (), seen.shape, spec.max_episode_steps
-    )
+    bounds = np.array([flat.low, flat.high], float)
+    period = float(period) if isinstance(period, Real) and 0 < float(period) < math.inf else None
+    sizes = done.shape or (), seen, done.dtype, spec.max_episode_steps
+    return Spaces(spec.id, bounds, limits, first, *sizes, period)
+
+
+def _of_numbers(space: Any) -> bool:
+    from gymnasium.spaces import Box, Dict
+
+    if isinstance(space, Dict):
+        return len(space) > 0 and all(map(_of_numbers, space.values()))
+    return isinstance(space, Box)
 
 
 def _words(space: Any) -> str:

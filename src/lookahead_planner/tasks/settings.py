@@ -13,6 +13,7 @@ AnyCase = Annotated[T, BeforeValidator(lambda v: v.lower() if isinstance(v, str)
 MAX_HORIZON = 2000
 MAX_WIDTH = 4096
 MAX_DELAY = 0.5
+MAX_HOLD = 100
 
 
 class Section(BaseModel):
@@ -124,7 +125,14 @@ class Training(Section):
         default=None,
         min_length=1,
         max_length=8,
-        description="The world model's hidden layers. Two, sized to the task, if left out.",
+        description="The world model's hidden layers. Sized to the task if left out.",
+    )
+    hold: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_HOLD,
+        description="An environment's steps for which an action is held. If left out, those of "
+        "about 0.04 s.",
     )
     updates: int = Field(
         default=16_000,

@@ -4,72 +4,67 @@ import logging
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from lookahead_planner.arrays import shortest
 from lookahead_planner.control.delay import DelayBuffer
 from lookahead_planner.costs.score import Score
-from lookahead_planner.dynamics.base import MAX_DEPTH
 from lookahead_planner.dynamics.turns import Turns
-from lookahead_planner.errors import LookaheadError
-from lookahead_planner.learning.online.fitters import Correcting, Fit, Growing, Replacing
-from lookahead_planner.learning.online.replay import Replay, pick
+from lookahead_planner.errors import DivergedError, LookaheadError
+from lookahead_planner.learning.online.correction import Correction
+from lookahead_planner.learning.online.fitter import Fitter
+from lookahead_planner.learning.online.holding import Holding
+from lookahead_planner.learning.online.hyperparameters import Hyperparameters
+from lookahead_planner.learning.online.job import Fit, Job
+from lookahead_planner.learning.online.replay import Replay
 from lookahead_planner.learning.online.transition import checked_transition
 from lookahead_planner.model import Model, Steps
+from lookahead_planner.rollout.cores import available_cores
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
 from lookahead_planner.tasks.joint import MAX_NUMBER
 from lookahead_planner.tasks.robot import RobotTask
 
 log = logging.getLogger(__name__)
 
-FIRST_FIT, FIRST_LONG_FIT = 6, 20
-# A fit is due after this share of new data, and after this many steps at the latest.
-QUICK, LONG = (0.02, 100), (0.15, 500)
-# A fit is also due once this many steps were missed by this many times the usual.
-SURPRISED_STEPS, SURPRISING = 5, 5
-# A last fit is as long as if this many more steps had come.
-POLISH = 600
-SAVED_STEPS = 5000
+DEFAULTS = Hyperparameters()
+_libraries = cache(ThreadpoolController)
 
 
 class Learner:
     """background: fit on a thread, so that `observe` never waits. Runs then do not repeat.
 
-    dropped: transitions that were not finite. failures: fits that diverged. swaps: better models.
-    successor: a blank of the `Ensemble` that may come to replace a trained network.
+    dropped: transitions that were not finite. failures: fits that diverged. swaps: new models.
     """
 
-    def __init__(self, task: ContinuousTask, start: Model | None) -> None:
+    def __init__(
+        self, task: ContinuousTask, start: Model | None, chosen: Hyperparameters = DEFAULTS
+    ) -> None:
         self._wraps, self._actions = task.wraps, len(task.motors.commanded)
-        self._turns, self._arrived = Turns(task), np.zeros(0)
+        self._turns, self._arrived, self._chosen = Turns(task), np.zeros(0), chosen
         self._score = Score(task) if isinstance(task, RobotTask) else None
         rng, actions = np.random.default_rng([task.planner.seed, 4]), self._actions
         delay = task.planner.delay if task.planner.delay is not None else start and start.delay
-        self._fitter: Any
+        self._fitter: Fitter | Correction
         if start and not start.dynamics.uncertain:
-            assert isinstance(task, RobotTask)
-            # Learning afresh takes liberties that position limits or a delay do not allow.
-            free = not (delay or any(joint.position for joint in task.joints.values()))
-            afresh = free and start.guidance
-            self._fitter = Replacing(task, start, rng) if afresh else Correcting(task, start, rng)
+            self._fitter = Correction(start, chosen, rng)
         else:
             planner = task.planner.model_copy(update={"delay": delay})
-            self._fitter = Growing(task.model_copy(update={"planner": planner}), start, rng)
+            self._fitter = Fitter(task.model_copy(update={"planner": planner}), start, chosen, rng)
         self.model: Model = self._fitter.first
-        self.successor: Model | None = getattr(self._fitter, "blank", None)
         self.from_nothing, known = start is None, start and start.steps
-        self._replay = Replay(len(self._wraps), actions)
+        self._replay = Replay(len(self._wraps), actions, chosen.steps_each * chosen.width(task))
         self._delayed = DelayBuffer((delay or 0) * task.rate, 1, actions)
         for step in zip(*known or (), strict=True):
             self._replay.add(*step)
         # Steps that still count, and those since the last fit and since the last long one.
-        self._known, self._fresh, self._waited = float(self._replay.count), 0, self._replay.count
-        self._newest: list[tuple[Any, ...]] = []
+        self._known, self._fresh, self._waited = float(self._replay.count), 0, self._fitter.behind
         self._after: Any = None
-        self._usual, self._surprised = math.inf, 0
+        self._holding = Holding(self.model.hold)
         self._pool = ThreadPoolExecutor(1, "learning")
         self._job: tuple[Future[Fit], int] | None = None
         self.background = False
@@ -92,28 +87,19 @@ class Learner:
         ended: bool,
     ) -> None:
         """Take in one transition, and fit if that is due."""
-        if step := self._checked(task, state, action, after, reward, ended):
-            self._replay.add(*step)
-            self._judge(step)
+        step = self._checked(task, state, action, after, reward, ended)
+        if step and (whole := self._holding.add(Steps(*step))):
+            self._replay.add(*whole)
             self._known += 1
             self._fresh += 1
             self._waited += 1
         self.collect()
-        quick, long = (min(share * self._known, most) for share, most in (QUICK, LONG))
-        is_long = self._known >= FIRST_LONG_FIT and self._waited >= max(long, SURPRISED_STEPS)
-        due = self._fresh >= quick or self._surprised >= SURPRISED_STEPS or is_long
-        if due and self._fresh and self._known >= FIRST_FIT and not self._job:
+        chosen = self._chosen
+        quick, long = self._share(chosen.quick), self._share(chosen.long)
+        is_long = self._known >= chosen.first[1] and self._waited >= max(long, 5)
+        due = self._fresh >= quick or is_long
+        if due and self._fresh and self._known >= chosen.first[0] and not self._job:
             self._start(task, is_long)
-
-    def _judge(self, step: tuple[Any, ...]) -> None:
-        """Note whether the model missed a step by more than usual."""
-        self._newest = [*self._newest[-MAX_DEPTH:], step]
-        newest = Steps(*map(np.array, zip(*self._newest, strict=True)))
-        misses = self._fitter.judge(self.model, newest)
-        miss, surprising = float(np.abs(misses[-1]).sum()), SURPRISING * self._usual
-        self._surprised += miss > surprising
-        usual = 0.98 * self._usual + 0.02 * min(miss, surprising + 1e-6)
-        self._usual = miss if usual == math.inf else usual
 
     def collect(self, wait: bool = False) -> None:
         """Take over the result of a fit that has ended."""
@@ -122,46 +108,49 @@ class Learner:
         (future, count), self._job = self._job, None
         try:
             model, weights = future.result()
-        except (LookaheadError, np.linalg.LinAlgError, ValueError, IndexError) as error:
+        except DivergedError as error:
             self.failures += 1
-            self._fitter.recover()
+            self._fitter.recover(replace(self.model, steps=self._replay.steps()))
             log.warning("a fit diverged, so the last model stays: %s", error)
             return
         if weights is not None:
             self._replay.reweigh(weights, count)
-            self._known = max(float(weights.sum()), FIRST_LONG_FIT)
+            self._known = max(float(weights.sum()), self._chosen.first[1])
         self.swaps += model is not self.model
         self.model = model
 
     def result(self, task: ContinuousTask, polish: bool) -> Model:
         """The model as it is to be stored. polish: first learn from the newest steps."""
         self.collect(wait=True)
-        if polish and self._known >= FIRST_FIT:
-            self._waited += POLISH
-            self._start(task, True)
+        if polish and self._known >= self._chosen.first[0]:
+            self._waited += math.ceil(self._share(self._chosen.polish))
+            self._start(task, True, last=True)
             self.collect(wait=True)
         if not self.model.dynamics.uncertain:
             return self.model
         steps = self._replay.steps()
-        if self.model is self._fitter.first and not self.model.steps:
+        if self.model.blank:
             raise LookaheadError(f"nothing has been learned yet, from {len(steps.ends)} steps")
-        # Whole stretches are kept, so that each step still has its past.
-        stretch = np.arange(len(steps.ends))[::-1] // 50
-        kept = stretch % math.ceil(len(stretch) / SAVED_STEPS) == 0
-        kept |= np.isin(stretch, stretch[steps.ends > 0][-20:])
-        return replace(self.model, steps=pick(steps, np.flatnonzero(kept)))
+        return replace(self.model, steps=steps)
 
-    def _start(self, task: ContinuousTask, long: bool) -> None:
-        job = (self.model, task, self._replay.steps(), self._fresh, self._waited * long)
-        self._job = self._pool.submit(self._fit, *job), self._replay.count
-        self._fresh, self._surprised, self._waited = 0, 0, self._waited * (not long)
+    def _share(self, rule: tuple[float, int]) -> float:
+        """A share of the steps that count, up to a number of the world's own."""
+        return min(rule[0] * self._known, rule[1] / self.model.hold)
+
+    def _start(self, task: ContinuousTask, long: bool, last: bool = False) -> None:
+        # In the background, the other cores are left to the controller.
+        threads = 1 if self.background else task.planner.threads or available_cores()
+        counts = self._fresh, self._waited * long
+        job = Job(self.model, task, self._replay.steps(), *counts, last, threads)
+        self._job = self._pool.submit(self._fit, job), self._replay.count
+        self._fresh, self._waited = 0, self._waited * (not long)
         if not self.background:
             self.collect(wait=True)
 
-    def _fit(self, *job: Any) -> Fit:
-        with np.errstate(all="ignore"):
-            fit: Fit = self._fitter.fit(*job)
-        return fit
+    def _fit(self, job: Job) -> Fit:
+        # BLAS's own threads gain nothing at these sizes, and would change the result.
+        with np.errstate(all="ignore"), _libraries().limit(limits=1, user_api="blas"):
+            return self._fitter.fit(job)
 
     def _checked(
         self,

@@ -1,14 +1,12 @@
-"""What an ensemble's data says of sizes: of states, of costs, and whether anything was found."""
+"""What an ensemble's data says of sizes: of states, and of costs."""
 
 import numpy as np
 
 from lookahead_planner.arrays import Doubles, Floats
-from lookahead_planner.control.search import DISCOUNT
+from lookahead_planner.costs.outlook import Attitude
 from lookahead_planner.model import Steps
+from lookahead_planner.rollout.training import Scaling
 from lookahead_planner.tasks.gym import ContinuousTask, GymTask
-
-# The cost of being at the edge of the data, in large costs of one step.
-PULL = 0.3
 
 
 def bounds_of(steps: Steps, task: ContinuousTask) -> Floats:
@@ -23,12 +21,38 @@ def bounds_of(steps: Steps, task: ContinuousTask) -> Floats:
     return bounds.astype(np.float32)
 
 
-def cost_scale(steps: Steps) -> float:
+def cost_scale(steps: Steps, discount: float) -> float:
     """A large cost for a step that does not end its episode."""
-    costs, final = np.abs(steps.costs), steps.ends > 0
-    usual = 0.0 if final.all() else float(np.quantile(costs[~final], 0.98))
+    costs = np.abs(steps.costs)
+    going = np.append(costs[steps.ends == 0], 0)
     # Where only ends pay, it is the cost that would add up to as much over all time.
-    return usual or float(costs.max()) * (1 - DISCOUNT) or 1.0
+    return float(np.quantile(going, 0.98) or going.max() or costs.max() * (1 - discount) or 1.0)
+
+
+def cost_range(steps: Steps, task: ContinuousTask, attitude: Attitude) -> tuple[float, float]:
+    """The least cost to go that these steps allow, and how much more the most is."""
+    lasting, final = 1 / (1 - attitude.discount), steps.ends > 0
+    if not isinstance(task, GymTask):  # states that cannot avoid a limit would drown all the others
+        return 0.0, lasting * cost_scale(steps, attitude.discount)
+    totals = np.where(final, 1, lasting) * steps.costs
+    least, most = totals.min(), totals.max()
+    least += lasting * min(attitude.caution, 0)
+    return float(least), float(most - least + lasting * max(attitude.caution, 0) + 1e-9)
+
+
+def input_scaling(inputs: Doubles, task: ContinuousTask, size: int) -> Scaling:
+    """By each input's range, which a robot at rest for long does not shrink.
+
+    inputs: (n, features + actions). size: of the model's whole state.
+    """
+    least, half_range = np.zeros(inputs.shape[1]), np.ptp(task.motors.plan_limits, axis=0) / 2
+    least[: len(task.wraps)], least[size:], least[-len(half_range) :] = (
+        least_range(task),
+        2,
+        half_range,
+    )
+    unit = np.maximum(np.ptp(inputs, axis=0) / 4, least / 3)
+    return Scaling.of((inputs.max(0) + inputs.min(0)) / 2, np.where(unit > 1e-6, unit, 1))
 
 
 def least_range(task: ContinuousTask) -> Doubles:
@@ -39,22 +63,3 @@ def least_range(task: ContinuousTask) -> Doubles:
     joints = task.joints.values()
     widths = [np.ptp(j.position) / 2 if j.position else 2.0 for j in joints]
     return np.array(widths + [np.ptp(j.velocity) / 2 if j.velocity else 4.0 for j in joints])
-
-
-def featureless(steps: Steps) -> bool:
-    """Whether no episode has ended, and the rewards have depended on nothing but the action."""
-    u = steps.actions.astype(float)
-    known = np.column_stack([u, u**2, np.abs(u), np.ones(len(u))])
-    left = steps.costs - known @ np.linalg.lstsq(known, steps.costs, rcond=None)[0]
-    return not steps.ends.any() and bool(left.std() <= 1e-3 * np.abs(steps.costs).max())
-
-
-def home_of(steps: Steps) -> Floats:
-    """See `Ensemble`. Ends are bad if they cost more than going on for ever would have."""
-    final = steps.ends > 0
-    bad = 0 < final.sum() < len(final)
-    bad = bad and steps.costs[final].mean() > steps.costs[~final].mean() / (1 - DISCOUNT)
-    reach = np.ptp(steps.states, axis=0) / 2 + 1e-6
-    return np.array(
-        [np.median(steps.states, 0), bad * PULL * cost_scale(steps) / reach**2], np.float32
-    )

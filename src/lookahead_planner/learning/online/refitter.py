@@ -43,7 +43,7 @@ JOINED = 0.5
 class Refitter:
     """What a `Learner` is to other kinds of model. It is too quick to need the `background`."""
 
-    successor, from_nothing, background, failures = None, False, False, 0
+    from_nothing, background, failures = False, False, 0
 
     def __init__(self, task: RobotTask, start: Model) -> None:
         assert isinstance(start.dynamics, RigidBody)

@@ -1,37 +1,36 @@
 """The transitions that a run has seen, in bounded memory, and views of them with their past."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.model import Steps
 
-CAPACITY = 20_000
-
 
 class Replay:
-    """Keeps the newest `CAPACITY` steps. count: of all that were ever added."""
+    """Keeps the newest `capacity` steps. count: of all that were ever added."""
 
-    def __init__(self, size: int, actions: int) -> None:
+    def __init__(self, size: int, actions: int, capacity: int) -> None:
         shapes = [(size,), (actions,), (size,), (), (), (), ()]
-        self._steps = Steps(*(np.zeros((CAPACITY, *shape), np.float32) for shape in shapes))
-        self.count = 0
+        self._steps = Steps(*(np.zeros((capacity, *shape), np.float32) for shape in shapes))
+        self.count, self._capacity = 0, capacity
 
-    def add(self, *step: Doubles | float) -> None:
+    def add(self, *step: ArrayLike) -> None:
         """The fields of `Steps`, for one step."""
         for column, value in zip(self._steps, step, strict=True):
-            column[self.count % CAPACITY] = value
+            column[self.count % self._capacity] = value
         self.count += 1
 
     def steps(self) -> Steps:
         """A copy, the oldest first."""
-        rows = np.arange(max(0, self.count - CAPACITY), self.count) % CAPACITY
+        rows = np.arange(max(0, self.count - self._capacity), self.count) % self._capacity
         return pick(self._steps, rows)
 
     def reweigh(self, weights: Doubles, count: int) -> None:
         """New weights for a copy that was made when `count` steps had been added."""
         rows = np.arange(count - len(weights), count)
-        kept = rows >= self.count - CAPACITY
-        self._steps.weights[rows[kept] % CAPACITY] = weights[kept]
+        kept = rows >= self.count - self._capacity
+        self._steps.weights[rows[kept] % self._capacity] = weights[kept]
 
 
 def pick(steps: Steps, rows: np.ndarray) -> Steps:

@@ -1,5 +1,6 @@
 """Check what `Planner.observe` is given."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -19,6 +20,10 @@ def checked_transition(
     reward: Any,
 ) -> tuple[Doubles, Doubles, Doubles, Doubles]:
     """Those four as vectors, finite or not. sizes: of a state and of an action of joints."""
+    if isinstance(task, GymTask):
+        state, after = (
+            task.spaces.to_state(s) if isinstance(s, Mapping) else s for s in (state, after)
+        )
     x, u, y = (
         numbers(*pair).ravel() for pair in (("state", state), ("action", action), ("state", after))
     )
