@@ -12,7 +12,7 @@ from lookahead_planner.guidance.lqr import LINEAR_SHARE, find_lqr
 from lookahead_planner.learning.linear_inverse import linear_inverse
 from lookahead_planner.learning.online.hyperparameters import Hyperparameters
 from lookahead_planner.learning.online.job import Fit, Job
-from lookahead_planner.learning.online.ridge import RECENT, ridge, size_of
+from lookahead_planner.learning.online.ridge import NOTICEABLE, RECENT, forgetting, ridge, size_of
 from lookahead_planner.model import FAR_SHARE, Model
 from lookahead_planner.networks import Network, features
 from lookahead_planner.rollout.training import Scaling, Trainee, falling
@@ -21,7 +21,7 @@ from lookahead_planner.rollout.training import Scaling, Trainee, falling
 LEAST_PENALTY = 0.1
 # The data fades slowly: one layer cannot tell a changed robot from a place that it fits badly.
 HALF_LIFE_SECONDS = 30
-# The trained network is given up only for one that is this many times better.
+# The trained network is given up only if it misses noticeably, for one this many times better.
 CONVINCING = 2
 UPDATES, RATE, USUAL_WEIGHT = 400, 0.003, 0.3
 
@@ -45,16 +45,22 @@ class Correction:
         model, task, steps = job[:3]
         inputs = np.hstack([features(steps.states, model.dynamics.wraps), steps.actions])
         ages, newest = np.arange(len(inputs))[::-1] / task.rate, max(job.fresh, RECENT)
-        weights, changed = 0.5 ** (ages / HALF_LIFE_SECONDS), model is not self.first
+        fading, changed = 0.5 ** (ages / HALF_LIFE_SECONDS), model is not self.first
+        weights = steps.weights * fading
         if job.waited and changed and not self._linear and len(weights) > 2 * newest:
             self._base = self._tuned(inputs[:-newest], steps.changes[:-newest], weights[:-newest])
         base = self._base
         x = np.column_stack([base.basis(inputs), np.ones(len(inputs))])
-        fit = ridge(x, (steps.changes - base(inputs)) / self._unit, weights, LEAST_PENALTY)
+        y = (steps.changes - base(inputs)) / self._unit
+        fit, faded = ridge(x, y, weights, LEAST_PENALTY), None
+        if self._chosen.forgets:
+            faded = forgetting(x, y, steps.weights.astype(float), fit)
+        if faded is not None:
+            fit = ridge(x, y, faded * fading, LEAST_PENALTY)
         old = (steps.changes[-newest:] - model.dynamics.network(inputs[-newest:])) / self._unit
-        new = size_of(fit.misses[-newest:]).mean() * (1 if changed else CONVINCING)
-        if not new < size_of(old).mean():
-            return Fit(model, None)
+        new = size_of(fit.misses[-newest:]).mean()
+        if not (new if changed else max(CONVINCING * new, NOTICEABLE)) < size_of(old).mean():
+            return Fit(model, faded)
         change = (fit.coefficients * self._unit).T
         world = base.with_head(base.weights[-1] + change[:, :-1], base.biases[-1] + change[:, -1])
         dynamics, guidance = replace(model.dynamics, network=world), model.guidance
@@ -64,7 +70,7 @@ class Correction:
             radius = guidance.lqr.radius
             if found := find_lqr(dynamics, task.motors, radius.astype(float) / LINEAR_SHARE):
                 guidance = replace(guidance, lqr=replace(found[0], radius=radius))
-        return Fit(replace(model, dynamics=dynamics, guidance=guidance), None)
+        return Fit(replace(model, dynamics=dynamics, guidance=guidance), faded)
 
     def _tuned(self, inputs: Doubles, changes: np.ndarray, weights: Doubles) -> Network:
         """The trained network, after a few gradient steps. weights: how much each step counts."""
