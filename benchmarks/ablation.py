@@ -15,10 +15,9 @@ SEED, STEPS, EPISODES = 20, 10_000, 5
 WITHOUT = {
     "policy": {"policy_rate": 0, "tether": 0},
     "value": {"value_rate": 0},
+    "imitation": {"imitation": 0},
     "tether": {"tether": 0},
     "uncertainty": {"curiosity": (0, 0), "known": 0, "caution": 0},
-    "excitation": {"excitation": 0},
-    "priority": {"priority": 0},
     "holding": {"hold_seconds": 0},
     "growth": {"units": (64, 64)},
     "memory": {"remembers": False},
@@ -53,7 +52,7 @@ def acts(mechanism: str, task: str, whole: dict) -> bool:
         "growth": chosen.width(loaded) > chosen.units[0],
         "memory": whole.get("depth", 1) > 0,
         "forgetting": "curve" not in whole,
-        "excitation": "curve" in whole,
+        "imitation": "curve" in whole,
     }.get(mechanism, True)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from builders import final_degrees, play, two_link_network
 
-from benchmarks.learning import score
+from benchmarks.learning import frozen, score
 from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.online import replay
@@ -167,6 +167,8 @@ def test_it_repeats_for_a_seed():
 def test_it_seeks_out_a_reward_that_chance_would_not_find():
     planner, episode = practised("Corridor-v0", 400)
     assert episode.returns[-3:] == [1, 1, 1]
+    planner = frozen(planner)
+    assert score(planner, 1)[0] == 1
     action = planner.act([[0.0]])
     assert action == 7 and isinstance(action, int) and planner.plan.actions[0] == 7
 

@@ -19,7 +19,6 @@ class GymController(Controller):
     def __init__(self, task: GymTask, model: Model, learning: bool) -> None:
         self._own, self._spaces = task, task.spaces
         self._hold, self._left = model.hold, 0
-        self._rng = np.random.default_rng([task.planner.seed, 5])
         discrete = self._spaces.first is not None
         super().__init__(task.motors, model, Parts((), len(task.wraps), discrete, learning))
 
@@ -36,15 +35,6 @@ class GymController(Controller):
             self._left = 0  # in case of an error
             in_time = super().decide(states, started, deadline)[1]
             self._left = self._hold - 1
-            guidance = self._aim.guidance
-            if self._parts.learning and guidance and guidance.excitation:
-                last, limits = self._commands.last, self._spaces.limits
-                noise = (
-                    self._rng.normal(0, guidance.excitation, last.shape)
-                    * np.ptp(limits, axis=0)
-                    / 2
-                )
-                super().overrule((last + noise).clip(*limits))
         last = self._commands.last
         return self._spaces.to_action(last if states.ndim > 1 else last[0]), in_time
 

@@ -41,7 +41,6 @@ class Guidance:
     lqr_alone: wherever the LQR proposes an action, the policy network has no share in it.
     tether: what a plan pays for each action that is half its range from the policy's plan, in
         shares of that plan's cost. A search would else find the value's errors.
-    excitation: the noise on an environment's actions while it is learned, in half ranges.
     """
 
     value: Network | None = None
@@ -52,4 +51,3 @@ class Guidance:
     floor: float = 0.0
     lqr_alone: bool = False
     tether: float = 0.0
-    excitation: float = 0.0

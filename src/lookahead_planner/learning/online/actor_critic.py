@@ -1,10 +1,11 @@
 """Fit a policy and a value to rollouts that the model imagines from real states."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles, Floats, shortest
+from lookahead_planner.arrays import Floats, shortest
 from lookahead_planner.control.search import attitude_to, with_lqr
 from lookahead_planner.costs.limits import allowed
 from lookahead_planner.costs.objective import Objective
@@ -14,7 +15,7 @@ from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.learning.online.hyperparameters import Hyperparameters
 from lookahead_planner.learning.online.job import Job
 from lookahead_planner.learning.online.ranges import cost_range, input_scaling
-from lookahead_planner.learning.online.replay import with_past
+from lookahead_planner.learning.online.replay import chances, with_past
 from lookahead_planner.model import Model, Steps
 from lookahead_planner.networks import features
 from lookahead_planner.rollout.imagination import Imagination, Imagined
@@ -32,21 +33,22 @@ STEEPEST, HUBER = 3.0, 0.3
 class ActorCritic:
     """The policy follows the gradient of its rollouts' cost, and the value learns what they cost.
 
-    They are for one depth of model, and go on from that model's own if it has any.
+    At each start, the policy is also drawn to the action that was taken, as plans find what no
+    gradient leads to. Both are for one depth of model, and go on from that model's own, if any.
     """
 
     def __init__(self, chosen: Hyperparameters, rng: np.random.Generator) -> None:
         self._chosen, self._rng = chosen, rng
         self._networks: tuple[Trainee, Trainee] | None = None
 
-    def improve(self, job: Job, chances: Doubles, updates: int) -> Guidance:
-        """For the job's model. chances: with which to start from each step."""
+    def improve(self, job: Job, updates: int) -> Guidance:
+        """For the job's model."""
         chosen, rng, (model, task), dynamics = self._chosen, self._rng, job[:2], job.model.dynamics
         steps, attitude = with_past(job.steps, dynamics.depth), attitude_to(dynamics, not job.last)
         objective = Objective(
             task.motors, size=None if isinstance(task, RobotTask) else len(task.wraps)
         )
-        starts = self._starts(task, steps, chances, updates)
+        starts = self._starts(task, steps, updates)
         floor, span = cost_range(steps, task, attitude)
         policy, value = self._prepared(model, task, steps, floor, span)
         guidance = Guidance(value.export(), policy.export(), floor=floor)
@@ -56,7 +58,9 @@ class ActorCritic:
         rollout = KernelRollout(dynamics, objective, guidance, attitude, discrete)
         imagination = Imagination(rollout, chosen.horizon(task), chosen.rollouts)
         imagined, half_range = imagination.rollouts, objective.half_range[:, None, None]
-        width = value.width**2
+        width, actions = value.width**2, len(half_range)
+        # Most starts of joints are made up, so no action was taken there.
+        imitation = chosen.imitation * isinstance(task, GymTask) / math.sqrt(actions)
         for update, share in enumerate(falling(1.0, updates)):
             mine = slice(update * chosen.rollouts, (update + 1) * chosen.rollouts)
             imagined.starts[:] = starts[mine].T
@@ -67,10 +71,14 @@ class ActorCritic:
             pulls = _cut(imagined.gradients * half_range)
             roots, weights = _roots(imagined, floor, span)
             roots = value.outputs.remove(roots)
+            taken = imagined.starts[:actions]
+            taken = policy.outputs.remove(2 * taken - 1 if discrete else taken)
             for k in range(chosen.minibatches):
                 part = slice(k, None, chosen.minibatches)
-                policy.forward(x[:, part])
-                policy.descend(pulls[:, part].copy(), share * chosen.policy_rate / width)
+                pull, real = pulls[:, part].copy(), taken[:, part]
+                first = policy.forward(x[:, part])[:, : real.shape[1]]
+                pull[:, : real.shape[1]] += imitation * (first - real).clip(-2, 2)
+                policy.descend(pull, share * chosen.policy_rate / width)
                 misses = (value.forward(x[:, part]) - roots[:, part]).clip(-HUBER, HUBER)
                 value.descend(misses * weights[part], share * chosen.value_rate / width)
             guidance = replace(guidance, value=value.export(), policy=policy.export())
@@ -96,10 +104,10 @@ class ActorCritic:
         self._networks = policy, value
         return policy, value
 
-    def _starts(self, task: ContinuousTask, steps: Steps, chances: Doubles, updates: int) -> Floats:
+    def _starts(self, task: ContinuousTask, steps: Steps, updates: int) -> Floats:
         """(n, actions + state), as in `Imagined`."""
         rng, count = self._rng, updates * self._chosen.rollouts
-        rows = rng.choice(len(chances), count, p=chances)
+        rows = rng.choice(len(steps.ends), count, p=chances(steps))
         states, previous = steps.states[rows].astype(float), steps.actions[rows]
         if isinstance(task, RobotTask) and states.shape[1] == len(task.wraps):
             # Any mix of joints' states is one. Most are drawn from everywhere, some near the goal.

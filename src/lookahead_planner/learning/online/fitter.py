@@ -8,7 +8,6 @@ from lookahead_planner.guidance.parts import Guidance
 from lookahead_planner.learning.online.actor_critic import ActorCritic
 from lookahead_planner.learning.online.hyperparameters import Hyperparameters
 from lookahead_planner.learning.online.job import Fit, Job
-from lookahead_planner.learning.online.replay import with_past
 from lookahead_planner.learning.online.world import EnsembleFitter
 from lookahead_planner.model import Model, describe_purpose
 from lookahead_planner.rollout.cores import spread
@@ -48,7 +47,6 @@ class Fitter:
 
     def fit(self, job: Job) -> Fit:
         world, old, chosen = self._world, job.model, self._chosen
-        chances = world.chances(with_past(job.steps, world.depth))
         fits: list[Fit] = []
         better: list[Guidance] = []
 
@@ -57,16 +55,16 @@ class Fitter:
                 world.train(job.steps, self._updates(job, chosen.world_updates))
             fits.append(world.solve(job.steps))
 
-        def fit_guidance(model: Model, chances: np.ndarray) -> None:
+        def fit_guidance(model: Model) -> None:
             updates = self._updates(job, chosen.guidance_updates)
-            better.append(self._actor_critic.improve(job._replace(model=model), chances, updates))
+            better.append(self._actor_critic.improve(job._replace(model=model), updates))
 
         # A value network would see neither obstacles nor routes.
         guided = job.waited and not job.task.motors.spatial
         same = world.depth == old.dynamics.depth
         # Once a fit changes the world model little, guidance need not wait for it.
         early = guided and same and not job.last and job.steps.weights.sum() > chosen.side_by_side
-        parts = [fit_world] + [lambda: fit_guidance(old, chances)] * bool(early)
+        parts = [fit_world] + [lambda: fit_guidance(old)] * bool(early)
         spread(lambda first, last: [part() for part in parts[first:last]], len(parts), job.threads)
         if job.waited and world.lacks_memory(job.steps):
             self._begin(world.depth + 1, None)
@@ -77,12 +75,9 @@ class Fitter:
         if not guided:
             return Fit(new, weights)
         if not early:
-            fit_guidance(new, world.chances(with_past(job.steps, world.depth)))
-        guidance = replace(
-            better[0],
-            tether=chosen.tether * world.error * (1 - chosen.discount(job.task)),
-            excitation=chosen.excitation * min(1, world.error / chosen.rough),
-        )
+            fit_guidance(new)
+        tether = chosen.tether * world.error * (1 - chosen.discount(job.task))
+        guidance = replace(better[0], tether=tether)
         return Fit(replace(new, guidance=guidance, purpose=describe_purpose(job.task)), weights)
 
     def _updates(self, job: Job, rule: tuple[int, float]) -> int:

@@ -26,7 +26,7 @@ class Hyperparameters:
     # Steps before the first fit of each kind.
     first: tuple[int, int] = (6, 20)
     # Gradient steps in a long fit: for any, and for each new step of the world itself.
-    world_updates: tuple[int, float] = (150, 0.7)
+    world_updates: tuple[int, float] = (60, 0.85)
     guidance_updates: tuple[int, float] = (100, 0.06)
     # The last fit before saving is as long as if as many more steps had come.
     polish: tuple[float, int] = (0.2, 1000)
@@ -40,8 +40,6 @@ class Hyperparameters:
     decay: float = 0.1
     # Misses beyond this share of a usual change count by their size, and not by its square.
     huber: float = 0.05
-    # How much more often the steps that are unusual, or badly predicted, are drawn.
-    priority: float = 1.0
     # A straight line is believed this much more readily than a bend.
     linear_prior: float = 10.0
     # Drop old steps once a robot has changed. Read past steps if the state hides something.
@@ -59,6 +57,8 @@ class Hyperparameters:
     # Learning rates, times the square of the width.
     policy_rate: float = 8.0
     value_rate: float = 20.0
+    # The policy's pull to the actions that were taken, against a usual gradient of the cost.
+    imitation: float = 0.5
 
     # What a fully uncertain step is worth while learning, in large costs. A small world can be
     # seen whole and a large one cannot, so it is given for the least width and for the greatest.
@@ -66,11 +66,8 @@ class Hyperparameters:
     # The same where the cost is known, and what such a step costs a saved model.
     known: float = 0.02
     caution: float = 0.2
-    # Those of `Guidance`: the tether for each share of a change that the model misses, and the
-    # excitation once it misses a `rough` share.
+    # That of `Guidance`, for each share of a change that the model misses.
     tether: float = 0.4
-    excitation: float = 0.1
-    rough: float = 0.05
 
     def hold(self, task: ContinuousTask) -> int:
         """Steps of the world for which an action is held."""

@@ -41,6 +41,12 @@ def pick(steps: Steps, rows: np.ndarray) -> Steps:
     return picked
 
 
+def chances(steps: Steps) -> Doubles:
+    """With which to draw each step."""
+    roots = steps.weights.astype(float) ** 0.5 + 1e-30
+    return np.asarray(roots / roots.sum())
+
+
 def with_past(steps: Steps, depth: int) -> Steps:
     """With states as an `Ensemble` has them. Steps with too short a past weigh nothing."""
     if not depth:

@@ -12,7 +12,7 @@ from lookahead_planner.dynamics.turns import model_wraps
 from lookahead_planner.learning.online.hyperparameters import Hyperparameters
 from lookahead_planner.learning.online.job import Fit
 from lookahead_planner.learning.online.ranges import bounds_of, cost_scale, input_scaling
-from lookahead_planner.learning.online.replay import with_past
+from lookahead_planner.learning.online.replay import chances, with_past
 from lookahead_planner.learning.online.ridge import RECENT, forgetting, ridge, size_of
 from lookahead_planner.model import FAR_SHARE, Model, Steps, describe_purpose, describe_robot
 from lookahead_planner.networks import Network, features
@@ -53,8 +53,7 @@ class EnsembleFitter:
         decay = chosen.decay * min(max(hidden) / Hyperparameters.units[1], 1) ** 2
         self._network = Trainee([inputs, *hidden, self._size + 2], rng, True, decay)
         self._members = rng.normal(size=(inputs + hidden[-1] + 1, MEMBERS)) / np.sqrt(MEMBERS)
-        self._width, self.trained, self._importance = max(hidden), False, np.ones(0)
-        self.error, self._hold = 0.0, hold
+        self._width, self._hold, self.trained, self.error = max(hidden), hold, False, 0.0
         if start and start.steps:
             self._scale(with_past(start.steps, depth))
             own, rows = start.dynamics.network, np.r_[: self._size, len(self._wraps) + np.arange(2)]
@@ -89,12 +88,12 @@ class EnsembleFitter:
         self._scale(steps)
         x = network.inputs.remove(self._inputs(steps).T).T.copy()
         y = network.outputs.remove(self._targets(steps).T).T.copy()
-        y[:, -1], chances = steps.ends, self.chances(steps)
+        y[:, -1], shares = steps.ends, chances(steps)
         if steps.ends.any():  # they are rare, and matter most
-            chances = 0.9 * chances + 0.1 * steps.ends / steps.ends.sum()
+            shares = 0.9 * shares + 0.1 * steps.ends / steps.ends.sum()
         (least, each), first_rate = self._chosen.batch, self._chosen.world_rate / self._width
         batch = max(least, round(each * self._width))
-        picks = self._rng.choice(len(x), (updates, batch), p=chances / chances.sum())
+        picks = self._rng.choice(len(x), (updates, batch), p=shares / shares.sum())
         for picked, rate in zip(picks, falling(first_rate, updates), strict=True):
             out, wanted = network.forward(x[picked].T), y[picked].T
             out[-1] = expit(STEEPNESS * out[-1])
@@ -105,16 +104,6 @@ class EnsembleFitter:
             out[-1] *= size * self._learned
             network.descend(out, rate)
         self.trained = True
-
-    def chances(self, steps: Steps) -> Doubles:
-        """With which to draw each step."""
-        known = self._importance[-len(steps.weights) :]
-        unusual = np.pad(
-            known, (0, len(steps.weights) - len(known)), constant_values=known.max(initial=1e-9)
-        )
-        chances = unusual * self._chosen.priority + unusual.mean()
-        chances = chances * steps.weights.astype(float) ** 0.5 + 1e-30
-        return np.asarray(chances / chances.sum())
 
     def solve(self, plain: Steps) -> Fit:
         """Its model has no guidance."""
@@ -135,8 +124,6 @@ class EnsembleFitter:
         faded = forgetting(x, *motion) if watched else None
         if faded is not None:
             weights, fit = faded, ridge(x, y, faded)
-        missed = size_of(fit.misses) * (1 - fit.leverage)
-        self._importance = fit.leverage / fit.leverage.mean() + missed / (missed.mean() + 1e-30)
         self._unexplained = x[-NEWEST:].copy(), y[-NEWEST:, :size], weights[-NEWEST:]
 
         table = np.zeros((x.shape[1], len(self._wraps) + OUTCOMES + MEMBERS))
