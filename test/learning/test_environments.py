@@ -62,11 +62,11 @@ def drive(planner, steps):
 
 def test_dicts_are_learned_from_and_actions_are_held_in_the_spaces_own_dtype():
     planner = Planner.load("Puck-v0", learn=True, deadline=math.inf)
-    drive(planner, 600)
+    assert np.abs(drive(planner, 600)[0]).max() == 0.1
     planner.save("m")
     saved = Planner.load("Puck-v0", "m", deadline=math.inf)
     actions, distances = drive(saved, 150)
-    assert max(distances) < 0.1 and np.abs(actions).max() == 0.1
+    assert max(distances) < 0.1
     assert saved.model.hold == 3 and not np.ptp(actions[:48].reshape(-1, 3), axis=1).any()
     with pytest.raises(LookaheadError, match="an observation of Puck-v0 is Dict"):
         saved.act({"place": [[0.0]]})

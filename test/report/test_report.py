@@ -127,10 +127,12 @@ def test_another_model_is_scored_and_not_blamed_for_the_run(good):
     assert found["causes"] == []
 
 
-def test_an_environments_episodes_are_told_apart_and_its_model_is_scored():
+@pytest.mark.parametrize("hold", [1, 2])
+def test_an_environments_episodes_are_told_apart_and_its_model_is_scored(hold):
     pytest.importorskip("rclpy")
+    Path("t.yaml").write_text(f"rate: 20\nenvironment: CartPole-v1\ntraining: {{hold: {hold}}}")
     words = ["--learn", "--lockstep", "--steps", 120, "--bag", "b", "--out", "m", "--json"]
-    run = json.loads(lookahead("run", "CartPole-v1", *words).stdout)
+    run = json.loads(lookahead("run", "t.yaml", *words).stdout)
     (found,) = reported("b", "--model", "m")
     assert found["steps"] == 120 and found["errors"]["m"][0] < 0.02
     assert [-cost for cost in found["costs"]][: len(run["returns"])] == run["returns"]

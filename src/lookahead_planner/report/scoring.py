@@ -110,7 +110,7 @@ def _joint_stretches(run: Run, task: Task, recording: Recording, model: Model, d
 
 
 def _environment_stretches(run: Run, task: GymTask, depth: int, hold: int) -> Any:
-    """The same, in steps of a model that holds its action. The run need not have held its own."""
+    """The same, in steps of a model that holds its action. In a run that never did, its mean."""
     rows, inside = _windows(run, depth * hold, AHEAD * hold)
     observed = next(iter(run.positions.values()))
     seen = observed.rows(run.steps[rows])
@@ -120,8 +120,10 @@ def _environment_stretches(run: Run, task: GymTask, depth: int, hold: int) -> An
     if (first := task.spaces.first) is not None:
         sent = 1.0 * (sent == first + np.arange(task.spaces.limits.shape[1]))
     known = (inside & (np.diff(seen) == 1)).reshape(len(rows), -1, hold).all(2)
-    sent = sent.reshape(*known.shape, hold, -1).mean(2)
-    return run.clock.times[seen[:, ::hold]], states[:, ::hold], sent, known
+    sent = sent.reshape(*known.shape, hold, -1)
+    held = known & ~np.ptp(sent, axis=2).any(-1)
+    known = held if held[:, depth].any() else known
+    return run.clock.times[seen[:, ::hold]], states[:, ::hold], sent.mean(2), known
 
 
 def _windows(run: Run, before: int, after: int) -> Any:

@@ -192,7 +192,10 @@ class Blocked:
             away = self._sent if self._task.interface == "velocity" else lead
             full = np.abs(away) > SENT_AWAY * self._scales.harmless
         self._place = np.where(still, self._place, position)
-        self._pushes = np.where(still, self._pushes + np.where(full, 1, -1), 0).clip(0)
+        # A learner soon finds that its commands do nothing, and lets them wander. Only under efforts
+        # can a sound joint be pushed again and again and stay.
+        rest = -1 if self._task.interface == "effort" else 0
+        self._pushes = np.where(still, self._pushes + np.where(full, 1, rest), 0).clip(0)
         for i in np.flatnonzero(self._pushes >= self._patience):
             joint, wanted = self._task.joints[name := self._names[i]], goal[self._task.driven[i]]
             if abs(joint.offset(position[i], wanted)) > joint.tolerance:  # or it holds a load

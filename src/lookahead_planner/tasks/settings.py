@@ -131,8 +131,8 @@ class Training(Section):
         default=None,
         ge=1,
         le=MAX_HOLD,
-        description="An environment's steps for which an action is held. If left out, those of "
-        "about 0.04 s.",
+        description="An environment's steps for which an action is held. If left out, those "
+        "that fit in 0.035 s; at least 1.",
     )
     updates: int = Field(
         default=16_000,
