@@ -192,8 +192,8 @@ class Blocked:
             away = self._sent if self._task.interface == "velocity" else lead
             full = np.abs(away) > SENT_AWAY * self._scales.harmless
         self._place = np.where(still, self._place, position)
-        # A learner soon finds that its commands do nothing, and lets them wander. Only under efforts
-        # can a sound joint be pushed again and again and stay.
+        # A learner soon finds that its commands do nothing, and lets them wander. Only under
+        # efforts can a sound joint be pushed again and again and stay.
         rest = -1 if self._task.interface == "effort" else 0
         self._pushes = np.where(still, self._pushes + np.where(full, 1, rest), 0).clip(0)
         for i in np.flatnonzero(self._pushes >= self._patience):
