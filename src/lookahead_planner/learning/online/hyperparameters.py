@@ -67,7 +67,7 @@ class Hyperparameters:
     known: float = 0.02
     caution: float = 0.2
     # That of `Guidance`, for each share of a change that the model misses.
-    tether: float = 0.4
+    tether: float = 0.12
 
     def hold(self, task: ContinuousTask) -> int:
         """Steps of the world for which an action is held."""
