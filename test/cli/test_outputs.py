@@ -44,7 +44,7 @@ FLUSH = "lookahead_planner.bags.writer:BagWriter.flush"
 def hooked(where, statement, command, before=()):
     module, function = where.split(":")
     script = HOOKED.format(module=module, function=function, statement=statement)
-    words = [*before, sys.executable, "-c", script, *command.split()]
+    words = ["env", "--default-signal", *before, sys.executable, "-c", script, *command.split()]
     return subprocess.run(words, capture_output=True, text=True, timeout=300)
 
 

@@ -21,6 +21,9 @@ from trajectory_msgs.msg import JointTrajectory  # noqa: E402, F401
 
 from lookahead_planner.tasks.file import load_task  # noqa: E402
 
+# The first planner of a run compiles its kernels before it shows up.
+START_SECONDS = 180
+
 
 @pytest.fixture(autouse=True)
 def ros():
@@ -63,7 +66,7 @@ class Graph:
 
     def call(self, kind, name, step=None, **fields):
         client = self.node.create_client(kind, name)
-        wait_until(client.service_is_ready, step or self.spin)
+        wait_until(client.service_is_ready, step or self.spin, START_SECONDS)
         answer = client.call_async(kind.Request(**fields))
         wait_until(answer.done, step or self.spin)
         return answer.result()
@@ -143,7 +146,7 @@ class Plant(Graph):
             self._states.publish(message)
 
     def aim(self, goal):
-        self.until(self.goals.get_subscription_count)
+        self.until(self.goals.get_subscription_count, START_SECONDS)
         self.goals.publish(JointState(name=list(self.task.joints), position=goal))
 
     def wait_for(self, process):
