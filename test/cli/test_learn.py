@@ -19,7 +19,9 @@ def result_of(*words):
     return json.loads(done.stdout)
 
 
-def test_a_lockstep_run_learns_repeats_and_saves():
+def test_a_lockstep_run_learns_repeats_and_saves_with_no_torch(monkeypatch):
+    Path("torch.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", os.getcwd(), prepend=os.pathsep)
     words = ["run", "swingup", "--learn", "--lockstep", "--steps", 100, "--seed", 3]
     first, second = (result_of(*words, "--out", name, "--bag", f"{name}bag") for name in "ab")
     assert first["success"] and first["return"] == second["return"] and first["swaps"] > 5

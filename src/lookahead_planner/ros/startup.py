@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from lookahead_planner.bags.description import Description
-from lookahead_planner.errors import LookaheadError, require
+from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.blindness import check_sight
 from lookahead_planner.files import check_destination
 from lookahead_planner.model import Model
@@ -48,8 +48,6 @@ def make_planner(task: AnyTask, options: PlannerOptions) -> Planner:
         planner = Planner.load(
             task, options.model or None, learn=True, smoothed=smoothed, seed=seed
         )
-        if not planner.mechanism:
-            require("torch", "train").set_num_threads(1)  # the other core is for control
     else:
         planner = Planner.load(task, options.model or None, smoothed=smoothed)
     check_verdict(planner, robot)
