@@ -75,7 +75,7 @@ setup(
             "pin==4.0.0",
             "playwright",
             "pytest",
-            "pytest-xdist>=3.2",
+            "pytest-xdist>=3.8",
             "stable-baselines3",
             TORCH,
         ],

@@ -19,6 +19,15 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Workers take a file at a time. Realtime tests come last, so that they hold up no others."""
+    items.sort(key=lambda item: bool(item.get_closest_marker("realtime")))
+    for item in items:
+        group = "realtime" if item.get_closest_marker("realtime") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Two files are the workers' locks: a door to queue at, and the machine itself."""
