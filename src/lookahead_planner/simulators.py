@@ -113,14 +113,19 @@ class World:
 
 def make_simulator(task: Task, engine: str | None = None, gui: bool = False) -> Any:
     """The task's URDF, or the simulator that it names, or else the one that has its joints."""
-    world = _find_world(task)
-    engine = (engine or next(iter(world.engines))).lower()
-    if engine not in world.engines:
-        raise LookaheadError(f"no simulator engine '{engine}'; {suggest(engine, world.engines)}")
+    engine = engine_for(task, engine)
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
     if gui and not any(map(os.environ.get, screens)):
         raise LookaheadError("there is no display to show a window on: DISPLAY is not set")
-    return world.engines[engine](task, gui)
+    return _find_world(task).engines[engine](task, gui)
+
+
+def engine_for(task: Task, wanted: str | None) -> str:
+    """The name of that one of its simulator's engines, or of the first."""
+    engines = _find_world(task).engines
+    if (engine := (wanted or next(iter(engines))).lower()) not in engines:
+        raise LookaheadError(f"no simulator engine '{engine}'; {suggest(engine, engines)}")
+    return engine
 
 
 def _find_world(task: Task) -> World:

@@ -19,7 +19,7 @@ from lookahead_planner.bags.kinds import TEXT, Topic
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.model_file.file import load_model, save_model
-from lookahead_planner.report.charts import envelope
+from lookahead_planner.report.thinning import envelope
 from lookahead_planner.tasks.file import SHIPPED, load_task
 
 SWINGUP = load_task("swingup")

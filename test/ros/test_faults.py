@@ -92,6 +92,8 @@ def test_the_report_tells_why_a_robot_was_stopped(pendulum, fault, cause):
     (found,) = reported("b")
     assert found["steps"] == sum(list(command) != STOP for _, command in pendulum.commands)
     assert found["causes"] == [cause] == [stop["kind"] for stop in found["stops"]]
+    if fault == "silent":  # for good, which the page shades from the last state on
+        assert found["spans"][0][0] < found["spans"][0][1] >= found["stops"][0]["time"]
     assert [stop["cause"] in pendulum.status for stop in found["stops"]] == [True]
 
 

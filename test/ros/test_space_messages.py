@@ -15,11 +15,12 @@ from scenery import marker, path, pose
 from visualization_msgs.msg import Marker, MarkerArray, UVCoordinate
 
 from lookahead_planner import LookaheadError
+from lookahead_planner.bags import markers
+from lookahead_planner.bags.markers import obstacle_of
 from lookahead_planner.kinematics.poses import angle_between
 from lookahead_planner.kinematics.tree import NONE, Tree
-from lookahead_planner.ros.space import markers
 from lookahead_planner.ros.space.frames import Frames
-from lookahead_planner.ros.space.obstacle_table import ObstacleTable, marker_of, obstacle_of
+from lookahead_planner.ros.space.obstacle_table import ObstacleTable, marker_of
 from lookahead_planner.ros.space.poses import read_path, read_pose
 from lookahead_planner.tasks.space import MAX_OBSTACLES, Obstacle
 

@@ -13,11 +13,11 @@ from graph import Graph, Plant, ros  # noqa: F401
 from processes import read_bag, reported, started, wait_until
 
 from lookahead_planner import Planner
+from lookahead_planner.bags.markers import write_array, write_marker
 from lookahead_planner.ros import topics
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.space.frames import Frames
 from lookahead_planner.ros.space.inbox import Inbox
-from lookahead_planner.ros.space.markers import write_array, write_marker
 from lookahead_planner.ros.space.obstacle_table import marker_of
 from lookahead_planner.ros.space.obstacles import ObstacleListener
 from lookahead_planner.tasks.base import MIN_TIMEOUT

@@ -26,6 +26,7 @@ class Description(BaseModel):
     task: a task file's keys. settings: the planner's, as in force. parameters: the node's.
     topics: each relative name, as remapped.
     model, model_sha256: the model file that the run began with, if any, and that file's hash.
+    sketch: the robot's `Sketch.facts`, if it has a URDF.
     """
 
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings", protected_namespaces=())
@@ -40,3 +41,4 @@ class Description(BaseModel):
     delay: float
     model: str = ""
     model_sha256: str = ""
+    sketch: dict[str, Any] = {}

@@ -10,6 +10,8 @@ INTEGER = "std_msgs/msg/Int32"
 TEXT = "std_msgs/msg/String"
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
+POSE = "geometry_msgs/msg/PoseStamped"
+MARKERS = "visualization_msgs/msg/MarkerArray"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
 # The topic on which a planner tells the control points of the spline that it sends.

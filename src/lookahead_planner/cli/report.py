@@ -135,9 +135,10 @@ def _facts(review: "Review") -> dict[str, Any]:
         "bag": str(run.path),
         "verdict": review.verdict.headline,
         "causes": [finding.cause for finding in review.verdict.findings],
+        "spans": [finding.span for finding in review.verdict.findings],
         "steps": len(run.steps),
         "costs": numbers(review.outcome.episode_costs),
-        "success": review.outcome.reached,
+        "success": review.outcome.ending.reached,
         "stops": [
             {"time": float(run.clock.at(when)), "kind": kind, "cause": why}
             for when, kind, why in run.stops

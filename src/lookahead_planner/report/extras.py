@@ -1,6 +1,8 @@
 """Gather a bag's topics other than states and commands. Any of them may be absent."""
 
+import json
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,15 @@ from lookahead_planner.bags.description import DECISION, Description
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.bags.streams import Arrays
 from lookahead_planner.faults import Kind
+from lookahead_planner.report.obstacles import ObstacleHistory
 from lookahead_planner.report.run import NOTHING, Series, Stop
 from lookahead_planner.tasks.joint import MAX_NUMBER, Joint
 from lookahead_planner.tasks.robot import RobotTask
 
 MAX_PLANS = 4000
 ERROR = 2
+# A stamped pose ends with its seven numbers.
+POSE_BYTES = 56
 # Bags of release 0.2 give no kind of fault, but their words are fixed. They also have watchdogs'
 # greetings among the alarms.
 KINDS_BY_WORDS = {
@@ -62,6 +67,7 @@ class Extras:
         self.observations, self.reported, self._task = Arrays(bag, float), -np.inf, task
         self.dropped, self.drops, self.refused, self.status = 0, list[float](), 0, ""
         self.clearances: list[tuple[float, str]] = []
+        self.obstacles, self.simulator = ObstacleHistory(), dict[str, Any]()
         wanted: list[tuple[str, str, Taker]] = [
             (kinds.JOINT_STATE, "goal", self._take_goals),
             (kinds.TRAJECTORY, "plan", self._take_plans),
@@ -70,6 +76,10 @@ class Extras:
             (kinds.ARRAY, "observation", self.observations),
             (kinds.TEXT, "watchdog/alarm", self._take_alarms),
             (kinds.DIAGNOSTICS, "/diagnostics", self._take_diagnostics),
+            (kinds.TEXT, "simulator/description", self._take_simulator),
+            (kinds.POSE, "tool_goal", self._take_tool_goals),
+            (kinds.MARKERS, "obstacles", self.obstacles),
+            (kinds.NUMBER, "planner/clearance", self._numbers("clearances", "<f8")),
         ]
         wanted += grid * [
             (kinds.IMAGE, "blocks/image", self._images("images")),
@@ -79,7 +89,7 @@ class Extras:
         self.takers = {t: take for kind, name, take in wanted for t in find(bag, about, kind, name)}
 
     def columns(self, name: str) -> list[Any]:
-        """All of `rewards`, `actions`, `images`, `targets` or `decisions`, in order of time."""
+        """All that was taken under a name, such as `rewards` or `decisions`, in order of time."""
         columns = [np.concatenate(part) for part in zip(*self._parts.pop(name, []), strict=True)]
         if not columns or (np.diff(columns[0]) >= 0).all():
             return columns
@@ -131,10 +141,22 @@ class Extras:
                 low, high = (joint and joint.position) or (-MAX_NUMBER, MAX_NUMBER)
                 good &= bool(joint) & (low <= column) & (column <= high)
             self.refused += int((~good).sum())
+            if self._task and self._task.tool and not goal.header.frame_id:  # it ends the tool's
+                self._parts["tool_goals"].append((times[rows], np.full((len(rows), 7), np.nan)))
             for name, column in zip(goal.name, positions[good].T, strict=False):
                 news = np.diff(column, prepend=np.nan) != 0
                 news[1:] |= np.diff(rows[good]) > 1
                 self.goals[name] += zip(times[rows[good][news]], column[news], strict=True)
+
+    def _take_tool_goals(self, times: Doubles, messages: list[bytes]) -> None:
+        poses = np.frombuffer(bytearray().join(data[-POSE_BYTES:] for data in messages), "<f8")
+        poses = poses.reshape(-1, 7)
+        poses[~poses[:, 3:].any(1), 3:] = np.nan  # any orientation will do
+        self._parts["tool_goals"].append((times, poses))
+
+    def _take_simulator(self, times: Doubles, messages: list[bytes]) -> None:
+        with suppress(ValueError, TypeError):
+            self.simulator = dict(json.loads(self._bag.decode(messages[0], kinds.TEXT).data))
 
     def _take_plans(self, times: Doubles, messages: list[bytes]) -> None:
         for plan in zip(times.tolist(), messages, strict=True):

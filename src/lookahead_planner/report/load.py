@@ -27,6 +27,7 @@ from lookahead_planner.bags.selection import (
 )
 from lookahead_planner.bags.streams import States, Streams, read_streams
 from lookahead_planner.errors import LookaheadError
+from lookahead_planner.kinematics.sketch import read_sketch, sketch_of
 from lookahead_planner.recording import INSTANT
 from lookahead_planner.report.extras import Extras, find
 from lookahead_planner.report.run import Forecast, Run, Series, Stop
@@ -49,6 +50,7 @@ def load_run(
     """task: in place of the bag's own. fallback: gives one, if the bag has none."""
     with open_bag(path) as bag:
         about, notes = _description(bag)
+        given = task
         task = task or (load_task(about.task) if about else fallback() if fallback else None)
         robot = task if isinstance(task, RobotTask) else None
         jointed = bool(robot) if task else not _without_joints(bag)
@@ -85,9 +87,11 @@ def load_run(
         else:
             run = (_grid if grid else _environment)(bag, about, task, streams, extras)
     _number_steps(run, extras, streams)
+    _place_in_space(run, extras, given)
     run.stops, run.dropped, figures = _merged(extras.stops), extras.dropped, extras.figures
     run.deadline = about.deadline if about else float(figures.get("deadline", 0)) or None
     run.counted = int(figures.get("missed_deadlines", 0)), int(figures.get("decisions", 0))
+    run.simulator = extras.simulator
     run.status, run.unfinished = extras.status, "end" in bag.lost
     run.figures, run.clearance = figures, min(extras.clearances, default=None)
     broken = sum(int(np.isnan(series.values).sum()) for series in run.commands.values())
@@ -179,8 +183,20 @@ def _joints(
         _set_goals(run, extras)
     run.plans = [plan for pair in extras.plans if (plan := _forecast(*pair, main, clock))]
     drops = None if "parts" in bag.lost else np.array(extras.drops)
+    run.stops = _merged(extras.stops)
     run.stale = np.vstack([stale_spans(run, stream, joints, drops) for stream, joints in chosen])
     return run
+
+
+def _place_in_space(run: Run, extras: Extras, given: AnyTask | None) -> None:
+    """given: a task of the reader's own. No file is opened because a bag names it."""
+    sketch = read_sketch(run.about.sketch) if run.about else None
+    if not sketch and isinstance(given, RobotTask):
+        sketch = sketch_of(given)
+    if sketch and any(sketch.solids) and set(sketch.tree.joints) == run.positions.keys():
+        run.sketch = sketch
+    run.tool_goals, run.obstacles = extras.series("tool_goals"), extras.obstacles.stays()
+    run.clearances = extras.series("clearances")
 
 
 def _check_velocities(run: Run, period: float) -> None:
@@ -258,7 +274,8 @@ def _set_goals(run: Run, extras: Extras) -> None:
     for name in run.positions:
         joint, heard = run.robot and run.robot.joints[name], sorted(extras.goals.get(name, []))
         if joint:
-            heard = [(-math.inf, joint.target), *heard]
+            early = heard and len(run.steps) and heard[0][0] <= run.steps[0]
+            heard = [(-math.inf, heard[0][1] if early else joint.target), *heard]
         if heard:
             run.goals[name] = Series(*np.transpose(heard))
 

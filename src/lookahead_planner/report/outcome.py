@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles, shortest
+from lookahead_planner.arrays import Doubles, Mask, shortest
 from lookahead_planner.bags.samples import slopes
-from lookahead_planner.episodes import settled_steps
+from lookahead_planner.report.ending import Ending, distances, ending_of
 from lookahead_planner.report.run import Run, Series
-from lookahead_planner.report.space import spatial_miss
 from lookahead_planner.supervision.speeds import WHOLE
-from lookahead_planner.tasks.grid import Grid
 from lookahead_planner.tasks.joint import Crossing, worst_crossing
 
 AT_LIMIT = 1e-4  # of a command's range
@@ -19,38 +17,25 @@ AT_LIMIT = 1e-4  # of a command's range
 class Outcome(NamedTuple):
     """costs: (steps,), NaN if unknown. episode_costs: (episodes,).
 
-    reached: whether the last episode ended at its goal; None if that cannot be told.
-    worst: the joint that then was furthest out of its tolerance. distance: how far from its goal.
+    ending: of the last episode. A crossed limit makes it one that did not reach its goal.
     saturated: the share of steps with a command at a limit.
-    crossing: the limit that the robot went furthest past under control, which fails a run.
-    miss: in words, how a spatial task's goal was missed.
+    crossing: the limit that the robot went furthest past under control.
     """
 
     costs: Doubles
     episode_costs: Doubles
-    reached: bool | None
-    worst: str
-    distance: float
+    ending: Ending
     saturated: float | None
     crossing: Crossing | None
-    miss: str = ""
 
 
 def outcome_of(run: Run) -> Outcome:
     costs = _costs(run)
     totals = np.add.reduceat(np.nan_to_num(costs), run.episodes) if len(costs) else costs
     totals = totals if np.isfinite(costs).any() else totals * np.nan
-    (reached, worst, distance), crossing = _ending(run), _crossing(run)
-    if (miss := spatial_miss(run)) is not None:
-        reached = not miss
-    reached = False if crossing else reached
-    return Outcome(costs, totals, reached, worst, distance, _saturated(run), crossing, miss or "")
-
-
-def distances(run: Run, name: str, times: Doubles) -> Doubles:
-    """A joint's, from its goal."""
-    wraps = bool(run.robot and run.robot.joints[name].continuous)
-    return np.asarray(shortest(run.positions[name].at(times) - run.goals[name].at(times), wraps))
+    ending, crossing = ending_of(run), _crossing(run)
+    ending = ending._replace(reached=False) if crossing else ending
+    return Outcome(costs, totals, ending, _saturated(run), crossing)
 
 
 def _costs(run: Run) -> Doubles:
@@ -70,29 +55,6 @@ def _costs(run: Run) -> Doubles:
                 sent = shortest(sent - run.goals[name].at(run.steps), joint.continuous)
             costs += joint.cost.command * sent**2
     return costs
-
-
-def blocks_of(images: np.ndarray) -> np.ndarray:
-    """Which cells hold a block: only a block fills its cell's first corner."""
-    return images[..., :: Grid.CELL, :: Grid.CELL]
-
-
-def _ending(run: Run) -> tuple[bool | None, str, float]:
-    if len(run.images.times) and len(run.targets.times):
-        last, target = blocks_of(run.images.values[-1]), blocks_of(run.targets.values[-1])
-        missing = int((target & ~last).sum()) if last.shape == target.shape else 1
-        return not missing, "", missing
-    if not (run.robot and run.goals and run.commands and len(run.steps)):
-        return None, "", 0.0
-    times = run.steps[run.episodes[-1] :][-settled_steps(run.robot) :]
-    judged = {name: joint for name, joint in run.robot.joints.items() if joint.cost.position}
-    furthest = {name: np.abs(distances(run, name, times)).max() for name in judged}
-    if not np.isfinite(list(furthest.values())).all():
-        return None, "", 0.0
-    worst = max(judged, key=lambda name: furthest[name] / judged[name].tolerance, default="")
-    if not worst:
-        return None, "", 0.0
-    return bool(furthest[worst] <= judged[worst].tolerance), worst, float(furthest[worst])
 
 
 def _crossing(run: Run) -> Crossing | None:
@@ -143,11 +105,13 @@ def _extremes(
 def _saturated(run: Run) -> float | None:
     if not (run.robot and run.commands and len(run.steps)):
         return None
-    pressed = np.zeros(len(run.steps), bool)
-    for (name, (low, high)), endless in zip(
-        run.robot.commanded.items(), run.robot.endless, strict=True
-    ):
-        if not endless:
-            sent = run.commands[name].at(run.steps)
-            pressed |= np.minimum(sent - low, high - sent) <= AT_LIMIT * (high - low)
-    return float(pressed.mean())
+    return float(np.any([at_limit(run, name) for name in run.robot.commanded], 0).mean())
+
+
+def at_limit(run: Run, name: str) -> Mask:
+    """(steps,): whether a joint's command was at one. An endless joint's has none."""
+    assert run.robot
+    commanded, sent = run.robot.commanded, run.commands[name].at(run.steps)
+    (low, high), endless = commanded[name], run.robot.endless[list(commanded).index(name)]
+    room = np.minimum(sent - low, high - sent)
+    return np.asarray((room <= AT_LIMIT * (high - low)) & (not endless))

@@ -34,14 +34,13 @@ class Review:
     def figures(self) -> dict[str, str]:
         """In words, by name. What is not known is left out."""
         run, outcome = self.run, self.outcome
-        rows = {
-            "length": f"{len(run.steps):,} step{'s' * (len(run.steps) != 1)} in {duration(run.end)}"
-        }
+        steps = f"{len(run.steps):,} step{'s' * (len(run.steps) != 1)}"
+        rows = {"length": steps if run.stepwise else f"{steps} in {duration(run.end)}"}
         if np.isfinite(outcome.episode_costs).any():
             several = f", the mean of {len(run.episodes):,} episodes" * (len(run.episodes) > 1)
             rows["cost"] = f"{outcome.episode_costs.mean():,.2f}{several}"
-        if outcome.reached is not None:
-            rows["ends at its goal"] = "yes" if outcome.reached else "no"
+        if outcome.ending.reached is not None:
+            rows["ends at its goal"] = "yes" if outcome.ending.reached else "no"
         if run.clearance:
             rows["least clearance"] = f"{run.clearance[0] * 1e3:.1f} mm, between {run.clearance[1]}"
         if outcome.saturated is not None:

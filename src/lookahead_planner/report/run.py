@@ -12,9 +12,14 @@ from lookahead_planner.arrays import Doubles, Mask
 from lookahead_planner.bags.clocks import Clock
 from lookahead_planner.bags.description import Description
 from lookahead_planner.faults import Kind
+from lookahead_planner.kinematics.sketch import Sketch
 from lookahead_planner.recording import Recording
+from lookahead_planner.report.obstacles import Stay
 from lookahead_planner.tasks.keys import AnyTask
 from lookahead_planner.tasks.robot import RobotTask
+
+# Of a joint that turns, and of one that slides.
+UNITS = {"position": ("rad", "m"), "velocity": ("rad/s", "m/s"), "effort": ("N m", "N")}
 
 
 class Series(NamedTuple):
@@ -64,6 +69,8 @@ class Run:
     figures: of those diagnostics. clearance: the least that any gave, and between what.
     recording: makes what a model is scored on. notes: what a reader should know of the bag.
     smoothed: its commands are the control points of a spline.
+    tool_goals: as in `tool_goals_at`. obstacles: those of a topic. clearances: at each decision.
+    simulator: its engine and settings, if it told them.
     """
 
     path: Path
@@ -95,6 +102,11 @@ class Run:
     counted: tuple[int, int] = (0, 0)
     recording: Callable[[], Recording] | None = None
     notes: list[str] = field(default_factory=list)
+    sketch: Sketch | None = None
+    tool_goals: Series = NOTHING
+    obstacles: list[Stay] = field(default_factory=list)
+    clearances: Series = NOTHING
+    simulator: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -110,6 +122,30 @@ class Run:
     def robot(self) -> RobotTask | None:
         """The task, if it is known and has joints."""
         return self.task if isinstance(self.task, RobotTask) else None
+
+    @property
+    def stepwise(self) -> bool:
+        """Whether it is a grid's, whose seconds mean nothing."""
+        return bool(len(self.images.times))
+
+    def shown(self, times: Doubles) -> Doubles:
+        """Times on the run's clock as a reader gets them: seconds, or else numbers of steps."""
+        if not self.stepwise:
+            return times
+        return np.asarray(self.clock.at(self.steps).searchsorted(times), float)
+
+    def when(self, time: float) -> str:
+        """The same in words."""
+        (shown,) = self.shown(np.array([time]))
+        return f"step {shown:.0f}" if self.stepwise else f"{shown:.2f} s"
+
+    def unit(self, joint: str, quantity: str = "position") -> str:
+        turning, sliding = UNITS[quantity]
+        if self.sketch:
+            return sliding if self.sketch.slides(joint) else turning
+        if self.robot and self.robot.joints[joint].continuous:
+            return turning
+        return f"{turning} or {sliding}"
 
     def asked(self, parameter: str) -> bool:
         """Whether the planner is known to have had this parameter set."""

@@ -17,6 +17,7 @@ from lookahead_planner.model_file.contents import AnyModel
 from lookahead_planner.model_file.file import MAX_BYTES, file_hash, load_model
 from lookahead_planner.recording import Recording
 from lookahead_planner.report.run import Run, Series
+from lookahead_planner.report.verdict import sentence
 from lookahead_planner.tasks.base import Task
 from lookahead_planner.tasks.file import SHIPPED
 from lookahead_planner.tasks.grid import GridTask
@@ -53,14 +54,15 @@ def own_model(run: Run) -> Path | None:
 
 
 def score_models(run: Run, files: dict[str, Path]) -> list[Score]:
-    """files: by label."""
+    """files: by label. A run that is too short or too thin for it gets a note."""
     if not run.task or (run.robot and not run.recording):
         raise LookaheadError(" ".join([f"no model can be scored on {run.path}.", *run.notes]))
     models: dict[str, AnyModel] = {name: load_model(file, run.task) for name, file in files.items()}
     try:
         recording, scores = run.recording() if run.recording else None, []
     except LookaheadError as error:
-        raise LookaheadError(str(error).replace("to control with", "to score a model on")) from None
+        run.notes.append(sentence(str(error).replace("to control with", "to score a model on")))
+        return []
     with np.errstate(all="ignore"):
         for label, model in models.items():
             if isinstance(model, GridModel):

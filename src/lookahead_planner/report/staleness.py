@@ -6,6 +6,7 @@ import numpy as np
 
 from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags.streams import States
+from lookahead_planner.faults import Kind
 from lookahead_planner.report.run import Run
 
 # With no task to say, silence is this long, and this many times the usual wait.
@@ -38,6 +39,8 @@ def stale_spans(run: Run, stream: States, joints: list[str], drops: Doubles | No
     if not run.about:  # our planner stops by itself, but a controller holds its last command
         spans += [np.array([[times[-1], last]])] * bool(last - times[-1] > longest)
         last = max(last, times[-1])
+    elif any(stop.kind == Kind.SENSOR and stop.time > stream.received[-1] for stop in run.stops):
+        spans += [np.array([[times[-1], run.end]])] * bool(run.end - times[-1] > longest / 2)
     for column in map(stream.joints.index, joints):
         position, velocity = stream.positions[:, column], stream.velocities[:, column]
         # NaN throughout is a driver's way to say that a joint has no such sensor.

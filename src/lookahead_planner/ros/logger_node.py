@@ -94,7 +94,9 @@ class LoggerNode(BaseNode):
         if before := self._sources.get(topic[1]):
             self.destroy_subscription(before.subscription)
         quality = topics.subscribed(self._reliable or topic not in topics.SENSED, QUEUE)
-        quality = topics.LATCHED if topic == topics.DESCRIPTION else quality
+        quality = (
+            topics.LATCHED if topic in (topics.DESCRIPTION, topics.SIMULATED_WITH) else quality
+        )
         quality = topics.latched(QUEUE) if topic[1] in GOALS else quality
         found = topic[1] == topics.COMMANDS[1] and self.commands_topic
         recorded = Topic(self.resolve_topic_name(found or topic[1]), topics.type_name(topic))

@@ -1,5 +1,6 @@
 """The simulator node: any `Simulator` behind a robot's topics, in real time or in lockstep."""
 
+import json
 import socket
 from math import ceil
 from time import monotonic
@@ -21,7 +22,7 @@ from lookahead_planner.ros import topics
 from lookahead_planner.ros.links import EnvironmentLink, GridLink, link_for
 from lookahead_planner.ros.node import DELIVERY_TIME, BaseNode
 from lookahead_planner.ros.options import SimulatorOptions
-from lookahead_planner.simulators import make_simulator
+from lookahead_planner.simulators import engine_for, make_simulator
 from lookahead_planner.tasks.file import load_task
 from lookahead_planner.tasks.robot import RobotTask
 from lookahead_planner.trajectory_controller import Point, Trajectory, TrajectoryController
@@ -57,7 +58,12 @@ class SimulatorNode(BaseNode):
         hardware = {"controller": "forward"} if self._follows else {}
         self.task = task.model_copy(update={"rate": options.state_rate or task.rate, **hardware})
         self._claim_topics()
-        self._simulator = make_simulator(self.task, options.sim, options.gui)
+        engine = engine_for(self.task, options.sim)
+        self._simulator = make_simulator(self.task, engine, options.gui)
+        about = {"engine": engine} | options.model_dump(include={"seed", "steps", "state_rate"})
+        self.publish_on(topics.SIMULATED_WITH, topics.LATCHED).publish(
+            String(data=json.dumps(about))
+        )
         self._link = link = link_for(self.task)
         self._number = self._ticks = self._origin = 0
         self._published = self._began = 0.0

@@ -11,6 +11,7 @@ from lookahead_planner.bags.description import Description
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.exploration.blindness import check_sight
 from lookahead_planner.files import check_destination
+from lookahead_planner.kinematics.sketch import sketch_of
 from lookahead_planner.model import Model
 from lookahead_planner.model_file.file import file_hash
 from lookahead_planner.planner import Planner
@@ -93,6 +94,8 @@ def describe(
     file = planner.model_file
     if isinstance(task, RobotTask) and planner.weights not in ({}, task.weights):
         task = task.with_weights(planner.weights)
+    body = planner.checker.body if planner.checker else None
+    sketch = sketch_of(task, body) if isinstance(task, RobotTask) else None
     return Description(
         version=version("lookahead_planner"),
         node=node,
@@ -104,4 +107,5 @@ def describe(
         delay=planner.delay,
         model=os.fsencode(file.resolve()).decode(errors="replace") if file else "",
         model_sha256=file_hash(file) if file else "",
+        sketch=sketch.facts() if sketch else {},
     )

@@ -37,11 +37,12 @@ GOAL_IN_FORCE = (JointState, "planner/goal")
 TRAJECTORY_TAKEN = (JointTrajectory, "planner/trajectory")
 ACTIONS = (JointState, "planner/actions")
 DESCRIPTION = (String, "planner/description")
+SIMULATED_WITH = (String, "simulator/description")
 DECISIONS = (Float64MultiArray, "planner/decisions")
 
 SENSED = (STATES, IMAGE, OBSERVATION)
 AIMS = (GOAL, TRAJECTORY, TARGET)
-EXPLAINING = (DIAGNOSTICS, ALARM, DESCRIPTION, DECISIONS)
+EXPLAINING = (DIAGNOSTICS, ALARM, DESCRIPTION, SIMULATED_WITH, DECISIONS)
 RECORDED = (*SENSED, COMMANDS, ACTIONS, ACTION, *AIMS, PLAN, REWARD, EPISODE, *EXPLAINING)
 # A bag has these as the planner took them: `ros2 topic pub --once` would take a logger for the
 # listener that it waits for.

@@ -11,9 +11,9 @@ from rclpy.serialization import deserialize_message, serialize_message
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.bags.cdr import LITTLE_ENDIAN_CDR, PREAMBLE, read_count, read_text
 from lookahead_planner.bags.kinds import seconds_of
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.ros.cdr import LITTLE_ENDIAN_CDR, PREAMBLE, read_count, read_text
 from lookahead_planner.supervision.trajectory import Waypoints
 
 # A point is this many sequences of doubles, the positions first, and then its time.

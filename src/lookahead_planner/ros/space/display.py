@@ -3,12 +3,12 @@
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
+from lookahead_planner.bags.markers import UNMOVED, Action, Marker, Shape, write_marker
 from lookahead_planner.kinematics.body import Body
 from lookahead_planner.kinematics.poses import matrix_of
 from lookahead_planner.planner import Planner
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.space import topics
-from lookahead_planner.ros.space.markers import UNMOVED, Action, Marker, Shape, write_marker
 from lookahead_planner.ros.space.obstacle_table import marker_of
 from lookahead_planner.ros.space.obstacles import ObstacleFeed
 from lookahead_planner.tasks.space import Pose

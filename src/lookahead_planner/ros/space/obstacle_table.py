@@ -5,13 +5,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from lookahead_planner.bags.markers import UNMOVED, Action, Marker, Shape, obstacle_of
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.ros.space.frames import Frames
-from lookahead_planner.ros.space.markers import UNMOVED, Action, Marker, Shape
-from lookahead_planner.tasks.file import validate
 from lookahead_planner.tasks.space import MAX_OBSTACLES, Obstacle
-
-SOLIDS = (Shape.CUBE, Shape.SPHERE, Shape.CYLINDER)
 
 
 class ObstacleTable:
@@ -85,24 +82,6 @@ class ObstacleTable:
             if self._markers.pop(name, None):
                 del self.obstacles[name]
                 self.changed.add(name)
-
-
-def obstacle_of(marker: Marker) -> Obstacle:
-    """In the marker's frame. A sphere or a cylinder whose diameters differ gets the largest."""
-    if marker.action != Action.ADD:
-        raise LookaheadError(f"its action, {marker.action}, is none of ADD, DELETE and DELETEALL")
-    if marker.shape not in SOLIDS:
-        kind = next((shape.name for shape in Shape if shape == marker.shape), marker.shape)
-        raise LookaheadError(f"its type is {kind}, and not CUBE, SPHERE or CYLINDER")
-    x, y, z = marker.scale
-    if not (x > 0 and y > 0 and z > 0):
-        raise LookaheadError(f"each size in its scale must be above 0, not [{x:g}, {y:g}, {z:g}]")
-    keys = {"position": marker.pose[:3], "orientation": marker.pose[3:]}
-    if marker.shape == Shape.CUBE:
-        return validate(Obstacle, keys | {"box": marker.scale})
-    if marker.shape == Shape.SPHERE:
-        return validate(Obstacle, keys | {"sphere": max(x, y, z) / 2})
-    return validate(Obstacle, keys | {"cylinder": {"radius": max(x, y) / 2, "length": z}})
 
 
 def marker_of(name: str, obstacle: Obstacle | None, frame: str) -> Marker:

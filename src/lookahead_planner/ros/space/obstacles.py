@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
 
-from lookahead_planner.errors import LookaheadError
-from lookahead_planner.planner import Planner
-from lookahead_planner.ros.node import BaseNode
-from lookahead_planner.ros.space import topics
-from lookahead_planner.ros.space.frames import Frames
-from lookahead_planner.ros.space.inbox import DEPTH, Inbox
-from lookahead_planner.ros.space.markers import (
+from lookahead_planner.bags.markers import (
     Action,
     Marker,
     read_markers,
     write_array,
     write_marker,
 )
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.planner import Planner
+from lookahead_planner.ros.node import BaseNode
+from lookahead_planner.ros.space import topics
+from lookahead_planner.ros.space.frames import Frames
+from lookahead_planner.ros.space.inbox import DEPTH, Inbox
 from lookahead_planner.ros.space.obstacle_table import ObstacleTable, marker_of
 
 # Seconds: between two looks for messages, of one slice of work, and from one slice to the next.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lookahead_planner.bags.cdr import body_of, read_count, read_text
 from lookahead_planner.errors import LookaheadError
-from lookahead_planner.ros.cdr import body_of, read_count, read_text
 from lookahead_planner.ros.space import topics
 from lookahead_planner.ros.space.frames import Frames
 from lookahead_planner.supervision.trajectory import ToolWaypoints

@@ -1,11 +1,10 @@
 """For the simulator: the obstacles and the tool's goal, as the planner has taken them."""
 
+from lookahead_planner.bags.markers import Action, obstacle_of, read_markers
 from lookahead_planner.episodes import SpatialEpisode
 from lookahead_planner.ros.node import BaseNode
 from lookahead_planner.ros.space import topics
 from lookahead_planner.ros.space.inbox import DEPTH
-from lookahead_planner.ros.space.markers import Action, read_markers
-from lookahead_planner.ros.space.obstacle_table import obstacle_of
 from lookahead_planner.ros.space.poses import written_pose
 from lookahead_planner.ros.topics import LATCHED, subscribed
 from lookahead_planner.tasks.space import Obstacle, Pose

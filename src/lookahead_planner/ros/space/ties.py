@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from std_msgs.msg import Float64
 
 from lookahead_planner.collision.checker import Contact
 from lookahead_planner.errors import LookaheadError
@@ -18,7 +19,7 @@ from lookahead_planner.ros.space.display import Display
 from lookahead_planner.ros.space.frames import Frames
 from lookahead_planner.ros.space.obstacles import ObstacleListener
 from lookahead_planner.ros.space.poses import read_path, read_pose, write_pose
-from lookahead_planner.ros.topics import latched, subscribed
+from lookahead_planner.ros.topics import PUBLISHED, latched, subscribed
 from lookahead_planner.supervision.supervisor import Mode, Supervisor
 from lookahead_planner.tasks.space import Pose
 
@@ -50,7 +51,8 @@ class SpaceTies:
         )
         self._goals = node.publish_on(topics.TOOL_GOAL_IN_FORCE, latched(GOALS_KEPT))
         self._paths = node.publish_on(topics.TOOL_PATH_TAKEN, 10)
-        self.outputs = [self._goals, self._paths, self._obstacles.echo.publisher]
+        self._clearances = node.publish_on(topics.CLEARANCE, PUBLISHED)
+        self.outputs = [self._goals, self._paths, self._clearances, self._obstacles.echo.publisher]
         GoalListener(node, topics.TOOL_GOAL, self._on_goal)
         node.listen_to(topics.TOOL_PATH, self._on_path, subscribed(True, 1), quiet=False, raw=True)
         self._display = Display(node, planner, self._checker.body)
@@ -63,6 +65,8 @@ class SpaceTies:
         if decided:
             contact = self._checker.nearest(state[: self._joints], self._planner.obstacle_age)
             self._nearest = min(self._nearest, contact)
+            if contact.link:
+                self._clearances.publish(Float64(data=contact.distance))
 
     def tell_goal(self) -> None:
         """Publish the tool's goal in force, if it has changed."""

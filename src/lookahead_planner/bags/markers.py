@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookahead_planner.arrays import Doubles
-from lookahead_planner.ros.cdr import (
+from lookahead_planner.bags.cdr import (
     COUNT,
     LITTLE_ENDIAN_CDR,
     body_of,
@@ -16,6 +16,9 @@ from lookahead_planner.ros.cdr import (
     read_text,
     write_text,
 )
+from lookahead_planner.errors import LookaheadError
+from lookahead_planner.tasks.file import validate
+from lookahead_planner.tasks.space import Obstacle
 
 # Its id, type and action; then its pose, scale, colour, lifetime and `frame_locked`.
 KINDS, NUMBERS = struct.Struct("<3i"), struct.Struct("<10d4fiI4x")
@@ -51,6 +54,9 @@ class Shape(IntEnum):
     MESH_RESOURCE = 10
     TRIANGLE_LIST = 11
     ARROW_STRIP = 12
+
+
+SOLIDS = (Shape.CUBE, Shape.SPHERE, Shape.CYLINDER)
 
 
 class Action(IntEnum):
@@ -93,6 +99,24 @@ def read_markers(data: bytes) -> Iterator[Marker]:
             at += 1
             pose, scale, lifetime = numbers[:7], numbers[7:10], numbers[14] + numbers[15] / 1e9
             yield Marker(namespace, number, action, frame, shape, pose, scale, lifetime)
+
+
+def obstacle_of(marker: Marker) -> Obstacle:
+    """In the marker's frame. A sphere or a cylinder whose diameters differ gets the largest."""
+    if marker.action != Action.ADD:
+        raise LookaheadError(f"its action, {marker.action}, is none of ADD, DELETE and DELETEALL")
+    if marker.shape not in SOLIDS:
+        kind = next((shape.name for shape in Shape if shape == marker.shape), marker.shape)
+        raise LookaheadError(f"its type is {kind}, and not CUBE, SPHERE or CYLINDER")
+    x, y, z = marker.scale
+    if not (x > 0 and y > 0 and z > 0):
+        raise LookaheadError(f"each size in its scale must be above 0, not [{x:g}, {y:g}, {z:g}]")
+    keys = {"position": marker.pose[:3], "orientation": marker.pose[3:]}
+    if marker.shape == Shape.CUBE:
+        return validate(Obstacle, keys | {"box": marker.scale})
+    if marker.shape == Shape.SPHERE:
+        return validate(Obstacle, keys | {"sphere": max(x, y, z) / 2})
+    return validate(Obstacle, keys | {"cylinder": {"radius": max(x, y) / 2, "length": z}})
 
 
 def write_marker(
