@@ -12,7 +12,7 @@ from lookahead_planner.arrays import Doubles
 from lookahead_planner.bags.reader import Bag
 from lookahead_planner.errors import LookaheadError
 
-BATCH = 8192
+BATCH, BATCH_BYTES = 8192, 16 << 20
 STAMP_BYTES = 12  # and what comes before it: ROS 1's sequence number, or CDR's preamble
 
 # Is given one topic's next messages, and their times in seconds from the first of any topic.
@@ -32,7 +32,7 @@ def read_batches(bag: Bag, takers: dict[str, Taker], by_sender: bool = False) ->
         times.append(message[1] if by_sender else message[0])
         messages.append(message[3])
         first = times[0] if first is None else first
-        if len(times) == BATCH:
+        if len(times) == BATCH or len(times) * len(message[3]) > BATCH_BYTES:
             takers[topic]((np.array(times) - first) / 1e9, messages)
             waiting[topic] = [], []
     for topic, (times, messages) in waiting.items():

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -19,7 +20,7 @@ from lookahead_planner.report.run import NOTHING, Series, Stop
 from lookahead_planner.tasks.joint import MAX_NUMBER, Joint
 from lookahead_planner.tasks.robot import RobotTask
 
-MAX_PLANS = 4000
+MAX_PLANS, MAX_PLAN_BYTES = 4000, 16 << 20
 ERROR = 2
 # A stamped pose ends with its seven numbers.
 POSE_BYTES = 56
@@ -48,7 +49,7 @@ def find(bag: Bag, about: Description | None, kind: str, name: str) -> list[str]
 
 
 class Extras:
-    """plans: decoded on request, and evenly thinned. figures, status: the last diagnostics.
+    """plans: decoded one at a time, and evenly thinned. figures, status: the last diagnostics.
 
     decisions: rows of `DECISION`. reported: when the last of those came.
     drops: when the logger told of more dropped messages. refused: goals that the task bars.
@@ -105,8 +106,8 @@ class Extras:
         return np.sort(np.hstack([[], *(part[0] for part in self._parts["decisions"])]))
 
     @property
-    def plans(self) -> list[tuple[float, Any]]:
-        return [(time, self._bag.decode(data, kinds.TRAJECTORY)) for time, data in self._plans]
+    def plans(self) -> Iterator[tuple[float, Any]]:
+        return ((time, self._bag.decode(data, kinds.TRAJECTORY)) for time, data in self._plans)
 
     def _decoded(self, times: Doubles, messages: list[bytes], kind: str) -> Any:
         return zip(times.tolist(), (self._bag.decode(m, kind) for m in messages), strict=True)
@@ -162,7 +163,7 @@ class Extras:
         for plan in zip(times.tolist(), messages, strict=True):
             self._plans += [plan] * (self._plan_count % self._plan_stride == 0)
             self._plan_count += 1
-            if len(self._plans) > MAX_PLANS:
+            if len(self._plans) > min(MAX_PLANS, MAX_PLAN_BYTES / len(plan[1]) + 1):
                 self._plans, self._plan_stride = self._plans[::2], 2 * self._plan_stride
 
     def _take_decisions(self, times: Doubles, messages: list[bytes]) -> None:
