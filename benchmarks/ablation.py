@@ -49,7 +49,7 @@ def acts(mechanism: str, task: str, whole: dict) -> bool:
     chosen, loaded = Hyperparameters(), load_task(suite.gymnasium_id(task))
     return {
         "holding": chosen.hold(loaded) > 1,
-        "growth": chosen.width(loaded) > chosen.units[0],
+        "growth": not chosen.small(loaded),
         "memory": whole.get("depth", 1) > 0,
         "forgetting": "curve" not in whole,
         "imitation": "curve" in whole,

@@ -9,7 +9,7 @@ from benchmarks import learning, published
 from benchmarks.timing import Row, duration
 from benchmarks.trials import run_trials
 
-SEEDS = range(10, 13)  # the defaults were chosen on others
+SEEDS = range(13, 16)  # the defaults were chosen on others
 EPISODES, LEAST_SHARE = 10, 0.7
 # No default was chosen on these.
 HELD_OUT = ("hopper-stand", "pendulum-swingup")

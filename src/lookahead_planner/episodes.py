@@ -23,6 +23,8 @@ from lookahead_planner.tasks.space import Obstacle, Pose
 SETTLED_STEPS = 20
 # For an environment with no time limit of its own.
 UNLIMITED_STEPS = 1000
+# An environment that seeds NumPy's `RandomState`, as DMControl's do, takes no more than this.
+SEED_BITS = 32
 # A start or a goal that is not free is drawn up to this many times.
 DRAWS = 1000
 # An arm may sag as its brakes let go, so it is parked where it stays clear after so many
@@ -341,6 +343,8 @@ class GymEpisode(Episode):
         self._env, self._spaces, self._many = env, task.spaces, bool(steps)
         self.returns: list[float] = []
         self._success: bool | None = None
+        if seed >> SEED_BITS:  # a remainder would give training the starts that `eval` has
+            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         self._begin(seed)
 
     def _begin(self, seed: int | None) -> None:

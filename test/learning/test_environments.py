@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookahead_planner import LookaheadError, Planner
+from lookahead_planner.episodes import start_episode
 from lookahead_planner.learning.online import practice
 from lookahead_planner.learning.online.holding import Holding
 from lookahead_planner.learning.online.hyperparameters import Hyperparameters
@@ -20,7 +21,10 @@ from lookahead_planner.tasks.file import load_task
 
 
 class Puck(gymnasium.Env):
-    """It is paid for being near its target, and refuses an action outside its space."""
+    """It is paid for being near its target, and refuses an action outside its space.
+
+    Like DMControl's environments, it takes only seeds of 32 bits.
+    """
 
     dt = 0.01
     observation_space = gymnasium.spaces.Dict(
@@ -29,7 +33,8 @@ class Puck(gymnasium.Env):
     action_space = gymnasium.spaces.Box(-0.1, 0.1, (1,), np.float64)
 
     def reset(self, seed=None, options=None):
-        super().reset(seed=seed)
+        if seed is not None:
+            self.np_random = np.random.RandomState(seed)
         self.place, self.target = self.np_random.uniform(-1, 1, 2)
         return self.seen(), {}
 
@@ -70,6 +75,25 @@ def test_dicts_are_learned_from_and_actions_are_held_in_the_spaces_own_dtype():
     assert saved.model.hold == 3 and not np.ptp(actions[:48].reshape(-1, 3), axis=1).any()
     with pytest.raises(LookaheadError, match="an observation of Puck-v0 is Dict"):
         saved.act({"place": [[0.0]]})
+
+
+def test_saving_a_large_world_keeps_the_scale_of_its_value():
+    planner = Planner.load("Puck-v0", learn=Hyperparameters(units=(16, 64)), deadline=math.inf)
+    drive(planner, 600)
+    floor = planner.model.guidance.floor
+    planner.save("m")
+    saved = Planner.load("Puck-v0", "m", deadline=math.inf)
+    assert saved.model.guidance.floor == pytest.approx(floor, rel=0.05)
+    assert max(drive(saved, 150)[1]) < 0.1
+
+
+def test_long_seeds_fit_an_environment_and_differ_from_short_ones():
+    task, env = load_task("Puck-v0"), gymnasium.make("Puck-v0")
+    seeds = [0, 1, 1 << 32, 1 << 40, (1 << 40) + 1, (1 << 40) + (30 << 64)]
+    starts = [tuple(start_episode(env, task, seed).state) for seed in seeds]
+    assert len(set(starts)) == len(seeds)
+    env.reset(seed=1)
+    assert set(starts[1]) == {env.unwrapped.place, np.float32(env.unwrapped.target)}
 
 
 def test_a_task_may_say_how_long_an_action_is_held():

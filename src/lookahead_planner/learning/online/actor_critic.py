@@ -49,7 +49,9 @@ class ActorCritic:
             task.motors, size=None if isinstance(task, RobotTask) else len(task.wraps)
         )
         starts = self._starts(task, steps, updates)
-        floor, span = cost_range(steps, task, attitude)
+        # The range without curiosity is finer, but only a small value adapts to it in one fit.
+        ranged = attitude if chosen.small(task) else attitude_to(dynamics, True)
+        floor, span = cost_range(steps, task, ranged)
         policy, value = self._prepared(model, task, steps, floor, span)
         guidance = Guidance(value.export(), policy.export(), floor=floor)
         if isinstance(task, RobotTask):

@@ -81,10 +81,12 @@ class Hyperparameters:
         wanted = self.units_each * (len(task.wraps) + len(task.motors.commanded))
         return min(max(16 * round(wanted / 16), self.units[0]), self.units[1])
 
+    def small(self, task: ContinuousTask) -> bool:
+        return self.width(task) == self.units[0]
+
     def hidden(self, task: ContinuousTask) -> tuple[int, ...]:
         """The world model's layers."""
-        width = self.width(task)
-        return task.training.hidden or (width,) * (2 if width == self.units[0] else 3)
+        return task.training.hidden or (self.width(task),) * (2 if self.small(task) else 3)
 
     def horizon(self, task: ContinuousTask) -> int:
         """Of an imagined rollout."""
