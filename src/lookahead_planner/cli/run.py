@@ -116,7 +116,7 @@ def run(
         total = simulator.episode.length if simulator else steps
         meter = display.enter_context(terminal.Meter(Path(task).stem, total))
         logger.every(0.1, lambda: meter.show(*_progress(node, simulator)))
-        process.spin()
+        process.spin(lockstep and simulated)
         meter.show(*_progress(node, simulator), last=True)
 
     result: dict[str, Any] = {"steps": planner.decisions, "return": None, "success": None}

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from time import monotonic
 from typing import Any, TypeVar
 
 import rclpy
@@ -20,6 +21,8 @@ from lookahead_planner.ros.transport import avoid_shared_memory
 N = TypeVar("N", bound=BaseNode)
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# In lockstep, timers and services wait for this long at a time.
+RELAY_SECONDS = 0.01
 
 
 class Process:
@@ -63,8 +66,11 @@ class Process:
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
 
-    def spin(self) -> None:
-        """Handle messages and timers until it is time to stop."""
+    def spin(self, lockstep: bool = False) -> None:
+        """Handle messages and timers until it is time to stop.
+
+        lockstep: the nodes answer each other at once, and the executor's wait would double a step.
+        """
         self.catch_signals()
         for descriptor in (1, 2):  # a log line must not hold up control
             self._outlets.append(self._output.enter_context(never_blocking(descriptor)))
@@ -72,8 +78,18 @@ class Process:
             self._nodes[0].every(0.05, self._wake)
         sys.setswitchinterval(0.0005)  # the most that writing or fitting may hold a callback up
         gc.freeze()  # a full collection over numba's objects would outlast a control period
-        while not self.signal and not any(node.finished for node in self._nodes):
+        while self._going:
             self._executor.spin_once()
+            until = monotonic() + RELAY_SECONDS
+            while lockstep and self._going and monotonic() < until and self._relay():
+                pass
+
+    @property
+    def _going(self) -> bool:
+        return not self.signal and not any(node.finished for node in self._nodes)
+
+    def _relay(self) -> bool:
+        return sum(node.handle_waiting() for node in self._nodes if self._going) > 0
 
     def _wake(self) -> None:
         while self._outlets and self._nodes[0].detached:
