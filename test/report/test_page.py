@@ -207,6 +207,17 @@ def test_a_verdict_shades_its_moment_and_leads_there(opened):
     assert seconds(page) == pytest.approx(start, abs=0.01)
 
 
+def test_a_sensor_that_dies_for_good_is_shaded_to_the_end(opened):
+    def die(found):
+        return [m for m in found if m[0] < 3 or m[1] != "/joint_states"]
+
+    reported(write_bag("b", Form(span=(0, 4)), die))
+    page = opened()
+    shapes = page.evaluate(f"{PLOTS}[0].layout.shapes")
+    (band,) = [(shape["x0"], shape["x1"]) for shape in shapes if shape.get("name") == "stale"]
+    assert band == pytest.approx((3, 4), abs=0.07) and zoom(page)[1] >= band[1]
+
+
 def test_a_long_run_keeps_a_spike_and_shows_only_real_samples_close_up(opened):
     def spike(found):
         [m for _, topic, m in found if topic == "/joint_states"][12_345].position[1] = 77

@@ -1,11 +1,13 @@
 """From a stream of states to samples that can be learned from, however untidy its sensors are."""
 
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lookahead_planner.arrays import Doubles, Mask, shortest
+from lookahead_planner.arrays import Doubles, Floats, Mask, shortest
 from lookahead_planner.bags.streams import States
 from lookahead_planner.errors import LookaheadError
 from lookahead_planner.recording import (
@@ -48,7 +50,8 @@ def tidy(path: Path, stream: States, joints: list[str], times: Doubles, task: Ro
             derived[i], findings[joints[i]] = True, found
     notes = summary(findings)
     good = np.isfinite(positions).all(1) & (np.isfinite(velocities) | derived).all(1) & _new(times)
-    fresh, refresh = _fresh(times[good], np.hstack([positions, velocities[:, ~derived]])[good])
+    readings = [*positions.T, *compress(velocities.T, ~derived)]
+    fresh, refresh = _fresh(times[good], (column[good] for column in readings))
     good[good] = fresh
     if refresh:
         notes.append(
@@ -94,9 +97,11 @@ def _new(times: Doubles) -> Mask:
     return np.asarray(times > np.append(-np.inf, np.maximum.accumulate(times)[:-1]) + INSTANT)
 
 
-def _fresh(times: Doubles, readings: Any) -> tuple[Mask, float]:
+def _fresh(times: Doubles, readings: Iterable[Floats]) -> tuple[Mask, float]:
     """Which samples are more than a driver's repeats, and their `refresh_interval`."""
-    changed = np.append(True, (readings[1:] != readings[:-1]).any(1))[: len(times)]
+    changed = np.arange(len(times)) == 0
+    for column in readings:
+        changed[1:] |= column[1:] != column[:-1]
     interval = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
     refresh = refresh_interval(np.diff(times[changed]), interval)
     if not refresh or changed.sum() < FEWEST_MESSAGES:

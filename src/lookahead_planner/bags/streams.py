@@ -125,7 +125,8 @@ class _Gatherer:
     def __init__(self, bag: Bag, task: RobotTask | None, finest: float, names: set[str]) -> None:
         self._bag, self._finest, self._names, self._numbers = bag, finest, names, 0
         self._joints = task.joints if task else None
-        self._parts: dict[tuple[str, tuple[str, ...]], list[list[Any]]] = {}
+        # Each grows in place. Chunks that were joined at the end would leave their memory taken.
+        self._parts: dict[tuple[str, tuple[str, ...]], list[bytearray]] = {}
 
     def take(self, topic: str, times: Doubles, messages: list[bytes]) -> None:
         """Keep what is wanted of these messages."""
@@ -148,17 +149,23 @@ class _Gatherer:
             stamps = stamps_or_arrivals(stamps[order], received)
             kept = np.diff(np.floor(stamps / self._finest), prepend=np.nan) != 0
             columns = [received[kept], stamps[kept], *(part[order[kept]] for part in numbers)]
-            stored = self._parts.setdefault((topic, joints), [[] for _ in columns])
-            for chunks, column in zip(stored, columns, strict=True):
-                chunks.append(column)
+            stored = self._parts.setdefault((topic, joints), [bytearray() for _ in columns])
+            for buffer, column in zip(stored, columns, strict=True):
+                buffer += column.tobytes()
             self._numbers += 2 * len(columns[0]) * (2 + len(joints))
         if self._numbers > MAX_NUMBERS:
             raise LookaheadError(f"{self._bag.path} has over {MAX_NUMBERS:,} numbers of state")
 
     def finish(self) -> list[States]:
         return [
-            States(*key, *(np.concatenate(columns.pop(0)) for _ in range(4)))
-            for key, columns in self._parts.items()
+            States(
+                topic,
+                joints,
+                np.frombuffer(received),
+                np.frombuffer(stamps),
+                *(np.frombuffer(part, np.float32).reshape(-1, len(joints)) for part in numbers),
+            )
+            for (topic, joints), (received, stamps, *numbers) in self._parts.items()
         ]
 
 
