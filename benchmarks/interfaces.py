@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,18 +41,33 @@ def _commands(folder: Path) -> Iterator[Row]:
     def run(steps: int) -> list:
         return ["run", "swingup", "--lockstep", "--steps", steps, "--bag", folder / f"r{steps}"]
 
+    def explained(command: str, steps: int) -> list:
+        return [command, folder / f"r{steps}", "--out", folder / f"{command}{steps}.html"]
+
+    steps = {}
     for what, sizes, words in (
         ("`init`, joints", (2, 256), lambda n: ["init", chain(folder / "r.urdf", n)]),
         ("`run swingup --lockstep`, steps", (200, 20_000), run),
+        ("`report` of that run", (200, 20_000), partial(explained, "report")),
+        ("`repair` of that run", (200, 20_000), partial(explained, "repair")),
         ("`run arm --explore --lockstep`, steps", (3600, 36_000), explored),
         ("`train arm BAG`, steps", (3600, 36_000),
             lambda n: ["train", "arm", folder / str(n), "--out", folder / f"m{n}"]),
+        ("`train Pendulum-v1`, steps", (500, 5000),
+            lambda n: ["train", "Pendulum-v1", "--steps", n, "--out", folder / f"p{n}"]),
         ("`eval swingup`, seeds", (10, 1000), lambda n: ["eval", "swingup", "--seeds", f"0:{n}"]),
         ("`eval blockworld`, seeds", (10, 100),
             lambda n: ["eval", "blockworld", "--seeds", f"0:{n}"]),
     ):  # fmt: skip
-        each = ["{:,}: {:.1f} s, {:.0f} MB".format(n, *measure(*words(n))) for n in sizes]
-        yield Row(what, "", "; ".join(each))
+        small, large = ((n, *measure(*words(n))) for n in sizes)
+        steps[what] = (large[1] - small[1]) / (large[0] - small[0])
+        yield Row(
+            what, "", "; ".join("{:,}: {:.1f} s, {:.0f} MB".format(*x) for x in (small, large))
+        )
+    ours = steps["`run swingup --lockstep`, steps"]
+    ratio = ours / steps["`eval swingup`, seeds"] * load_task("swingup").steps
+    words = f"{ratio:.1f} times: {duration(ours)}"
+    yield Row("a lockstep step over topics, against one in `eval`", "10 times", words, ratio <= 10)
 
 
 def _timed(function, count: int) -> str:
@@ -77,7 +93,41 @@ def _calls() -> Iterator[Row]:
         yield Row(f"`Planner` for `{name}`", "", "; ".join(words))
 
 
+def _sized_calls() -> Iterator[Row]:
+    arm, panda = (Planner.load(name, deadline=math.inf) for name in ("arm", "panda"))
+    home = np.array([0, -0.785, 0, -2.356, 0, 1.571, 0.785])
+    rest, (place, _) = np.append(home, 0 * home), panda.tool_pose(home)
+
+    def path(points: int, middle: np.ndarray) -> tuple:
+        times = np.arange(points) / 10
+        return times, middle + 0.05 * np.sin(times)[:, None]
+
+    def balls(count: int) -> tuple:
+        places = np.random.default_rng(0).uniform([1, -2, 0], [3, 2, 2], (count, 3)).tolist()
+        return ({str(k): {"sphere": 0.02, "position": at} for k, at in enumerate(places)},)
+
+    def then_act(call):
+        return lambda *given: (call(*given), panda.act(rest))
+
+    for what, sizes, call, arguments in (
+        ("`predict`, steps", (10, 10_000), arm.predict, lambda n: (np.zeros(14), np.zeros((n, 7)))),
+        ("`follow`, points", (20, 100_000), arm.follow, lambda n: path(n, np.zeros(7))),
+        ("`set_weights`, steps", (1, 100), arm.set_weights,
+            lambda n: ({"lbr_iiwa_joint_1.position": np.ones(n)},)),
+        ("`tool_pose`, poses", (1, 100_000), panda.tool_pose, lambda n: path(n, home)[1:]),
+        ("`checker.distances`, poses", (1, 100_000), panda.checker.distances,
+            lambda n: path(n, home)[1:]),
+        ("`follow_tool` and `act`, points", (20, 100_000), then_act(panda.follow_tool),
+            lambda n: path(n, place)),
+        ("`set_obstacles` and `act`, obstacles", (4, 4000), then_act(panda.set_obstacles), balls),
+    ):  # fmt: skip
+        calls = {n: partial(call, *arguments(n)) for n in sizes}
+        each = [f"{n:,}: {_timed(lambda _, f=ready: f(), 5)}" for n, ready in calls.items()]
+        yield Row(what, "", "; ".join(each))
+
+
 def interfaces() -> Iterator[Row]:
     yield from _calls()
+    yield from _sized_calls()
     with TemporaryDirectory() as folder:
         yield from _commands(Path(folder))
