@@ -78,7 +78,8 @@ def test_dicts_are_learned_from_and_actions_are_held_in_the_spaces_own_dtype():
 
 
 def test_saving_a_large_world_keeps_the_scale_of_its_value():
-    planner = Planner.load("Puck-v0", learn=Hyperparameters(units=(16, 64)), deadline=math.inf)
+    large = Hyperparameters(units_each=40)
+    planner = Planner.load("Puck-v0", learn=large, deadline=math.inf)
     drive(planner, 600)
     floor = planner.model.guidance.floor
     planner.save("m")

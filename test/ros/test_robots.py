@@ -203,10 +203,8 @@ def test_a_second_planner_is_refused_and_a_played_bag_stops_the_first():
         process.terminate()
         robot.wait_for(process)
     (found,) = reported("b")
-    assert (found["causes"], found["verdict"]) == (
-        ["rival"],
-        "Something else used the robot's topics.",
-    )
+    assert found["causes"] == ["rival"]
+    assert found["verdict"].startswith("Something else used the robot's topics at ")
 
 
 def test_enabling_past_a_limit_is_refused_and_recover_drives_back():
