@@ -113,14 +113,11 @@ class BaseNode(Node):
         """Do as the executor would with the messages that have come. Return whether any had."""
         handled = False
         for subscription in list(self.subscriptions):
-            if not isinstance(subscription.callback_group, _NeverRun):
-                with subscription.handle:
-                    taken = subscription.handle.take_message(
-                        subscription.msg_type, subscription.raw
-                    )
-                if taken:
-                    subscription.callback(taken[0])
-                    handled = True
+            if isinstance(subscription.callback_group, _NeverRun):
+                continue
+            if taken := next(self.taken(subscription, subscription.raw), None):
+                subscription.callback(taken[0])
+                handled = True
         return handled
 
     def when_heard(self, names: str, publishers: Sequence[Any], then: Callable[[], None]) -> None:
