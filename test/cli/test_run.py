@@ -101,7 +101,7 @@ def test_a_killed_run_keeps_all_but_its_last_second():
         killed = time.time()
         process.kill()
     (found,) = reported("b")
-    assert found["verdict"].startswith("The recording breaks off at ")
+    assert re.fullmatch(r"The recording breaks off at \d+\.\d\d s\.", found["verdict"])
     assert "did not finish" in found["notes"][0] and found["errors"]["the run's model"][0] < 0.01
     assert lookahead("repair", "b", "--out", "whole").returncode == 0
     stamps = [message.header.stamp for message in read_bag("whole")["/joint_states"]]

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import signal
 import time
@@ -204,7 +205,9 @@ def test_a_second_planner_is_refused_and_a_played_bag_stops_the_first():
         robot.wait_for(process)
     (found,) = reported("b")
     assert found["causes"] == ["rival"]
-    assert found["verdict"].startswith("Something else used the robot's topics at ")
+    assert re.fullmatch(
+        r"Something else used the robot's topics at \d+\.\d\d s\.", found["verdict"]
+    )
 
 
 def test_enabling_past_a_limit_is_refused_and_recover_drives_back():
