@@ -162,10 +162,14 @@ def test_the_logger_takes_the_time_itself_where_the_middleware_does_not(monkeypa
     commands = graph.node.create_publisher(Float64MultiArray, "commands", 10)
     wait_until(commands.get_subscription_count, graph.spin)
     graph.spin(0.1)
-    for _ in range(50):
+    for count in range(50):
         commands.publish(Float64MultiArray(data=[time.time()]))
+        if count % 10 == 0:  # the timer gets to this one before the callback does
+            time.sleep(0.003)
+            logger._drain()
         graph.spin(0.003)
     logger.close()
+    assert logger.dropped == 0
     with AnyReader([Path("b")]) as reader:
         messages = [(t, reader.deserialize(data, c.msgtype)) for c, t, data in reader.messages()]
     late = [t / 1e9 - message.data[0] for t, message in messages]

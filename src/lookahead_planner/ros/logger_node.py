@@ -40,7 +40,7 @@ GOALS = ("goal", "tool_goal")
 class _Source(NamedTuple):
     subscription: Any
     topic: Topic
-    losses: Losses
+    losses: Losses | None  # none if a callback takes some messages, whose numbers it is not told
 
 
 def _task_named(name: str) -> Task | None:
@@ -80,7 +80,8 @@ class LoggerNode(BaseNode):
     @property
     def dropped(self) -> int:
         """Messages that the disk did not take, or that were lost on their way here."""
-        return self._recorder.dropped + sum(each.losses.count for each in self._sources.values())
+        lost = sum(each.losses.count for each in self._sources.values() if each.losses)
+        return self._recorder.dropped + lost
 
     def _record_space(self) -> None:
         from lookahead_planner.ros.space.topics import ECHOES
@@ -102,9 +103,10 @@ class LoggerNode(BaseNode):
         recorded = Topic(self.resolve_topic_name(found or topic[1]), topics.type_name(topic))
         if self._told_arrivals or topic[1] not in TIMED:
             subscription = self.queue_for(self._echoes.get(topic, topic), quality)
+            losses = Losses(partial(self.count_publishers, subscription.topic_name))
         else:
             subscription = self.listen_to(topic, partial(self._hear, recorded), quality, raw=True)
-        losses = Losses(partial(self.count_publishers, subscription.topic_name))
+            losses = None
         self._sources[topic[1]] = _Source(subscription, recorded, losses)
 
     def _hear(self, topic: Topic, data: bytes) -> None:
@@ -117,7 +119,7 @@ class LoggerNode(BaseNode):
             for data, info in self.taken(subscription, raw=True):
                 received = info["received_timestamp"] or time.time_ns()
                 messages.append((received, info["source_timestamp"], topic, data))
-                if number := info.get("publication_sequence_number"):  # not on Humble
+                if losses and (number := info.get("publication_sequence_number")):  # not on Humble
                     losses.note(number)
                 described = data if name == topics.DESCRIPTION[1] else described
         self._recorder.add(sorted(messages))
