@@ -1,15 +1,21 @@
 """Time each command and each Python call on a small input and a large one."""
 
 import math
+import subprocess
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
+import gymnasium
 import numpy as np
+import rclpy
+from sensor_msgs.msg import JointState
 
 from benchmarks.reports import measure
 from benchmarks.timing import Row, Timed, duration
+from benchmarks.topics import LOOKAHEAD, ros, running
 from lookahead_planner import Planner
 from lookahead_planner.tasks.file import load_task
 
@@ -45,6 +51,7 @@ def _commands(folder: Path) -> Iterator[Row]:
         return [command, folder / f"r{steps}", "--out", folder / f"{command}{steps}.html"]
 
     steps = {}
+    measure("eval", "blockworld", "--seeds", 0)  # so that no row counts compiling
     for what, sizes, words in (
         ("`init`, joints", (2, 256), lambda n: ["init", chain(folder / "r.urdf", n)]),
         ("`run swingup --lockstep`, steps", (200, 20_000), run),
@@ -70,6 +77,22 @@ def _commands(folder: Path) -> Iterator[Row]:
     yield Row("a lockstep step over topics, against one in `eval`", "10 times", words, ratio <= 10)
 
 
+def _beside_a_robot(folder: Path) -> Iterator[Row]:
+    started, checked, task = [], [], folder / "robot.yaml"
+    for joints in (2, 127):  # PyBullet takes 128 links
+        urdf = chain(folder / "r.urdf", joints)
+        task.write_bytes(subprocess.run([LOOKAHEAD, "init", urdf], capture_output=True).stdout)
+        with ros(), running(LOOKAHEAD, "simulate", task, "--sim", "mock") as robot:
+            start, node, states = perf_counter(), rclpy.create_node("listener"), []
+            node.create_subscription(JointState, "joint_states", states.append, 1)
+            while not states and robot.poll() is None:
+                rclpy.spin_once(node, timeout_sec=0.1)
+            started.append(f"{joints}: {perf_counter() - start:.1f} s")
+            checked.append("{}: {:.1f} s, {:.0f} MB".format(joints, *measure("check", task)))
+    yield Row("`simulate` to its first state, joints", "", "; ".join(started))
+    yield Row("`check` of that robot", "", "; ".join(checked))
+
+
 def _timed(function, count: int) -> str:
     timed = Timed(function)
     for k in range(count):
@@ -86,10 +109,11 @@ def _calls() -> Iterator[Row]:
             "act on 1,000 states": lambda k, p=planner, x=many: p.act(x),
             "act": lambda k, p=planner, x=one: p.act(x),
             "act and plan": lambda k, p=planner, x=one: (p.act(x), p.plan),
+            "overrule": lambda k, p=planner, x=one: p.overrule(x[: len(x) // 2]),
             "reset": lambda k, p=planner: p.reset(),
             "set_goal": lambda k, p=planner, n=size // 2: p.set_goal([0.01 * k] * n),
         }
-        words = [f"{what} {_timed(call, 21)}" for what, call in calls.items()]
+        words = [f"{what} {_timed(call, 101)}" for what, call in calls.items()]
         yield Row(f"`Planner` for `{name}`", "", "; ".join(words))
 
 
@@ -117,6 +141,8 @@ def _sized_calls() -> Iterator[Row]:
         ("`tool_pose`, poses", (1, 100_000), panda.tool_pose, lambda n: path(n, home)[1:]),
         ("`checker.distances`, poses", (1, 100_000), panda.checker.distances,
             lambda n: path(n, home)[1:]),
+        ("`set_tool_goal` and `act`, centimetres away", (1, 50), then_act(panda.set_tool_goal),
+            lambda n: (place + np.array([0, n / 100, 0]),)),
         ("`follow_tool` and `act`, points", (20, 100_000), then_act(panda.follow_tool),
             lambda n: path(n, place)),
         ("`set_obstacles` and `act`, obstacles", (4, 4000), then_act(panda.set_obstacles), balls),
@@ -126,8 +152,27 @@ def _sized_calls() -> Iterator[Row]:
         yield Row(what, "", "; ".join(each))
 
 
+def _learning_calls(folder: Path) -> Iterator[Row]:
+    for steps in (500, 5000):
+        world, planner = gymnasium.make("Pendulum-v1"), Planner.load("Pendulum-v1", learn=True)
+        observe, save = Timed(planner.observe), Timed(planner.save)
+        state, _ = world.reset(seed=0)
+        for _ in range(steps):
+            action = planner.act(state)
+            following, reward, _, cut_short, _ = world.step(action)
+            observe(state, action, following, reward)
+            state = following
+            if cut_short:
+                state, _ = world.reset()
+                planner.reset()
+        save(folder / f"learned{steps}")
+        words = f"observe {observe}; save {duration(save.median)}"
+        yield Row(f"learning `Pendulum-v1` for {steps:,} steps", "", words)
+
+
 def interfaces() -> Iterator[Row]:
     yield from _calls()
     yield from _sized_calls()
     with TemporaryDirectory() as folder:
-        yield from _commands(Path(folder))
+        for rows in (_learning_calls, _beside_a_robot, _commands):
+            yield from rows(Path(folder))
