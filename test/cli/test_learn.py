@@ -22,7 +22,8 @@ def result_of(*words):
 def test_a_lockstep_run_learns_repeats_and_saves_with_no_torch(monkeypatch):
     Path("torch.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", os.getcwd(), prepend=os.pathsep)
-    words = ["run", "swingup", "--learn", "--lockstep", "--steps", 100, "--seed", 3]
+    # Up by step 200, as is the target: with NumPy's rounding, this seed's moves from 57 to 116.
+    words = ["run", "swingup", "--learn", "--lockstep", "--steps", 220, "--seed", 3]
     first, second = (result_of(*words, "--out", name, "--bag", f"{name}bag") for name in "ab")
     assert first["success"] and first["return"] == second["return"] and first["swaps"] > 5
     assert all(result_of("eval", "swingup", "--model", "a", "--seeds", "0:3")["success"])
