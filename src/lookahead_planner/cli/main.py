@@ -1,5 +1,7 @@
 """The entry point: turns errors into one line, and a signal to stop into a quiet, tidy exit."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -44,6 +46,9 @@ app.command("node", hidden=True)(node.node)
 
 def main() -> None:
     """Run the command line. Everything from `--ros-args` on goes to ROS."""
+    # Searching numba's and torch's objects for cycles is a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, _quit)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup

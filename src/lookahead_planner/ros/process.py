@@ -78,6 +78,7 @@ class Process:
             self._nodes[0].every(0.05, self._wake)
         sys.setswitchinterval(0.0005)  # the most that writing or fitting may hold a callback up
         gc.freeze()  # a full collection over numba's objects would outlast a control period
+        gc.set_threshold(700)  # so that each of the others is short
         while self._going:
             self._executor.spin_once()
             until = monotonic() + RELAY_SECONDS
