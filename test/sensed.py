@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pytest
 
 from lookahead_planner import Planner
 from lookahead_planner.episodes import start_episode
@@ -12,6 +13,7 @@ FAR, NEAR = np.array([[0.5, 0.1, 0.4, -1.6, 0.5, 1.7, 0.0], [-0.5, 0.5, 0, -1.9,
 
 
 def panda(**options):
+    pytest.importorskip("pybullet")
     return Planner.load("panda_effort", deadline=math.inf, **options)
 
 

@@ -91,6 +91,8 @@ def test_examples_run(page):
             assert load_task("task.yaml").rate == yaml.safe_load(text)["rate"]
     names = {}
     for code in blocks(page, "python"):
+        if "panda" in code:
+            pytest.importorskip("pybullet")
         exec(code, names)
 
 

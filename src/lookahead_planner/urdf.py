@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from lookahead_planner.errors import LookaheadError, suggest
+from lookahead_planner.errors import LookaheadError, require, suggest
 from lookahead_planner.tasks.joint import Joint
 
 MAX_BYTES = 16 << 20
@@ -130,6 +130,8 @@ def locate(name: str) -> Path:
     for folder in folders:
         if os.path.isfile(folder / rest):
             return folder / rest
+    if package == "pybullet_data":  # where the shipped arms' URDFs are
+        require(package, "pybullet")
     raise LookaheadError(f"cannot find {name}: is the package '{package}' installed and sourced?")
 
 

@@ -1,11 +1,13 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 from processes import assert_one_line_error, lookahead, reported, started
 
+from lookahead_planner import LookaheadError, Planner
 from lookahead_planner.model_file.file import load_model
 from lookahead_planner.tasks.file import load_task, shipped_tasks
 
@@ -24,6 +26,12 @@ def test_every_shipped_task_succeeds(task):
     assert all(result.get("inside_limits", ()))
     assert result["success"] == [True] * 20
     assert len(result["returns"]) == 20
+
+
+def test_a_shipped_arm_names_the_extra_that_has_its_urdf(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pybullet_data", None)
+    with pytest.raises(LookaheadError, match=r"pip install '.\[pybullet\]'"):
+        Planner.load("panda")
 
 
 def test_train_writes_a_model_that_swings_up():

@@ -41,6 +41,7 @@ def two_links(passive=False, model=None, **simulation):
 
 def swing(planner, steps, read=lambda step, state: state):
     """The true states under rough commands, and those that the plans started from."""
+    pytest.importorskip("pybullet")
     rng, states, starts = np.random.default_rng(0), [], []
     with closing(make_simulator(planner.task)) as robot:
         state = robot.reset(0, np.array([0.3, -0.2, 0, 0]))
