@@ -48,6 +48,7 @@ setup(
         "mcap>=1.3",
         "numba>=0.62,<0.69",  # the kernel uses its private parts
         "numpy>=1.24",
+        "pillow>=10.4",  # trimesh needs it for a mesh with texture coordinates
         "plotly>=6",
         # Later Pythons have no PyBullet wheel, and building one takes a compiler and minutes.
         "pybullet>=3.2.6; python_version < '3.12' and platform_machine == 'x86_64'",
@@ -71,7 +72,6 @@ setup(
         "test": [
             "hypothesis",
             "matplotlib",
-            "pillow>=10.4",
             "pin==4.0.0",
             "playwright",
             "pytest",
