@@ -61,6 +61,12 @@ def test_a_good_run_gets_no_blame_and_its_own_figures(good, task):
     assert found["errors"]["the run's model"][9] < 0.005
 
 
+@pytest.mark.parametrize("task", ["panda_effort", "two_link"])
+def test_joints_that_stick_at_rest_are_no_fault_of_the_model(good, task):
+    pytest.importorskip("pybullet")
+    assert reported(good(task)[0])[0]["causes"] == []
+
+
 def test_a_bag_names_its_task_settings_and_model(good):
     (said,) = read_bag(good("swingup")[0])["/planner/description"]
     about = json.loads(said.data)

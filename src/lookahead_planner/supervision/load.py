@@ -33,8 +33,8 @@ class LoadCheck(ModelCheck):
 
     def __init__(self, task: RobotTask, model: Model, delay: float, most: Doubles) -> None:
         assert model.mechanism
-        dry = model.mechanism.parameters.dry_commands
-        self._far = FAR_SHARE * np.ptp(task.command_limits, axis=0) + dry + 1e-12
+        self._dry = model.mechanism.parameters.dry_commands
+        self._far = FAR_SHARE * np.ptp(task.command_limits, axis=0) + self._dry + 1e-12
         self._most = np.maximum(BOUND_SHARE * most, self._far)
         super().__init__(task, model, delay)
         self.patience = max(PATIENCE_STEPS, round(PATIENCE_SECONDS * task.rate))
@@ -47,7 +47,8 @@ class LoadCheck(ModelCheck):
 
     @property
     def drift(self) -> float:
-        return float((self._load / self._far).max())
+        """A joint at rest sticks under any effort up to its dry friction, so that is no error."""
+        return float(((self._load - self._dry) / (self._far - self._dry)).max(initial=0.0))
 
     @property
     def worst(self) -> str:
