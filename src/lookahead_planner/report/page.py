@@ -55,7 +55,8 @@ def _texts(review: Review, label: str) -> dict[str, Any]:
         "moments": [run.when(finding.span[0]) for finding in review.verdict.findings],
         "notes": run.notes,
         "figures": review.figures(),
-        "joints": joint_rows(run),
+        "joints": (joints := joint_rows(run)),
+        "filled": [k for k, column in enumerate(zip(*joints.values(), strict=True)) if any(column)],
         "stops": [(run.when(float(run.clock.at(t))), why) for t, _, why in run.stops[:MOST_MARKS]],
         "settings": _first(settings_of(run)),
     }
