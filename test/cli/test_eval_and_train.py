@@ -45,7 +45,8 @@ def test_train_writes_a_model_that_swings_up():
 
 
 def test_a_model_that_fails_is_written_with_its_verdict_and_the_exit_code_is_one():
-    Path("t.yaml").write_text(QUICK.replace("updates: 2000, rounds: 6", "updates: 10, rounds: 0"))
+    untrained = QUICK.replace("updates: 2000, rounds: 6", "updates: 10, rounds: 0")
+    Path("t.yaml").write_text(untrained + "planner: {restarts: 2}\n")
     trained = lookahead("train", "t.yaml", "--out", "m")
     verdict = load_model(Path("m"), load_task("t.yaml")).verdict
     assert trained.returncode == 1 and not verdict.passed
