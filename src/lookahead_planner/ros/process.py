@@ -23,6 +23,8 @@ N = TypeVar("N", bound=BaseNode)
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # In lockstep, timers and services wait for this long at a time.
 RELAY_SECONDS = 0.01
+# Destroying a node can spin for ever in ROS's own code, with the GIL held. SIGALRM ends that.
+TEARDOWN_SECONDS = 5
 
 
 class Process:
@@ -49,9 +51,11 @@ class Process:
                 signal.signal(number, signal.SIG_IGN)
         with ExitStack() as steps:  # runs backwards, and goes on if a step fails
             steps.callback(self._output.close)
+            steps.callback(signal.alarm, 0)
             steps.callback(rclpy.shutdown)
             for node in self._nodes:
                 steps.callback(node.destroy_node)
+            steps.callback(signal.alarm, TEARDOWN_SECONDS)
             for node in reversed(self._nodes):
                 steps.callback(node.close)
 
