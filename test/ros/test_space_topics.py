@@ -154,7 +154,9 @@ def test_a_simulated_run_is_judged_by_the_tool_goal_and_the_obstacles_that_were_
     scene = graph.node.create_publisher(MarkerArray, "lookahead_sim/obstacles", 1)
     states = graph.listen(JointState, "lookahead_sim/joint_states")
     goals.publish(pose(goal))
-    with started("run", "crane.yaml", "--steps", 50, "--bag", "b", "--json") as run:
+    # Discovery can outlast the episode, so the simulator waits for this node too.
+    heard = ["--ros-args", "-p", "simulator:wait_for:=planner logger tester"]
+    with started("run", "crane.yaml", "--steps", 50, "--bag", "b", "--json", *heard) as run:
         wait_until(lambda: len(states) > 42, graph.spin, 120)
         scene.publish(array(marker(7, goal, ns="thrown")))
         result = json.loads(run.communicate(timeout=60)[0])
