@@ -20,9 +20,10 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool
 
+from benchmarks.first_run import LOOKAHEAD
 from benchmarks.stops import ended
 from benchmarks.timing import Row
-from benchmarks.topics import LOOKAHEAD, ros, running
+from benchmarks.topics import ros, running
 from lookahead_planner import Planner
 from lookahead_planner.control.deceleration import top_speeds
 from lookahead_planner.ros import topics

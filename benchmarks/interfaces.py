@@ -13,9 +13,10 @@ import numpy as np
 import rclpy
 from sensor_msgs.msg import JointState
 
+from benchmarks.first_run import LOOKAHEAD
 from benchmarks.reports import measure
 from benchmarks.timing import Row, Timed, duration
-from benchmarks.topics import LOOKAHEAD, ros, running
+from benchmarks.topics import ros, running
 from lookahead_planner import Planner
 from lookahead_planner.tasks.file import load_task
 

@@ -1,7 +1,6 @@
 """The logger under load, killed, and out of room."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +11,12 @@ import psutil
 import rclpy
 from sensor_msgs.msg import JointState
 
+from benchmarks.first_run import LOOKAHEAD
 from benchmarks.timing import Row
 from lookahead_planner.bags.kinds import JOINT_STATE
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.repair import repair_bag
 
-LOOKAHEAD = Path(sys.executable).with_name("lookahead")
 KILLS, FULL_DISKS = 50, 50
 
 

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.first_run import LOOKAHEAD
 from benchmarks.timing import Row
 from lookahead_planner.bags.reader import open_bag
 from lookahead_planner.bags.writer import BagWriter
 from lookahead_planner.model_file.file import load_model, save_model
 from lookahead_planner.tasks.file import load_task
 
-LOOKAHEAD = Path(sys.executable).with_name("lookahead")
 RATE, SPIKE = 500, 77.125
 MEASURE = """
 import resource, subprocess, sys, time

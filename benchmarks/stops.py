@@ -23,8 +23,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from std_srvs.srv import SetBool
 
+from benchmarks.first_run import LOOKAHEAD
 from benchmarks.timing import Row
-from benchmarks.topics import LOOKAHEAD, ros, running
+from benchmarks.topics import ros, running
 from lookahead_planner.tasks.file import load_task
 
 TASK = "arm"

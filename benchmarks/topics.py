@@ -19,9 +19,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from benchmarks import pendulum
+from benchmarks.first_run import LOOKAHEAD
 from benchmarks.timing import Row, Timed
 
-LOOKAHEAD = str(Path(sys.executable).with_name("lookahead"))
 ECHO = """
 import rclpy
 from sensor_msgs.msg import JointState
